@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
+
+.PHONY: demo test lint format bench wheel pin clean
+
+demo: .venv/installed
+	@$(BIN)/firsthand demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+format: .venv/dev-installed
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/validation.py
+
+wheel: .venv/dev-installed
+	$(BIN)/python -m build
+
+# Rewrites constraints.txt with the newest versions that pyproject.toml allows.
+pin:
+	$(PYTHON) -m venv --clear build/pin
+	build/pin/bin/pip install --quiet '.[dev]'
+	build/pin/bin/pip list --format freeze --exclude firsthand --exclude pip --exclude setuptools > constraints.txt
+
+clean:
+	rm -rf .venv build dist
+
+.venv/created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Firsthand needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 2; }
+	@$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/installed: .venv/created $(BUILD_INPUTS)
+	@echo "Installing Firsthand into .venv and building its native module..."
+	@$(INSTALL) -e .
+	@touch $@
+
+.venv/dev-installed: .venv/created $(BUILD_INPUTS)
+	@echo "Installing Firsthand and its test tools into .venv..."
+	@$(INSTALL) -e '.[dev]'
+	@touch .venv/installed $@

@@ -1,0 +1,79 @@
+"""TCP and interface counters and the socket table, twice, with each socket's owner."""
+
+from collections import Counter, defaultdict
+
+from firsthand.activities.collectors import proc
+from firsthand.activities.collectors.request import Request
+from firsthand.activities.host import Host, Unavailable
+from firsthand.diagnosis.capture import Frame, Seen
+from firsthand.diagnosis.causes.network import CONNTRACK
+from firsthand.diagnosis.facts import Listener, Pile, Sockets
+from firsthand.parsers import procfs
+
+_INTERVAL = 2.5
+_MAX_TABLE = 32 * 2**20
+_COUNTERS = (
+    "/proc/net/snmp",
+    "/proc/net/netstat",
+    "/proc/net/dev",
+    f"{CONNTRACK}count",
+    f"{CONNTRACK}max",
+)
+
+
+def collect(host: Host, request: Request) -> Seen:
+    frames, tables, cut = [], [], False
+    for pause in (0, _INTERVAL):
+        host.pause(pause)
+        frames.append(Frame(host.now(), host.texts(*_COUNTERS)))
+        texts = [host.text(f"/proc/net/{name}", _MAX_TABLE) or "" for name in ("tcp", "tcp6")]
+        tables.append(procfs.tcp_sockets("\n".join(texts)))
+        cut |= _MAX_TABLE in map(len, texts)
+    if "/proc/net/snmp" not in frames[0].files:
+        raise Unavailable("/proc/net can't be read")
+    denied: list[int] = []
+    owners: dict[int, int] = {}
+    total = 0
+    for pid, descriptors in proc.each_process(host, denied):
+        total += bool(descriptors)
+        for _, target in descriptors:
+            if target.startswith("socket:["):  # the oldest holder: a master, not its workers
+                owners.setdefault(int(target[8:-1]), pid)
+    reduced = [_reduce(table, owners) for table in tables]
+    for frame, sockets in zip(frames, reduced, strict=True):
+        frame.facts = sockets.model_dump()
+    holders = [x.pid for x in reduced[-1].close_wait] + [x.pid for x in reduced[-1].listeners]
+    frames[-1].processes = proc.identify(host, list(dict.fromkeys(filter(None, holders)))[:100])
+    blind = [
+        proc.unreadable(len(denied), total + len(denied), "sockets", host),
+        "the socket table was cut" * cut,
+    ]
+    coverage = f"saw {len(tables[-1])} TCP sockets in this network namespace"
+    return Seen(frames, coverage, "; ".join(filter(None, blind)))
+
+
+def _reduce(table: list[procfs.TcpSocket], owners: dict[int, int]) -> Sockets:
+    listening = sorted((s for s in table if s.state == "LISTEN"), key=lambda s: s.queue)
+    listeners = {
+        s.port: Listener(port=s.port, queue=s.queue, pid=owners.get(s.inode)) for s in listening
+    }
+    piles: defaultdict[int | None, Counter[tuple[int, bool]]] = defaultdict(Counter)
+    for socket in (s for s in table if s.state == "CLOSE_WAIT"):
+        listener = listeners.get(socket.port)
+        # One that was never accepted has no inode yet, and is its listener's.
+        pid = listener.pid if listener and not socket.inode else owners.get(socket.inode)
+        piles[pid][socket.port if listener else socket.peer_port, bool(listener)] += 1
+    close_wait = [
+        Pile(pid=pid, count=ports.total(), port=port, inbound=inbound)
+        for pid, ports in piles.items()
+        for (port, inbound), _ in ports.most_common(1)
+    ]
+    retransmitting = Counter(
+        str(s.port if s.port in listeners else s.peer_port) for s in table if s.retransmits
+    )
+    return Sockets(
+        states=Counter(socket.state for socket in table),
+        listeners=list(listeners.values()),
+        close_wait=sorted(close_wait, key=lambda pile: -pile.count)[:10],
+        retransmitting=dict(retransmitting.most_common(20)),
+    )

@@ -1,0 +1,112 @@
+"""Every process's descriptors: how many against its limit, and the files that it holds."""
+
+import os
+import re
+import stat
+from collections import Counter
+from contextlib import suppress
+from heapq import nlargest
+
+from firsthand.activities.collectors import proc
+from firsthand.activities.collectors.request import Request
+from firsthand.activities.collectors.scan import with_growth
+from firsthand.activities.host import Host
+from firsthand.diagnosis.capture import Frame, Seen
+from firsthand.diagnosis.facts import Descriptors, HeldFile, OpenFiles
+
+_INTERVAL = 1.0
+_FILES_A_DEVICE, _USERS = 60, 8
+_KINDS = {"socket": "sockets", "pipe": "pipes"}
+
+
+def collect(host: Host, request: Request) -> Seen:
+    first = Frame(host.now())
+    denied: list[int] = []
+    users: list[Descriptors] = []
+    held: dict[tuple[int, int, int], tuple[str, HeldFile, float]] = {}
+    for pid, descriptors in proc.each_process(host, denied):
+        if descriptors:
+            users.append(_count(host, pid, [target for _, target in descriptors]))
+        for path, target in descriptors:
+            if file := target.startswith("/") and _held(host, pid, path, target):
+                key = pid, file.device, file.inode
+                if file.writing or key not in held:
+                    held[key] = path, file, host.now()
+    host.pause(_INTERVAL)
+    files = _largest([with_growth(host, *entry) for entry in held.values()])
+    nearest = nlargest(_USERS, users, key=lambda user: user.count / (user.limit or 2**62))
+    notable = {user.pid: user for user in nearest + nlargest(3, users, key=lambda user: user.count)}
+    system = [int(word) for word in (host.text("/proc/sys/fs/file-nr") or "").split()]
+    found = OpenFiles(
+        files=files,
+        users=[_recount(host, user) for user in notable.values()],
+        allocated=system[0] if system else None,
+        maximum=system[2] if system else None,
+    )
+    last = Frame(host.now(), facts=found.model_dump())
+    last.processes = proc.identify(host, [*notable, *(file.pid for file in files[:100])])
+    total = len(users) + len(denied)
+    coverage = f"saw the open files of {len(users)} of {total} processes"
+    return Seen([first, last], coverage, proc.unreadable(len(denied), total, "open files", host))
+
+
+def _count(host: Host, pid: int, targets: list[str]) -> Descriptors:
+    def kind(target: str) -> str:
+        if target.startswith("/"):
+            return f"files in {os.path.dirname(target)}"
+        return _KINDS.get(target.partition(":")[0], target)
+
+    [(commonest, count)] = Counter(map(kind, targets)).most_common(1)
+    limit = re.search(r"Max open files +(\d+)", host.text(f"/proc/{pid}/limits") or "")
+    return Descriptors(
+        pid=pid,
+        count=len(targets),
+        earlier=len(targets),
+        limit=int(limit[1]) if limit else None,
+        commonest=commonest,
+        commonest_count=count,
+    )
+
+
+def _recount(host: Host, user: Descriptors) -> Descriptors:
+    with suppress(PermissionError):
+        if targets := [target for _, target in proc.descriptors(host, user.pid)]:
+            return _count(host, user.pid, targets).model_copy(update={"earlier": user.count})
+    return user.model_copy(update={"count": 0, "commonest_count": 0})
+
+
+def _held(host: Host, pid: int, path: str, target: str) -> HeldFile | None:
+    """A regular file that is being written, or that has been deleted."""
+    try:
+        # The link's own mode tells how the file was opened.
+        writing = bool(host.stat(path, follow=False).st_mode & stat.S_IWUSR)
+        if not writing and not target.endswith(" (deleted)"):
+            return None
+        info = host.stat(path)
+    except OSError:
+        return None
+    if not stat.S_ISREG(info.st_mode):
+        return None
+    deleted = info.st_nlink == 0
+    return HeldFile(
+        pid=pid,
+        path=target.removesuffix(" (deleted)") if deleted else target,
+        device=info.st_dev,
+        inode=info.st_ino,
+        bytes=info.st_blocks * 512,
+        modified=info.st_mtime,
+        deleted=deleted,
+        writing=writing,
+    )
+
+
+def _largest(files: list[HeldFile]) -> list[HeldFile]:
+    """Bounded for each file system, so that a small full one isn't crowded out by a big one."""
+    kept: Counter[tuple[int, bool]] = Counter()
+    found = []
+    for file in sorted(files, key=lambda file: (-file.growth, -file.bytes)):
+        kept[file.device, file.deleted] += 1
+        # All that is deleted adds up to hidden space, so more of those are kept.
+        if kept[file.device, file.deleted] <= _FILES_A_DEVICE * (10 if file.deleted else 1):
+            found.append(file)
+    return found

@@ -1,0 +1,53 @@
+"""A service as systemd sees it, and as the process table does."""
+
+from firsthand.activities.collectors import proc
+from firsthand.activities.collectors.request import Request
+from firsthand.activities.host import Host
+from firsthand.diagnosis.capture import Frame, Seen
+from firsthand.diagnosis.facts import Namesakes
+from firsthand.diagnosis.services import is_called, service_name
+
+_LOOKS, _INTERVAL = 6, 0.5
+_PROPERTIES = "Id,LoadState,ActiveState,SubState,Result,NRestarts,ExecMainCode,ExecMainStatus,ExecMainStartTimestamp"
+
+
+def namesakes(host: Host, request: Request) -> Seen:
+    name = service_name(request.alert)
+    if not name:
+        return Seen([], "the alert names no service")
+    frames = []
+    known: set[int] = set()
+    named: set[int] = set()
+    for look in range(_LOOKS):
+        host.pause(_INTERVAL if look else 0)
+        alive = proc.pids(host)
+        # The young are looked at again, since a fork has its parent's name until it execs.
+        fresh = proc.identify(host, set(alive) - known, deep=False)
+        known.update(process.pid for process in fresh if host.now() - process.started > 1)
+        found = [process for process in fresh if is_called(process, name)]
+        named.update(process.pid for process in found)
+        running = proc.identify(host, [pid for pid in alive if pid in named][:20], deep=False)
+        frames.append(
+            Frame(
+                host.now(),
+                facts=Namesakes(pids=[p.pid for p in running]).model_dump(),
+                processes=running,
+            )
+        )
+    return Seen(frames, f"saw {len(alive)} processes, {_LOOKS} times", proc.hidden(host))
+
+
+def systemd(host: Host, request: Request) -> Seen:
+    name = service_name(request.alert)
+    units = [name] if name else _failed_units(host)
+    text = (
+        host.run(["systemctl", "show", f"--property={_PROPERTIES}", "--", *units]).text
+        if units
+        else ""
+    )
+    return Seen([Frame(host.now(), {"stdout": text})], f"asked about {len(units)} unit(s)")
+
+
+def _failed_units(host: Host) -> list[str]:
+    listed = host.run(["systemctl", "list-units", "--state=failed", "--plain", "--no-legend"])
+    return [line.split()[0] for line in listed.text.splitlines() if line.strip()][:10]

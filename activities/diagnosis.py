@@ -1,0 +1,117 @@
+"""The diagnosis activities that only compute: plan, replay, assess and verify."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from firsthand.activities.messages import (
+    AssessInput,
+    CollectInput,
+    Plan,
+    PlanInput,
+    Verification,
+    VerifyInput,
+)
+from firsthand.activities.threads import with_heartbeats
+from firsthand.config import Settings
+from firsthand.core.errors import InputError, describe
+from firsthand.diagnosis import claims, recording
+from firsthand.diagnosis.assess import assess
+from firsthand.diagnosis.capture import Capture
+from firsthand.diagnosis.case import Case, Investigator
+from firsthand.diagnosis.evidence import Window
+from firsthand.diagnosis.report import Assessment
+from firsthand.diagnosis.templates import template_for
+from firsthand.parsers.alert_kinds import classify
+
+T = TypeVar("T")
+
+
+class DiagnosisActivities:
+    def __init__(
+        self, settings: Settings, hypotheses: Sequence[Investigator], model: str | None
+    ) -> None:
+        self._settings = settings
+        self._hypotheses = hypotheses
+        self._model = model
+        # Native code releases the GIL, so these threads parse side by side.
+        self._pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="firsthand")
+
+    @activity.defn(name="firsthand.plan")
+    async def plan(self, wanted: PlanInput) -> Plan:
+        settings = self._settings
+        facts = self._recorded(Path(wanted.recording)) if wanted.recording else self._live(wanted)
+        template = template_for(facts.kind, settings.templates)
+        return Plan(
+            **facts.model_dump(include={"at", "kind", "classified_by", "window"}),
+            base=tuple(dict.fromkeys(template.base)),
+            extended=tuple(dict.fromkeys(n for n in template.extended if n not in template.base)),
+            model=self._model,
+            model_seconds=settings.model.timeout_seconds,
+            model_tokens=settings.model.max_output_tokens,
+        )
+
+    def _live(self, wanted: PlanInput) -> recording.Manifest:
+        alert = wanted.alert
+        ruled = classify(alert, self._settings.kinds)
+        # A rule fires some time after the onset, and its sender's clock may be ahead of ours.
+        fired = min(alert.starts_at or wanted.at, wanted.at)
+        ended = min(alert.ends_at or wanted.at, wanted.at) if alert.status == "resolved" else None
+        return recording.Manifest(
+            alert=alert,
+            at=wanted.at,
+            kind=ruled or wanted.kind or "other",
+            classified_by="rule" if ruled else "model" if wanted.kind else "none",
+            window=Window(
+                start=fired - timedelta(minutes=self._settings.lookback_minutes), end=ended
+            ),
+        )
+
+    def _recorded(self, folder: Path) -> recording.Manifest:
+        try:
+            return recording.load_manifest(folder)
+        except InputError as error:
+            raise ApplicationError(str(error), non_retryable=True) from None
+
+    @activity.defn(name="firsthand.replay")
+    async def replay(self, wanted: CollectInput) -> Capture:
+        return await self._run(
+            lambda: recording.load_capture(Path(wanted.recording or ""), wanted.collector)
+        )
+
+    @activity.defn(name="firsthand.assess")
+    async def assess(self, wanted: AssessInput) -> Assessment:
+        plan, captures = wanted.plan, {capture.collector: capture for capture in wanted.captures}
+        case = Case(wanted.alert, plan.kind, plan.window, self._settings.thresholds, captures)
+        return await self._run(
+            lambda: assess(case, self._hypotheses, plan.classified_by == "model")
+        )
+
+    @activity.defn(name="firsthand.verify")
+    async def verify(self, wanted: VerifyInput) -> Verification:
+        try:
+            answer = claims.Answer.model_validate_json(wanted.reply.text)
+        except ValidationError as error:
+            faults = [
+                claims.Fault("form", f"The answer is not the JSON asked for: {describe(error)}.")
+            ]
+        else:
+            faults = claims.verify(answer, wanted.findings)
+        if wanted.reply.problem:
+            faults = [claims.Fault(wanted.reply.problem, "Answer in full, and briefly.")]
+        if faults:
+            checks = tuple(dict.fromkeys(fault.check for fault in faults))
+            return Verification(checks=checks, faults=tuple(f.detail[:300] for f in faults[:10]))
+        findings, accepted = claims.accept(answer, wanted.findings)
+        return Verification(findings=findings, claims=accepted)
+
+    async def _run(self, work: Callable[[], T]) -> T:
+        return await with_heartbeats(asyncio.get_running_loop().run_in_executor(self._pool, work))

@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.18)
+project(firsthand_native LANGUAGES CXX)
+
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+
+pybind11_add_module(_native
+  module.cpp table.cpp pattern.cpp timestamp.cpp logs.cpp templates.cpp series.cpp)
+target_compile_features(_native PRIVATE cxx_std_17)
+# Fused multiply-add would round differently from the Python twin.
+target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off)
+install(TARGETS _native DESTINATION firsthand/engine)

@@ -1,0 +1,177 @@
+#include "timestamp.h"
+
+#include <algorithm>
+
+namespace firsthand {
+namespace {
+
+constexpr size_t kSearched = 128;
+constexpr int64_t kDay = 86400;
+constexpr Text kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
+
+struct Fields {
+  int64_t year = 0, month = 0, day = 0, hour = 0, minute = 0, second = 0, micros = 0, epoch = 0;
+  std::optional<int> offset;
+  char letter = 0, half = 0;
+};
+
+class Cursor {
+ public:
+  Cursor(Text line, size_t start) : at(start), line_(line) {}
+
+  bool follow(Text layout, const Zones& zones, Fields& fields) {
+    for (size_t i = 0; i < layout.size(); ++i) {
+      char c = layout[i];
+      bool fits = c == '%'   ? directive(layout[++i], zones, fields)
+                  : c == '^' ? at == 0
+                  : c == ' ' ? spaces()
+                             : take(Text(&c, 1));
+      if (!fits) return false;
+    }
+    return !is_digit(peek());
+  }
+
+  size_t at;
+
+ private:
+  char peek(size_t ahead = 0) const { return at + ahead < line_.size() ? line_[at + ahead] : 0; }
+
+  bool take(Text any) {
+    if (!one_of(peek(), any)) return false;
+    ++at;
+    return true;
+  }
+
+  bool spaces() {
+    if (!take(" ")) return false;
+    while (take(" ")) {}
+    return true;
+  }
+
+  bool digits(size_t least, size_t most, int64_t& value) {
+    size_t count = 0;
+    for (value = 0; count < most && is_digit(peek()); ++count) value = value * 10 + (line_[at++] - '0');
+    return count >= least;
+  }
+
+  bool month_name(int64_t& month) {
+    if (!is_upper(peek())) return false;
+    for (month = 1; month <= 12; ++month) {
+      if (line_.substr(at, 3) == kMonths.substr(month * 3 - 3, 3)) {
+        at += 3;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void fraction(int64_t& micros) {
+    if (!one_of(peek(), ".,") || !is_digit(peek(1))) return;
+    ++at;
+    for (int64_t weight = 100000; is_digit(peek()); weight /= 10) micros += (line_[at++] - '0') * weight;
+  }
+
+  std::optional<int> zone(const Zones& zones) {
+    bool spaced = take(" ");
+    if (!spaced && take("Z")) return 0;
+    char sign = peek();
+    if (take("+-")) {
+      int64_t hours, minutes = 0;
+      if (!digits(2, 2, hours)) return {};
+      size_t after_hours = at;
+      take(":");
+      if (!digits(2, 2, minutes)) {
+        at = after_hours;
+        minutes = 0;
+        // " -12" may be a number in the message; PostgreSQL's is followed by its pid.
+        if (spaced && line_.substr(at, 2) != " [") return {};
+      }
+      if (is_digit(peek()) || hours > 14 || minutes > 59) return {};
+      return static_cast<int>((sign == '-' ? -60 : 60) * (hours * 60 + minutes));
+    }
+    size_t start = at;
+    while (is_alnum(peek())) ++at;
+    auto named = zones.find(line_.substr(start, at - start));
+    if (!spaced || named == zones.end()) return {};
+    return named->second;
+  }
+
+  bool directive(char name, const Zones& zones, Fields& f) {
+    switch (name) {
+      case 'Y': return digits(4, 4, f.year) && f.year >= 1900 && f.year < 2100;
+      case 'm': return digits(2, 2, f.month);
+      case 'b': return month_name(f.month);
+      case 'd': return digits(1, 2, f.day);
+      case 'T': return take("T ");
+      case 'H': return digits(1, 2, f.hour);
+      case 'M': return digits(2, 2, f.minute);
+      case 'S': return digits(2, 2, f.second);
+      case 's': return peek() == '1' && digits(10, 10, f.epoch);
+      case 'f': fraction(f.micros); return true;
+      case 'L': f.letter = peek(); return take("IWEF");
+      case 'p':
+        if (peek() == ' ' && one_of(peek(1), "AP") && peek(2) == 'M' && !is_alnum(peek(3))) {
+          f.half = peek(1);
+          at += 3;
+        }
+        return true;
+      case 'z': {
+        size_t before = at;
+        if (!(f.offset = zone(zones))) at = before;
+        return true;
+      }
+      default: return false;
+    }
+  }
+
+  Text line_;
+};
+
+std::optional<int64_t> days_since_epoch(int64_t year, int64_t month, int64_t day) {
+  constexpr int kBefore[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+  if (month < 1 || month > 12) return {};
+  bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+  if (day < 1 || day > kBefore[month] - kBefore[month - 1] + (leap && month == 2)) return {};
+  int64_t past = year - 1;
+  int64_t days = past * 365 + past / 4 - past / 100 + past / 400;
+  return days + kBefore[month - 1] + (leap && month > 2) + day - 719163;
+}
+
+std::optional<int64_t> seconds(const Fields& f, const Clock& clock) {
+  if (f.epoch) return f.epoch;
+  if (f.hour > (f.half ? 12 : 23) || f.minute > 59 || f.second > 60) return {};
+  int64_t hour = f.half ? f.hour % 12 + (f.half == 'P' ? 12 : 0) : f.hour;
+  int64_t time = hour * 3600 + f.minute * 60 + f.second - f.offset.value_or(clock.offset);
+  if (f.year) {
+    auto days = days_since_epoch(f.year, f.month, f.day);
+    return days ? std::optional(*days * kDay + time) : std::nullopt;
+  }
+  // The latest year that doesn't put the line in the future; 29 February may be 8 years back.
+  for (int year = clock.year + 1; year >= clock.year - 8; --year) {
+    auto days = days_since_epoch(year, f.month, f.day);
+    if (days && *days * kDay + time <= clock.now + 2 * kDay) return *days * kDay + time;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<Stamp> find_stamp(Text line, const std::vector<std::string>& layouts,
+                                const Zones& zones, const Clock& clock) {
+  for (size_t start = 0; start < std::min(line.size(), kSearched); ++start) {
+    bool opens = is_digit(line[start]) || is_upper(line[start]);
+    if (!opens || (start && is_alnum(line[start - 1]))) continue;
+    for (const std::string& layout : layouts) {
+      Fields fields;
+      Cursor cursor(line, start);
+      if (!cursor.follow(layout, zones, fields)) continue;
+      auto time = seconds(fields, clock);
+      if (!time) return {};
+      bool zoned = fields.offset || fields.epoch;
+      return Stamp{start, cursor.at, *time * 1000000 + fields.micros, zoned, fields.letter};
+    }
+  }
+  return {};
+}
+
+}  // namespace firsthand

@@ -1,0 +1,54 @@
+"""Firsthand: a Temporal plugin that puts evidence first and the model last.
+
+The names here and in `firsthand.extend` are the public API. All other modules are internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from firsthand.config import Settings
+    from firsthand.core.alert import Alert
+    from firsthand.core.budget import Budget
+    from firsthand.core.errors import InputError
+    from firsthand.core.stops import Stop
+    from firsthand.core.verdict import Verdict
+    from firsthand.diagnosis.report import Diagnosis
+    from firsthand.parsers import parse
+    from firsthand.plugin import FirsthandPlugin
+    from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
+
+# Loaded on first use, so that `firsthand --help` and `firsthand.parse` don't wait for Temporal.
+_HOMES = {
+    "Alert": "core.alert",
+    "Budget": "core.budget",
+    "DiagnoseRequest": "workflows.diagnose",
+    "DiagnoseWorkflow": "workflows.diagnose",
+    "Diagnosis": "diagnosis.report",
+    "FirsthandPlugin": "plugin",
+    "InputError": "core.errors",
+    "Settings": "config",
+    "Stop": "core.stops",
+    "Verdict": "core.verdict",
+    "parse": "parsers",
+}
+
+__all__ = [
+    "Alert",
+    "Budget",
+    "DiagnoseRequest",
+    "DiagnoseWorkflow",
+    "Diagnosis",
+    "FirsthandPlugin",
+    "InputError",
+    "Settings",
+    "Stop",
+    "Verdict",
+    "parse",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'firsthand' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"firsthand.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from firsthand.cli.app import main
+
+main()

@@ -1,0 +1,157 @@
+"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from firsthand.core.errors import InputError
+from firsthand.core.text import one_line
+
+app = typer.Typer(
+    help="Diagnose alerts from evidence that Firsthand collects itself.",
+    epilog="Exit codes: 0 SUCCEEDED, 1 FAILED, 2 bad input or set-up, 3 UNKNOWN, 5 BUDGET_EXHAUSTED, 6 CANCELLED.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Config = Annotated[
+    Path | None, typer.Option(help="Settings (default: ./firsthand.toml).", metavar="FILE")
+]
+Wait = Annotated[
+    float | None, typer.Option(min=0, help="Follow the run no longer than this.", metavar="SECONDS")
+]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show all the evidence.")]
+
+
+@app.callback()
+def common(context: typer.Context, config: Config = None, as_json: Json = False) -> None:
+    # Both may stand before the command as well as after it.
+    given = {"config": config, "as_json": as_json}
+    context.default_map = {context.invoked_subcommand or "": {k: v for k, v in given.items() if v}}
+
+
+@app.command()
+def demo(as_json: Json = False, config: Config = None) -> None:
+    """Start a real CPU hog, raise an alert, and diagnose it."""
+    from firsthand.cli import demo
+
+    raise typer.Exit(demo.run(config, as_json))
+
+
+@app.command()
+def diagnose(
+    payload: Annotated[
+        Path | None,
+        typer.Argument(help="An Alertmanager, Grafana or plain JSON alert; - for stdin."),
+    ] = None,
+    alert: Annotated[
+        str | None, typer.Option(help="The alert's name, in place of a payload.", metavar="NAME")
+    ] = None,
+    label: Annotated[list[str] | None, typer.Option(help="Add a label.", metavar="K=V")] = None,
+    host: Annotated[str | None, typer.Option(help="The host that the alert is about.")] = None,
+    record: Annotated[
+        Path | None, typer.Option(help="Save what is collected.", metavar="DIR")
+    ] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", help="Diagnose a recording.", metavar="DIR")
+    ] = None,
+    wait: Wait = None,
+    verbose: Verbose = False,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Collect evidence for an alert and name its cause."""
+    from firsthand.cli import diagnose, inputs
+
+    requests = inputs.requests(payload, alert, label or [], host, source, record)
+    raise typer.Exit(diagnose.run(requests, record, wait, verbose, as_json, config))
+
+
+@app.command()
+def parse(
+    tool: Annotated[
+        str,
+        typer.Argument(
+            help="top, pidstat, ps, vmstat, iostat, mpstat, df, free, ss, log or alerts."
+        ),
+    ],
+    file: Annotated[Path, typer.Argument(help="Its output; - for stdin.")],
+    tz: Annotated[
+        str | None,
+        typer.Option(help="For a log: the zone of times that name none.", metavar="ZONE"),
+    ] = None,
+    match: Annotated[
+        str | None, typer.Option(help="For a log: only the lines that match.", metavar="PATTERN")
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Read a tool's output as Firsthand does."""
+    from firsthand.cli import parse
+
+    parse.run(tool, file, tz, match, as_json, config)
+
+
+@app.command()
+def runs(
+    limit: Annotated[int, typer.Option(min=1, help="How many of the newest to list.")] = 50,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """List the runs."""
+    from firsthand.cli import runs
+
+    runs.list_runs(limit, as_json, config)
+
+
+@app.command()
+def show(
+    run: str,
+    raw: Annotated[
+        str | None, typer.Option(help="Print what this collector saw.", metavar="COLLECTOR")
+    ] = None,
+    wait: Wait = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Print a run's whole report, finishing the run first if it is still open."""
+    from firsthand.cli import runs
+
+    raise typer.Exit(runs.show(run, raw, wait, as_json, config))
+
+
+@app.command()
+def doctor(as_json: Json = False, config: Config = None) -> None:
+    """Check the set-up, and list what can't be seen on this host."""
+    from firsthand.cli import doctor
+
+    raise typer.Exit(doctor.run(config, as_json))
+
+
+@app.command()
+def worker(
+    role: Annotated[
+        list[str] | None, typer.Option(help="Run only this role: diagnosis or host.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Run a worker until it is stopped."""
+    from firsthand.cli import worker
+
+    worker.run(config, role)
+
+
+def main() -> None:
+    try:
+        app(prog_name="firsthand")
+    except InputError as error:
+        if "--json" in sys.argv:
+            print(json.dumps({"error": str(error)}))
+        print(f"firsthand: {one_line(str(error), 2000)}", file=sys.stderr)
+        sys.exit(2)

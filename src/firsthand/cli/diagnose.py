@@ -1,0 +1,83 @@
+"""`firsthand diagnose`."""
+
+import json
+import re
+import secrets
+from datetime import UTC, datetime
+from pathlib import Path
+
+from firsthand.cli import history, render, session
+from firsthand.cli.follow import Handle, follow
+from firsthand.cli.report import print_report
+from firsthand.config import Settings
+from firsthand.core.errors import InputError
+from firsthand.core.stops import StopReport
+from firsthand.core.text import markdown
+from firsthand.diagnosis import recording
+from firsthand.diagnosis.report import Diagnosis
+from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
+
+
+def run(
+    requests: list[DiagnoseRequest],
+    record: Path | None,
+    wait: float | None,
+    verbose: bool,
+    as_json: bool,
+    config: Path | None,
+) -> int:
+    if record and wait is not None:
+        raise InputError("--record needs the whole run. Leave out --wait.")
+    reports = session.run(_diagnose(Settings.load(config), requests, record, wait))
+    return output(reports, verbose, as_json)
+
+
+async def _diagnose(
+    settings: Settings, requests: list[DiagnoseRequest], record: Path | None, wait: float | None
+) -> list[StopReport]:
+    async with session.connect(settings) as connected:
+        with session.interruption() as interrupted:
+            async with connected.worker():
+                handles = [await start(connected, settings, request) for request in requests]
+                reports = await follow(handles, wait, interrupted, cancel=True)
+        for number, report in enumerate(reports, 1):
+            if record:
+                await _save(connected, report, record / str(number) if len(handles) > 1 else record)
+        return reports
+
+
+async def start(connected: session.Session, settings: Settings, request: DiagnoseRequest) -> Handle:
+    alert = request.alert
+    slug = re.sub(r"[^A-Za-z0-9]+", "-", f"{alert.name[:40]} {(alert.host or '')[:30]}").strip("-")
+    # Each command is a new look at the host, so each gets a run of its own.
+    name = f"diagnose-{slug}-{datetime.now(UTC):%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    return await connected.client.start_workflow(
+        DiagnoseWorkflow.run,
+        request.model_copy(update={"budget": settings.budget}),
+        id=name,
+        task_queue=connected.task_queue,
+        static_summary=markdown(f"{alert.name} on {alert.host}"),
+    )
+
+
+async def _save(connected: session.Session, report: StopReport, folder: Path) -> None:
+    if not isinstance(report, Diagnosis) or not report.window:
+        return
+    manifest = recording.Manifest.model_validate(report, from_attributes=True)
+    try:
+        folder.mkdir(exist_ok=True)
+        recording.save(folder, manifest, await history.captures(connected.client, report.run))
+    except OSError as error:
+        # The report must still be printed, and the run's history still has the captures.
+        render.warn(f"The recording could not be written to {folder}: {error.strerror}.")
+
+
+def output(reports: list[StopReport], verbose: bool, as_json: bool) -> int:
+    if as_json:
+        dumps = [report.model_dump(mode="json") for report in reports]
+        print(json.dumps(dumps[0] if len(dumps) == 1 else {"runs": dumps}))
+    else:
+        for number, report in enumerate(reports):
+            print(end="\n" if number else "")
+            print_report(report, verbose)
+    return max(report.status.exit_code for report in reports)

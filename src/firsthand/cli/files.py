@@ -1,0 +1,15 @@
+import sys
+from pathlib import Path
+
+from firsthand.core.errors import InputError
+
+
+def read(path: Path, limit: int) -> bytes:
+    """A file, or standard input for "-". It reads one byte past the limit, for the parser to refuse."""
+    try:
+        if str(path) == "-":
+            return sys.stdin.buffer.read(limit + 1)
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None

@@ -1,0 +1,71 @@
+"""Turns the arguments of `diagnose` into requests, before anything is started."""
+
+from pathlib import Path
+
+from firsthand.activities.machine import hostname
+from firsthand.cli import files
+from firsthand.core.alert import Alert
+from firsthand.core.errors import InputError
+from firsthand.diagnosis import recording
+from firsthand.parsers import alerts
+from firsthand.workflows.diagnose import DiagnoseRequest
+
+
+def requests(
+    payload: Path | None,
+    name: str | None,
+    labels: list[str],
+    host: str | None,
+    source: Path | None,
+    record: Path | None,
+) -> list[DiagnoseRequest]:
+    if source and record:
+        raise InputError("--record and --from exclude each other. Give one of them.")
+    if source:
+        return [_replay(source, payload, name, labels, host)]
+    found = _alerts(payload, name, labels, host)
+    if record:
+        recording.check_is_free(record)
+    # On the command line, an alert that names no host is about this machine.
+    return [
+        DiagnoseRequest(alert=a.model_copy(update={"host": a.host or hostname()})) for a in found
+    ]
+
+
+def _replay(
+    source: Path, payload: Path | None, name: str | None, labels: list[str], host: str | None
+) -> DiagnoseRequest:
+    recorded = recording.load_manifest(source).alert
+    if payload or name or labels or host:
+        for given in _alerts(payload, name or (None if payload else recorded.name), labels, host):
+            same = given.name == recorded.name and given.host in (None, recorded.host)
+            if not same or not given.labels.items() <= recorded.labels.items():
+                raise InputError(
+                    f"{source} was recorded for {recorded.name} on {recorded.host}, and can't answer "
+                    "for another alert. Give --from alone."
+                )
+    return DiagnoseRequest(alert=recorded, recording=str(source.absolute()))
+
+
+def _alerts(
+    payload: Path | None, name: str | None, labels: list[str], host: str | None
+) -> list[Alert]:
+    if bool(payload) == bool(name):
+        raise InputError("Give either a payload file or --alert NAME, such as `--alert HighCPU`.")
+    extra = dict(map(_label, labels))
+    if not payload:
+        return [alerts.make_alert({"name": name, "host": host, "labels": extra})]
+    return [
+        alerts.make_alert(
+            alert.model_dump(mode="json")
+            | {"host": host or alert.host, "labels": alert.labels | extra}
+        )
+        for alert in alerts.read_alerts(files.read(payload, alerts.MAX_BYTES))
+    ]
+
+
+def _label(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--label {text!r} is not KEY=VALUE. Write it like mountpoint=/data.")
+    return key.strip(), value.strip()

@@ -1,0 +1,19 @@
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """Bad input or set-up. The message names the cause and the fix; nothing was started."""
+
+
+def describe(error: "ValidationError") -> str:
+    """Pydantic's findings on one line, without the values, which may be secret."""
+    findings = []
+    for item in error.errors()[:5]:
+        place = ".".join(str(part) for part in item["loc"])
+        unknown = item["type"] == "extra_forbidden"
+        reason = "unknown key" if unknown else item["msg"].removeprefix("Value error, ")
+        findings.append(f"{place}: {reason.rstrip('.')}" if place else reason.rstrip("."))
+    return "; ".join(findings)

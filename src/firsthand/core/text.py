@@ -1,0 +1,47 @@
+"""Bytes to text, and values to words."""
+
+import codecs
+import re
+
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07|[(][A-Z])")
+_MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+
+def normalise(data: bytes) -> bytes:
+    """Text as terminals and editors save it, with plain line ends and no marks or colours."""
+    if encoding := _MARKS.get(data[:2]):
+        data = data.decode(encoding, errors="replace").encode()
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\xc2" in data:  # no-break spaces, from a web page or a chat
+        data = data.replace(b"\xc2\xa0", b" ")
+    return _ESCAPES.sub(b"", data) if b"\x1b" in data else data
+
+
+def one_line(text: str, limit: int = 400) -> str:
+    """Outside text made safe to show: one line, no control characters, bounded."""
+    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
+
+
+def markdown(text: str) -> str:
+    """Outside text that stays text where Markdown is rendered."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", one_line(text, 150))
+
+
+def size(count: float) -> str:
+    units = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+    power = min(len(units) - 1, max(0, int(abs(count)).bit_length() - 1) // 10)
+    return f"{count / 1024**power:.{1 if power else 0}f} {units[power]}"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.0f}%"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"

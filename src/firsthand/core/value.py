@@ -1,0 +1,16 @@
+from pydantic import BaseModel, ConfigDict
+
+
+class Value(BaseModel):
+    """A frozen value that may travel through Temporal.
+
+    Unknown fields are ignored, so that an older worker can read what a newer one wrote.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Setting(Value):
+    """A value that people write, where an unknown key is a typing mistake."""
+
+    model_config = ConfigDict(extra="forbid")

@@ -1,0 +1,1 @@
+"""Diagnosis as pure functions: captures in, graded evidence and hypotheses out."""

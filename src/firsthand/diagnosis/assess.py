@@ -1,0 +1,126 @@
+"""Captures in, graded findings out: parse, cross-check, and weigh the hypotheses."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from firsthand.core.redact import redact
+from firsthand.core.text import one_line
+from firsthand.core.times import from_seconds
+from firsthand.core.verdict import Verdict
+from firsthand.diagnosis.case import Case, Investigator, Suspect
+from firsthand.diagnosis.causes import INVESTIGATORS, changes, commands, logs
+from firsthand.diagnosis.evidence import Evidence, Missing, grade
+from firsthand.diagnosis.report import Assessment, Findings, Focus, Hypothesis
+
+_MAX_SUSPECTS = 8
+
+
+def assess(
+    case: Case, extra: Sequence[Investigator] = (), guessed_kind: bool = False
+) -> Assessment:
+    if lost := next((c for c in case.captures.values() if c.unreachable), None):
+        missing = Missing(id="M1", source="host", reason=lost.missing or "")
+        return Assessment(findings=Findings(missing=(missing,)), unreachable=lost.missing)
+    for investigate in INVESTIGATORS[case.kind]:
+        _run(investigate, case)
+    if case.kind == "other":
+        _turn_into_context(case)
+    for investigate in (*extra, changes.investigate, logs.investigate, commands.investigate):
+        _run(investigate, case)
+    if guessed_kind:
+        case.suspects = [replace(suspect, capped=True) for suspect in case.suspects]
+    findings = _findings(case)
+    pids = dict.fromkeys(s.subject.pid for s in case.suspects if s.subject.pid)
+    settled = findings.cause and findings.cause.confidence == "high" and not case.mount
+    quiet = findings.symptom is Verdict.FAIL
+    focus = Focus(pids=tuple(pids)[:3], mount=case.mount)
+    return Assessment(findings=findings, focus=focus, thin=not (settled or quiet))
+
+
+def _run(investigate: Investigator, case: Case) -> None:
+    """One check that breaks on an odd host must not cost the others their findings."""
+    before = len(case.suspects)
+    try:
+        investigate(case)
+    except Exception as error:
+        del case.suspects[before:]
+        name = getattr(investigate, "__module__", "").rpartition(".")[2]
+        case.gap("analysis", redact(f"the {name} check failed ({type(error).__name__}: {error})"))
+
+
+def _turn_into_context(case: Case) -> None:
+    """Triage doesn't know what the alert measures, so nothing it finds is that alert's cause."""
+    case.context += [s.facts[0] for s in case.suspects if s.explains is Verdict.PASS]
+    case.context += [fact for _, fact in case.symptoms]
+    case.symptoms, case.suspects, case.ruled_out, case.mount = [], [], [], None
+
+
+def _findings(case: Case) -> Findings:
+    verdicts = [verdict for verdict, _ in case.symptoms]
+    symptom = Verdict.PASS if Verdict.PASS in verdicts else Verdict.all(*verdicts)
+    if symptom is Verdict.FAIL and Verdict.UNKNOWN in verdicts:
+        symptom = Verdict.UNKNOWN
+    ranked = sorted(case.suspects, key=lambda suspect: suspect.explains is not Verdict.PASS)
+    hypotheses = [
+        _hypothesis(case, f"H{number}", suspect, symptom)
+        for number, suspect in enumerate(ranked[:_MAX_SUSPECTS], 1)
+    ]
+    # If sources disagree about the leading explanation, the runner-up has not thereby won.
+    disputed = bool(hypotheses) and hypotheses[0].confidence == "conflict"
+    cause = None if disputed else next((h for h in hypotheses if h.verified), None)
+    return Findings(
+        symptom=symptom,
+        symptom_cites=tuple(fact.id for verdict, fact in case.symptoms if verdict is symptom),
+        cause=cause,
+        alternatives=tuple(h for h in hypotheses if h is not cause),
+        context=tuple(dict.fromkeys(fact.id for fact in case.context)),
+        ruled_out=tuple(dict.fromkeys(case.ruled_out)),
+        conflicts=tuple(case.conflicts),
+        missing=_missing(case),
+        evidence=tuple(
+            Evidence(
+                id=fact.id,
+                source=fact.source,
+                content=fact.content,
+                confidence=grade(fact.readings, case.window, fact.contradicted),
+                timestamp=from_seconds(fact.readings[0].end),
+                quoted=fact.quoted,
+            )
+            for fact in case.facts
+        ),
+        coverage={name: c.coverage for name, c in case.captures.items() if c.coverage},
+    )
+
+
+def _hypothesis(case: Case, name: str, suspect: Suspect, symptom: Verdict) -> Hypothesis:
+    key = suspect.facts[0]
+    confidence = grade(key.readings, case.window, key.contradicted)
+    explains = Verdict.all(symptom, suspect.explains) is Verdict.PASS
+    if confidence != "conflict" and not explains:
+        confidence = "low"  # however sure the measurement, it isn't shown to be the cause
+    elif confidence == "high" and suspect.capped:
+        confidence = "medium"
+    return Hypothesis(
+        id=name,
+        kind=suspect.kind,
+        subject=suspect.subject,
+        summary=one_line(suspect.summary, 700),
+        confidence=confidence,
+        cites=tuple(dict.fromkeys(fact.id for fact in suspect.facts)),
+        next_step=one_line(suspect.next_step),
+        verified=confidence in ("high", "medium"),
+    )
+
+
+def _missing(case: Case) -> tuple[Missing, ...]:
+    reasons = defaultdict(list)
+    for name, capture in case.captures.items():
+        if reason := capture.missing or capture.blind:
+            reasons[name].append(reason)
+    for source, reason in case.gaps:
+        reasons[source].append(reason)
+    return tuple(
+        Missing(id=f"M{number}", source=source, reason="; ".join(dict.fromkeys(texts)))
+        for number, (source, texts) in enumerate(reasons.items(), 1)
+    )

@@ -1,0 +1,113 @@
+"""What a collector saw, in the form that travels through Temporal and into recordings."""
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from pydantic import TypeAdapter
+
+from firsthand.core.redact import redact
+from firsthand.core.text import one_line
+from firsthand.core.value import Value
+from firsthand.diagnosis.facts import Identity
+
+MAX_PACKED = 200_000  # bytes after compression
+_MAX_TOGETHER = 1_500_000  # a run's captures share one 2 MB payload
+_MAX_UNPACKED = 32 * 2**20
+
+
+@dataclass
+class Frame:
+    """One look at the host."""
+
+    at: float  # seconds since the epoch
+    files: dict[str, str] = field(default_factory=dict)  # raw text, by path or "stdout"
+    facts: dict[str, Any] = field(default_factory=dict)  # what was reduced where it was read
+    processes: list[Identity] = field(default_factory=list)
+
+
+_FRAMES = TypeAdapter(list[Frame])
+
+
+@dataclass
+class Seen:
+    """A collector's answer. `blind` says what it could not see, and is empty at full coverage."""
+
+    frames: list[Frame]
+    coverage: str
+    blind: str = ""
+
+
+class Capture(Value):
+    format: int = 1
+    collector: str
+    coverage: str = ""
+    blind: str = ""
+    missing: str | None = None  # why there is nothing
+    unreachable: bool = False
+    raw: str = ""  # the frames: JSON, redacted, zlib, base64
+
+    @classmethod
+    def of(cls, collector: str, seen: Seen) -> Self:
+        frames = _redacted(_FRAMES.dump_python(seen.frames))
+        blind = [seen.blind] if seen.blind else []
+        while len(packed := zlib.compress(json.dumps(frames).encode())) > MAX_PACKED:
+            if not _halve_longest_text(frames):
+                return cls.failed(
+                    collector, f"its output is over {MAX_PACKED // 1000} kB compressed"
+                )
+            blind.append("its output was cut to fit the size limit")
+        return cls(
+            collector=collector,
+            coverage=_safe(seen.coverage),
+            blind=_safe("; ".join(dict.fromkeys(blind))),
+            raw=base64.b64encode(packed).decode(),
+        )
+
+    @classmethod
+    def failed(cls, collector: str, reason: str, unreachable: bool = False) -> Self:
+        return cls(collector=collector, missing=_safe(reason), unreachable=unreachable)
+
+    def frames(self) -> list[Frame]:
+        try:
+            data = zlib.decompressobj().decompress(base64.b64decode(self.raw), _MAX_UNPACKED)
+        except zlib.error as error:
+            raise ValueError(error) from None
+        return _FRAMES.validate_json(data)
+
+
+def within_payload(captures: list[Capture]) -> list[Capture]:
+    """The captures, with those that would overflow one Temporal payload turned into gaps."""
+    kept, room = [], _MAX_TOGETHER
+    for capture in captures:
+        fits = len(capture.raw) <= room
+        room -= len(capture.raw) * fits
+        kept.append(
+            capture
+            if fits
+            else Capture.failed(capture.collector, "it didn't fit beside the others")
+        )
+    return kept
+
+
+def _safe(text: str) -> str:
+    return one_line(redact(text), 500)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, str):
+        # Paths that aren't UTF-8 arrive as lone surrogates, which JSON can't carry.
+        return redact(value if value.isascii() else value.encode(errors="replace").decode())
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    return [_redacted(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _halve_longest_text(frames: list[dict[str, Any]]) -> bool:
+    places = [(frame["files"], name) for frame in frames for name in frame["files"]]
+    files, name = max(places, key=lambda place: len(place[0][place[1]]), default=({"": ""}, ""))
+    text = files[name]
+    files[name] = text[: text.rfind("\n", 0, len(text) // 2) + 1]  # whole lines only
+    return len(text) > 10_000

@@ -1,0 +1,224 @@
+"""The desk at which investigators work: they read captures from it and put findings on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from firsthand.core.alert import Alert, Kind
+from firsthand.core.text import one_line
+from firsthand.core.times import from_seconds
+from firsthand.core.value import Setting, Value
+from firsthand.core.verdict import Verdict
+from firsthand.diagnosis.capture import Capture, Frame
+from firsthand.diagnosis.evidence import Conflict, Reading, Window
+from firsthand.diagnosis.facts import Identity
+from firsthand.diagnosis.report import RuledOut, Subject
+from firsthand.parsers import Parsed, parse
+
+T = TypeVar("T")
+V = TypeVar("V", bound=Value)
+
+
+class Thresholds(Setting):
+    """From which percentage a symptom counts as present. Keep them below your alerts'."""
+
+    cpu: float = Field(default=40, gt=1, le=100)
+    memory: float = Field(default=80, gt=1, le=100)
+    disk: float = Field(default=80, gt=1, le=100)
+    disk_io: float = Field(default=50, gt=1, le=100)
+    fd: float = Field(default=70, gt=1, le=100)
+
+
+@dataclass
+class Fact:
+    """A piece of evidence whose grade may still change."""
+
+    id: str
+    source: str
+    content: str
+    readings: list[Reading]
+    quoted: bool = False
+    contradicted: bool = False
+
+
+@dataclass
+class Suspect:
+    kind: str
+    subject: Subject
+    summary: str
+    next_step: str
+    facts: list[Fact]  # the first is the measurement that it stands or falls with
+    explains: Verdict
+    capped: bool = False  # at medium confidence
+
+
+@dataclass
+class Case:
+    alert: Alert
+    kind: Kind
+    window: Window
+    thresholds: Thresholds
+    captures: dict[str, Capture]
+
+    facts: list[Fact] = field(default_factory=list)
+    symptoms: list[tuple[Verdict, Fact]] = field(default_factory=list)
+    suspects: list[Suspect] = field(default_factory=list)  # the likeliest first
+    context: list[Fact] = field(default_factory=list)
+    ruled_out: list[RuledOut] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    gaps: list[tuple[str, str]] = field(default_factory=list)
+    mount: str | None = None  # the file system that is worth a scan
+    _views: dict[tuple[str, Any], Any] = field(default_factory=dict)
+
+    def frames(self, collector: str) -> list[Frame]:
+        """What a collector saw; empty if it didn't run or failed."""
+        capture = self.captures.get(collector)
+        if not capture or not capture.raw:
+            return []
+        return self._once(collector, "frames", capture.frames) or []
+
+    def view(self, collector: str, read: Callable[[list[Frame]], T]) -> T | None:
+        """`read` applied to a collector's frames. If it can't read them, that becomes a gap."""
+        frames = self.frames(collector)
+        return self._once(collector, read, lambda: read(frames)) if frames else None
+
+    def reduced(self, collector: str, model: type[V], frame: int = -1) -> V | None:
+        frames = self.frames(collector)
+        if not frames:
+            return None
+        return self._once(collector, (model, frame), lambda: model(**frames[frame].facts))
+
+    def output(self, collector: str) -> str | None:
+        """What a command collector printed."""
+        frames = self.frames(collector)
+        return frames[-1].files.get("stdout") if frames else None
+
+    def table(self, collector: str, tool: str) -> Parsed | None:
+        text = self.output(collector)
+        return None if text is None else self._once(collector, tool, lambda: parse(tool, text))
+
+    def saw_everything(self, collector: str) -> bool:
+        return bool(self.frames(collector)) and not self.captures[collector].blind
+
+    def identity(self, pid: int) -> Identity | None:
+        if ("", Identity) not in self._views:
+            frames = [frame for name in reversed(self.captures) for frame in self.frames(name)]
+            self._views["", Identity] = {p.pid: p for frame in frames for p in frame.processes}
+        found: Identity | None = self._views["", Identity].get(pid)
+        return found
+
+    def cite(
+        self,
+        collector: str,
+        content: str,
+        *,
+        counter: str | None = None,
+        at: float | None = None,
+        reliable: bool = True,
+        quoted: bool = False,
+    ) -> Fact:
+        """Enters evidence. `counter` names what was read, if other collectors read it too."""
+        content = one_line(content)
+        if known := next(
+            (f for f in self.facts if (f.source, f.content) == (collector, content)), None
+        ):
+            return known
+        frames = self.frames(collector)
+        start, end = (frames[0].at, frames[-1].at) if at is None else (at, at)
+        reading = Reading(counter or collector, start, end, reliable)
+        self.facts.append(Fact(f"E{len(self.facts) + 1}", collector, content, [reading], quoted))
+        return self.facts[-1]
+
+    def symptom(self, present: bool | None, fact: Fact) -> None:
+        self.symptoms.append((_verdict(present), fact))
+
+    def propose(
+        self,
+        kind: str,
+        summary: str,
+        facts: Sequence[Fact | None],
+        *,
+        explains: bool,
+        next_step: str,
+        subject: Subject | None = None,
+    ) -> Suspect:
+        """`explains` says that the symptom is there and that this accounts for most of it."""
+        cited = [fact for fact in facts if fact]
+        if not cited:
+            raise ValueError(f"The hypothesis {kind!r} cites no evidence.")
+        verdict = _verdict(explains or None)
+        self.suspects.append(
+            Suspect(kind, subject or Subject(), summary, next_step, cited, verdict)
+        )
+        return self.suspects[-1]
+
+    def rule_out(
+        self, kind: str, summary: str, *facts: Fact, absent_from: str | None = None
+    ) -> None:
+        """Absence from a collector's view rules something out only if it saw everything."""
+        if absent_from and not self.saw_everything(absent_from):
+            self.gap(absent_from, f"{kind.replace('_', ' ')} can't be ruled out")
+        else:
+            cites = tuple(fact.id for fact in facts)
+            self.ruled_out.append(RuledOut(kind=kind, summary=one_line(summary), cites=cites))
+
+    def rule_out_unseen(self, kind: str, collector: str, summary: str) -> None:
+        """For where finding nothing is all the evidence that there is."""
+        facts = [self.cite(collector, summary)] if self.saw_everything(collector) else []
+        self.rule_out(kind, summary, *facts, absent_from=collector)
+
+    def cross_check(self, suspect: Suspect, other: Fact, agrees: bool) -> None:
+        key = suspect.facts[0]
+        suspect.facts.append(other)
+        if agrees:
+            mine, theirs = key.readings[0], other.readings[0]
+            key.readings.append(theirs)
+            other.readings.append(mine)
+        elif other.readings[0].reliable:
+            key.contradicted = other.contradicted = True
+            summary = f"{key.source} and {other.source} disagree: {key.content} {other.content}"
+            self.conflicts.append(Conflict(summary=summary, cites=(key.id, other.id)))
+
+    def gap(self, source: str, reason: str) -> None:
+        self.gaps.append((source, one_line(reason)))
+
+    def process(self, pid: int | None, command: str | None = None, **more: Any) -> Subject:
+        """A process as a subject, with its unit, container or pod."""
+        known = self.identity(pid) if pid else None
+        if not known:
+            return Subject(pid=pid, command=command, **more)
+        fields = known.model_dump(include={"command", "unit", "container", "pod"})
+        return Subject(**(fields | more), pid=pid, started=from_seconds(known.started))
+
+    def name(self, pid: int, command: str | None = None) -> str:
+        """A process as people read it: "pid 812 (nginx, unit nginx.service)"."""
+        subject = self.process(pid, command)
+        owners = [
+            f"{key} {value}"
+            for key in ("unit", "container", "pod")
+            if (value := getattr(subject, key))
+        ]
+        return f"pid {pid} ({', '.join([subject.command or 'unknown', *owners])})"
+
+    def is_own(self, pid: int | None) -> bool:
+        known = self.identity(pid) if pid else None
+        return bool(known and known.own)
+
+    def _once(self, collector: str, key: Any, read: Callable[[], T]) -> T | None:
+        if (collector, key) not in self._views:
+            try:
+                self._views[collector, key] = read()
+            except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+                self._views[collector, key] = None
+                self.gap(collector, f"its output could not be read: {error}")
+        found: T | None = self._views[collector, key]
+        return found
+
+
+def _verdict(answer: bool | None) -> Verdict:
+    return Verdict.UNKNOWN if answer is None else Verdict.PASS if answer else Verdict.FAIL
+
+
+Investigator = Callable[[Case], None]

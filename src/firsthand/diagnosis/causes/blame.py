@@ -1,0 +1,101 @@
+"""Divides a host's total (CPU or I/O) among processes, groups of them, and their children."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.report import Subject
+from firsthand.diagnosis.samples import Process, Usage, mean
+
+MOST = 0.5
+_NOTABLE = 0.15
+
+
+@dataclass
+class Share:
+    form: Literal["process", "group", "children"]
+    process: Process  # the one to name: itself, a group's parent or busiest member, the parent
+    members: list[Process]
+    rates: list[float]
+
+    @property
+    def rate(self) -> float:
+        return mean(self.rates)
+
+    @property
+    def sustained(self) -> bool:
+        return min(self.rates) >= 0.35 * self.rate
+
+    def subject(self, case: Case, **more: str | None) -> Subject:
+        return case.process(self.process.pid, self.process.command, **more)
+
+    def name(self, case: Case) -> str:
+        head = case.name(self.process.pid, self.process.command)
+        if self.form == "process":
+            return head
+        commands = ", ".join(list(dict.fromkeys(p.command for p in self.members))[:3])
+        if self.form == "children":
+            return f"{head}, through short-lived children{f' ({commands})' if commands else ''},"
+        if self.process in self.members:
+            return f"{head}, with {len(self.members) - 1} more of its kind from one parent,"
+        return f"{head}, through its {len(self.members)} workers,"
+
+
+def shares(own: list[Usage], inherited: list[Usage], ours: set[int]) -> list[Share]:
+    """The largest first. Firsthand's processes are left out."""
+    found = []
+    siblings = defaultdict(list)
+    for usage in inherited:
+        children = [child for child in usage.children if child.process.pid not in ours]
+        if usage.process.pid in ours:
+            continue
+        rates = usage.rates
+        for child in usage.children:
+            if child.process.pid in ours:
+                rates = [max(0, a - b) for a, b in zip(rates, child.rates, strict=True)]
+        main = max(children, key=lambda child: sum(child.rates), default=None)
+        if main and sum(main.rates) >= 0.7 * sum(rates):
+            # One child that started or ended during the samples is no stream of them.
+            found.append(Share("process", main.process, [main.process], main.rates))
+        else:
+            found.append(Share("children", usage.process, [c.process for c in children], rates))
+    for usage in own:
+        if usage.process.pid not in ours:
+            siblings[usage.process.ppid, usage.process.command].append(usage)
+    for group in siblings.values():
+        found += _together_or_apart(group)
+    return sorted((share for share in found if share.rate > 0), key=lambda share: -share.rate)
+
+
+def _together_or_apart(group: list[Usage]) -> list[Share]:
+    if len(group) >= 3:
+        group.sort(key=lambda usage: -sum(usage.rates))
+        total = sum(sum(usage.rates) for usage in group)
+        if sum(sum(usage.rates) for usage in group[:2]) < 0.8 * total:
+            members = [usage.process for usage in group]
+            busiest = members[0]
+            pool = busiest.forked and busiest.ppid > 2 and busiest.parent
+            rates = [sum(column) for column in zip(*(u.rates for u in group), strict=True)]
+            return [Share("group", pool or busiest, members, rates)]
+    return [Share("process", usage.process, [usage.process], usage.rates) for usage in group]
+
+
+def leading(found: list[Share], total: float) -> list[Share]:
+    """Those that count: each a notable part of the total, and none dwarfed by the first."""
+    floor = max(_NOTABLE * total, 0.4 * found[0].rate) if found else 0
+    return [share for share in found[:4] if share.rate >= floor]
+
+
+def rate_later(share: Share, own: list[Usage], inherited: list[Usage]) -> float:
+    """What the same processes used in later samples."""
+    pids = {share.process.pid} | {member.pid for member in share.members}
+    if share.form == "children":
+        return sum(mean(u.rates) for u in inherited if u.process.pid == share.process.pid)
+    seen = own + [child for usage in inherited for child in usage.children]
+    return sum(mean(usage.rates) for usage in seen if usage.process.pid in pids)
+
+
+def similar(one: float, other: float) -> bool:
+    """Whether two measurements of a live system tell the same story."""
+    return one > 0 and 1 / 3 <= other / one <= 3

@@ -1,0 +1,179 @@
+"""Disk I/O: which device is busy, and which process keeps it so."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from firsthand.core.text import percent, size
+from firsthand.diagnosis.case import Case, Fact, Suspect
+from firsthand.diagnosis.causes import blame
+from firsthand.diagnosis.causes.blame import MOST, Share
+from firsthand.diagnosis.facts import OpenFiles
+from firsthand.diagnosis.report import Subject
+from firsthand.diagnosis.samples import Samples, Usage, mean
+from firsthand.parsers import procfs
+
+_HEAVY = 30 * 2**20  # bytes a second; fast devices are never "busy", so throughput counts too
+_SLOW_MS = 100
+_STACKED = re.compile(r"dm-|md\d|loop|drbd|bcache")  # their traffic shows again on real disks
+
+
+@dataclass
+class Device:
+    name: str
+    busy: float
+    read: float
+    written: float
+    wait_ms: float
+
+    @property
+    def rate(self) -> float:
+        return self.read + self.written
+
+
+def devices(samples: Samples) -> list[Device]:
+    first, *_, last = samples.each("/proc/diskstats", procfs.diskstats)
+    seconds = sum(samples.seconds)
+    found = []
+    for name in first.keys() & last.keys():
+        requests, read, written, wait, busy = (
+            b - a for a, b in zip(first[name], last[name], strict=True)
+        )
+        found.append(
+            Device(
+                name,
+                min(1, busy / 1000 / seconds),
+                read / seconds,
+                written / seconds,
+                wait / (requests or 1),
+            )
+        )
+    return sorted(found, key=lambda device: (-round(device.busy, 1), -device.rate, device.name))
+
+
+def behind_iowait(case: Case) -> None:
+    """Many CPU alerts count I/O wait as busy."""
+    samples = case.view("processes", Samples)
+    if samples and mean(samples.shares("iowait")) >= 0.1:
+        investigate(case)
+
+
+def investigate(case: Case) -> None:
+    samples = case.view("processes", Samples)
+    if not samples:
+        return
+    known = devices(samples)
+    asked = (case.alert.label("device", "disk") or "").removeprefix("/dev/")
+    device = next((d for d in known if not asked or d.name == asked), None)
+    if not device:
+        case.gap("processes", f"/proc/diskstats lists no device {asked}".strip())
+        return
+    fact = case.cite(
+        "processes",
+        f"{device.name} was {percent(device.busy)} busy, reading {size(device.read)}/s and writing "
+        f"{size(device.written)}/s, at {device.wait_ms:.0f} ms a request; I/O wait was "
+        f"{percent(mean(samples.shares('iowait')))}.",
+        counter="diskstats",
+    )
+    present = device.busy >= case.thresholds.disk_io / 100 or device.rate >= _HEAVY
+    case.symptom(present, fact)
+    if not present:
+        return
+    if unread := samples.frames[-1].facts.get("io_unread"):
+        case.gap(
+            "processes", f"the I/O counts of {unread} processes can't be read (permission denied)"
+        )
+    physical = sum(d.rate for d in known if _is_disk(d.name, known))
+    found = blame.shares(*_split(samples), samples.own)
+    leaders = blame.leading(found, device.rate)
+    explained = sum(share.rate for share in leaders) >= MOST * device.rate
+    for share in leaders:
+        # Processes' counts aren't by device, so something else must tie the two together.
+        alone = device.rate >= 0.8 * physical
+        tied = (
+            alone
+            or share.rate > 2 * (physical - device.rate)
+            or _has_file_on(case, samples, share, device)
+        )
+        _propose(case, share, device, fact, explained and tied and device.wait_ms < 10 * _SLOW_MS)
+    if device.wait_ms >= _SLOW_MS and device.rate < _HEAVY / 10:
+        case.propose(
+            "io_slow_device",
+            f"{device.name} is slow: {device.wait_ms:.0f} ms a request at only {size(device.rate)}/s.",
+            [fact],
+            explains=True,
+            subject=Subject(device=device.name),
+            next_step="Check the device's health and its IOPS limit, and the kernel log for errors.",
+        )
+    elif device.wait_ms < _SLOW_MS:
+        case.rule_out("io_slow_device", f"a slow device ({device.wait_ms:.0f} ms a request)", fact)
+
+
+def _is_disk(name: str, known: list[Device]) -> bool:
+    partition = any(
+        re.fullmatch(rf"{re.escape(d.name)}{'p' if d.name[-1].isdigit() else ''}\d+", name)
+        for d in known
+    )
+    return not partition and not _STACKED.match(name)
+
+
+def _split(samples: Samples) -> tuple[list[Usage], list[Usage]]:
+    """A process's count includes its dead children's; it is theirs if they were seen at work."""
+    own, inherited = list[Usage](), list[Usage]()
+    for usage in samples.io:
+        (inherited if any(sum(c.rates) for c in usage.children) else own).append(usage)
+    return own, inherited
+
+
+def _has_file_on(case: Case, samples: Samples, share: Share, device: Device) -> bool:
+    held = case.reduced("open_files", OpenFiles)
+    lines = map(str.split, samples.frames[-1].files["/proc/diskstats"].splitlines())
+    numbers = {
+        (int(w[0]), int(w[1]))
+        for w in lines
+        if re.fullmatch(rf"{re.escape(device.name)}(p?\d+)?", w[2])
+    }
+    pids = {member.pid for member in share.members}
+    return any(
+        file.pid in pids and (os.major(file.device), os.minor(file.device)) in numbers
+        for file in (held.files if held else [])
+    )
+
+
+def _propose(case: Case, share: Share, device: Device, busy: Fact, explains: bool) -> None:
+    name, pid = share.name(case), share.process.pid
+    part = percent(min(1, share.rate / (device.rate or 1)))
+    usage = case.cite(
+        "processes",
+        f"{name} read and wrote {size(share.rate)}/s, {part} of the traffic on {device.name}.",
+        counter="process io",
+    )
+    suspect = case.propose(
+        "io_hog",
+        f"{name} moves {size(share.rate)}/s, which is {part} of the traffic on {device.name}.",
+        [usage, busy],
+        explains=explains,
+        subject=share.subject(case, device=device.name),
+        next_step=f"Lower its priority (`ionice -c 3 -p {pid}`), or stop it if the work is not wanted.",
+    )
+    _cross_check(case, share, device, suspect)
+
+
+def _cross_check(case: Case, share: Share, device: Device, suspect: Suspect) -> None:
+    name = share.name(case)
+    if later := case.view("resample", Samples):
+        pids = {share.process.pid} | {member.pid for member in share.members}
+        rate = sum(mean(usage.rates) for usage in later.io if usage.process.pid in pids)
+        fact = case.cite(
+            "resample", f"A moment later {name} moved {size(rate)}/s.", counter="process io"
+        )
+        # I/O comes in bursts, so only a near stop contradicts.
+        case.cross_check(suspect, fact, rate >= share.rate / 10)
+    if parsed := case.table("iostat", "iostat"):
+        for row in [row for row in parsed.rows if row["device"] == device.name][-1:]:
+            if row["util_percent"] is not None:
+                text = f"iostat shows {device.name} {row['util_percent']:.0f}% busy."
+                reliable = parsed.mode == "exact"
+                suspect.facts.append(
+                    case.cite("iostat", text, counter="diskstats", reliable=reliable)
+                )

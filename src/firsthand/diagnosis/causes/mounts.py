@@ -1,0 +1,55 @@
+"""What the space and inode investigators share: which file system, and who writes there."""
+
+import posixpath
+from collections.abc import Callable
+
+from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.facts import Directory, Filesystem, Filesystems, HeldFile, OpenFiles, Scan
+
+
+def choose(case: Case, fullness: Callable[[Filesystem], float]) -> Filesystem | None:
+    """The one that the alert names, or else the fullest that can be written to."""
+    found = case.reduced("filesystems", Filesystems)
+    if not found:
+        return None
+    mounted = found.mounted
+    mount, path = case.alert.label("mountpoint", "mount"), case.alert.label("path")
+    device = case.alert.label("device")
+    if mount:
+        choices = [m for m in mounted if m.mount == posixpath.normpath(mount)]
+    elif path:
+        above = [m for m in mounted if is_under(posixpath.normpath(path), m.mount)]
+        choices = sorted(above, key=lambda m: len(m.mount))[-1:]
+    elif device:
+        choices = [m for m in mounted if m.source in (device, f"/dev/{device}")]
+    else:
+        choices = [m for m in mounted if not m.read_only]
+    if not choices:
+        case.gap("filesystems", f"no file system is mounted at {mount or path or device or 'all'}")
+    return max(choices, key=lambda m: (fullness(m), -len(m.mount)), default=None)
+
+
+def is_under(path: str, directory: str) -> bool:
+    return path == directory or path.startswith(directory.rstrip("/") + "/")
+
+
+def held_files(case: Case, filesystem: Filesystem) -> list[HeldFile]:
+    """Open files there, one holder for each: a writer if there is one."""
+    found = case.reduced("open_files", OpenFiles)
+    here = [f for f in (found.files if found else []) if f.device == filesystem.device]
+    ranked = sorted(here, key=lambda f: (not case.is_own(f.pid), f.writing, -f.pid))
+    return list({file.inode: file for file in ranked}.values())
+
+
+def scan_of(case: Case, filesystem: Filesystem) -> Scan | None:
+    scan = case.reduced("scan", Scan)
+    if scan and scan.root.path == filesystem.mount:
+        return scan
+    case.mount = filesystem.mount
+    return None
+
+
+def narrowest(scan: Scan, holds: Callable[[Directory], bool]) -> Directory | None:
+    """The deepest directory for which `holds` is true."""
+    choices = [directory for directory in (scan.root, *scan.directories) if holds(directory)]
+    return max(choices, key=lambda d: (d is not scan.root, d.path.count("/")), default=None)

@@ -1,0 +1,144 @@
+"""OOM: who was killed, and by which limit. Only the kernel's record can say."""
+
+from firsthand.core.text import percent, size
+from firsthand.core.times import from_seconds, short
+from firsthand.diagnosis.case import Case, Suspect
+from firsthand.diagnosis.facts import Cgroups
+from firsthand.diagnosis.report import Subject
+from firsthand.diagnosis.samples import Samples
+from firsthand.parsers import procfs
+from firsthand.parsers.kernel import OomKill, oom_kills
+
+
+def investigate(case: Case) -> None:
+    frames = case.frames("kernel_log")
+    kills = (
+        oom_kills(frames[-1].files["kernel"].encode(), from_seconds(frames[-1].at))
+        if frames
+        else []
+    )
+    recent = [
+        k for k in kills if k.time and case.window.holds(k.time.timestamp(), k.time.timestamp())
+    ]
+    if not recent:
+        _without_record(case, kills)
+        return
+    # The latest kill of each victim, those that the alert's labels name first.
+    latest = {(kill.command, kill.limit_cgroup): kill for kill in recent}
+    ranked = sorted(
+        latest.values(), key=lambda kill: (_is_named(case, kill), kill.time), reverse=True
+    )
+    for kill in ranked[:3]:
+        count = sum(
+            (k.command, k.limit_cgroup) == (kill.command, kill.limit_cgroup) for k in recent
+        )
+        _propose(case, kill, count, explains=kill is ranked[0])
+
+
+def _is_named(case: Case, kill: OomKill) -> bool:
+    name = case.alert.label("container", "unit", "cgroup", "id", "service", "process", "name")
+    return bool(name and name in f"{kill.command} {kill.victim_cgroup}")
+
+
+def _propose(case: Case, kill: OomKill, count: int, explains: bool) -> None:
+    assert kill.time
+    cgroup = kill.limit_cgroup or kill.victim_cgroup
+    limit = "the host ran out of memory"
+    if kill.by_cgroup:
+        amount = f" of {size(kill.limit_bytes)}" if kill.limit_bytes else ""
+        limit = (
+            f"{f'the cgroup {cgroup}' if cgroup else 'its cgroup'} reached its memory limit{amount}"
+        )
+    text = (
+        f"The kernel killed pid {kill.pid} ({kill.command}), holding {size(kill.rss_bytes)}, at "
+        f"{short(kill.time)} because {limit}."
+    )
+    if count > 1:
+        text += f" That happened {count} times in the window."
+    fact = case.cite("kernel_log", text, at=kill.time.timestamp())
+    case.symptom(True, fact)
+    owner = procfs.cgroup_owner(kill.victim_cgroup or "")
+    suspect = case.propose(
+        "oom_kill_cgroup" if kill.by_cgroup else "oom_kill_host",
+        text,
+        [fact],
+        explains=explains,
+        subject=Subject.model_validate(
+            {"pid": kill.pid, "command": kill.command, "cgroup": cgroup} | owner
+        ),
+        next_step=f"Find why {kill.command} grew, or raise the limit."
+        if kill.by_cgroup
+        else f"Find why {kill.command} grew and give it a memory limit, or add memory.",
+    )
+    if explains:
+        other = "oom_kill_host" if kill.by_cgroup else "oom_kill_cgroup"
+        what = "the host running out of memory" if kill.by_cgroup else "a cgroup's limit"
+        case.rule_out(other, f"{what}, for this kill", fact)
+        _corroborate(case, kill, suspect)
+
+
+def _corroborate(case: Case, kill: OomKill, suspect: Suspect) -> None:
+    groups = case.reduced("cgroups", Cgroups)
+    group = next(
+        (
+            g
+            for g in (groups.limited if groups else [])
+            if g.path == kill.limit_cgroup and g.oom_kills
+        ),
+        None,
+    )
+    samples = case.view("processes", Samples)
+    if group:
+        text = f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s)."
+        case.cross_check(suspect, case.cite("cgroups", text), agrees=True)
+    elif total := _kills_since_boot(case):
+        text = f"/proc/vmstat counts {total} OOM kill(s) since boot."
+        suspect.facts.append(case.cite("processes", text))
+    if not samples:
+        return
+    if not kill.by_cgroup and (share := kill.rss_bytes / samples.memory["MemTotal"]) < 0.25:
+        suspect.capped = True
+        suspect.summary += (
+            f" It held only {percent(share)} of the memory, so something else may have used it up."
+        )
+    peers = [p for p in samples.processes if p.command == kill.command and p.pid != kill.pid]
+    inside = [p for p in peers if group and p.pid in group.pids]
+    if inside:
+        text = f"{kill.command} runs in that cgroup now as pid {inside[-1].pid}."
+        suspect.facts.append(case.cite("processes", text))
+
+
+def _kills_since_boot(case: Case) -> int | None:
+    frames = case.frames("processes")
+    return (
+        procfs.counters(frames[-1].files.get("/proc/vmstat", "")).get("oom_kill")
+        if frames
+        else None
+    )
+
+
+def _without_record(case: Case, older: list[OomKill]) -> None:
+    total = _kills_since_boot(case)
+    if case.saw_everything("kernel_log"):
+        text = "The kernel log has no OOM kill in the window."
+        if older and older[-1].time:
+            text += f" The last, of {older[-1].command}, was at {short(older[-1].time)}."
+        case.symptom(False, fact := case.cite("kernel_log", text))
+        case.rule_out("oom_kill", "a kill by the kernel's OOM killer", fact)
+        return
+    if total is not None:
+        fact = case.cite("processes", f"/proc/vmstat counts {total} OOM kill(s) since boot.")
+        case.symptom(None if total else False, fact)
+    groups = case.reduced("cgroups", Cgroups)
+    for group in [g for g in (groups.limited if groups else []) if g.oom_kills][:3]:
+        text = f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s), at unknown times."
+        case.propose(
+            "oom_kill_cgroup",
+            text,
+            [case.cite("cgroups", text)],
+            explains=False,
+            subject=Subject.model_validate(
+                {"cgroup": group.path} | procfs.cgroup_owner(group.path)
+            ),
+            next_step="Read the kernel log as root (`dmesg -T`) for the victim and the time.",
+        )

@@ -1,0 +1,73 @@
+"""CPU that a cgroup's quota withholds, however idle the host is."""
+
+from firsthand.core.text import percent
+from firsthand.core.verdict import Verdict
+from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.facts import Cgroups
+from firsthand.diagnosis.report import Subject
+from firsthand.diagnosis.samples import Samples, mean
+from firsthand.parsers.procfs import cgroup_owner
+
+_THROTTLED = 0.25
+
+
+def investigate(case: Case) -> None:
+    before, after = case.reduced("cgroups", Cgroups, 0), case.reduced("cgroups", Cgroups)
+    if not before or not after:
+        return
+    earlier = {group.path: group for group in before.limited if group.cpu_limit}
+    samples = case.view("processes", Samples)
+    usages = samples.cpu + samples.child_cpu if samples else []
+    # With the host itself short of CPU, a quota is the cause only of an alert about throttling.
+    host_is_busy = any(verdict is Verdict.PASS for verdict, _ in case.symptoms)
+    asked = "throttl" in case.alert.name.lower()
+    throttled = False
+    for group in after.limited:
+        old = earlier.get(group.path)
+        if not old or not group.cpu_limit or (periods := group.periods - old.periods) < 5:
+            continue
+        if (share := (group.throttled - old.throttled) / periods) < _THROTTLED:
+            continue
+        throttled = True
+        fact = case.cite(
+            "cgroups",
+            f"The cgroup {group.path} is limited to {group.cpu_limit:g} cores and was throttled "
+            f"in {percent(share)} of {periods} periods.",
+        )
+        inside = [u for u in usages if u.process.pid in group.pids]
+        busiest = max(inside, key=lambda usage: mean(usage.rates), default=None)
+        if busiest and case.is_own(busiest.process.pid):
+            case.context.append(fact)
+            continue
+        case.symptom(True, fact)
+        summary = f"The cgroup {group.path} is throttled in {percent(share)} of its periods by its limit of {group.cpu_limit:g} cores."
+        subject = Subject.model_validate({"cgroup": group.path} | cgroup_owner(group.path))
+        if busiest:
+            pid, command = busiest.process.pid, busiest.process.command
+            subject = case.process(pid, command, cgroup=group.path)
+            summary += f" Its busiest process is {case.name(pid, command)}."
+        suspect = case.propose(
+            "cpu_throttled",
+            summary,
+            [fact],
+            explains=asked or not host_is_busy,
+            subject=subject,
+            next_step="Raise the CPU limit, or reduce the work inside it.",
+        )
+        if busiest:
+            used = sum(mean(usage.rates) for usage in inside)
+            usage = case.cite(
+                "processes",
+                f"The processes in {group.path} used {percent(used)} of a core, led by pid {busiest.process.pid}.",
+                counter="process cpu",
+            )
+            if used >= 0.7 * group.cpu_limit:
+                case.cross_check(suspect, usage, agrees=True)
+            else:  # bursts are throttled even where the average is low
+                suspect.facts.append(usage)
+        if asked:
+            case.suspects.insert(0, case.suspects.pop())
+    if not throttled:
+        case.rule_out_unseen(
+            "cpu_throttled", "cgroups", "cgroup throttling (no cgroup is at its CPU limit)"
+        )

@@ -1,0 +1,57 @@
+"""The order in which the host's series rose. It can separate causes from siblings, no more."""
+
+from itertools import groupby
+
+from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.causes import cpu
+from firsthand.diagnosis.samples import Samples
+from firsthand.engine import engine
+from firsthand.parsers import procfs
+
+# A rise by this much counts for one.
+_UNITS = {"CPU use": 0.3, "disk traffic": 30 * 2**20, "network traffic": 10 * 2**20}
+
+
+def investigate(case: Case) -> None:
+    runs = [s for name in ("processes", "resample") if (s := case.view(name, Samples))]
+    if not runs:
+        return
+    times = [time for samples in runs for time in samples.times]
+    series = {
+        name: [v / unit for s in runs for v in _series(s)[name]] for name, unit in _UNITS.items()
+    }
+    step = max(runs[0].seconds)
+    grid = [times[0] + step * i for i in range(min(100, int((times[-1] - times[0]) / step) + 2))]
+    aligned = engine().align([(times, values) for values in series.values()], grid, 1.5 * step)
+    names = list(series)
+    order = [
+        [names[row] for _, row in group]
+        for _, group in groupby(engine().onsets(aligned, 1.0), key=lambda onset: onset[0])
+    ]
+    high = [name for name, values in series.items() if min(values) >= 1]
+    if sum(map(len, order)) > 1:
+        steps = ", then ".join(
+            " and ".join(group) + " together" * (len(group) > 1) for group in order
+        )
+        text = f"During the samples these rose: {steps}. Order alone shows no cause."
+    elif len(high) > 1:
+        text = f"{' and '.join(high)} were all high throughout: siblings, not a chain of causes."
+    else:
+        return
+    case.context.append(case.cite("processes", text[0].upper() + text[1:]))
+
+
+def _series(samples: Samples) -> dict[str, list[float]]:
+    disks = samples.each("/proc/diskstats", procfs.diskstats)
+    links = samples.each("/proc/net/dev", procfs.interfaces)
+    by_disk = [
+        samples.rates([frame[name].read_bytes + frame[name].write_bytes for frame in disks])
+        for name in set(disks[0]).intersection(*disks)
+    ]
+    return {
+        "CPU use": [cores / samples.cpus for cores in cpu.busy_cores(samples)],
+        "disk traffic": [
+            max((d[i] for d in by_disk), default=0) for i in range(len(samples.times))
+        ],
+        "network traffic": samples.rates([sum(i.bytes for i in frame.values()) for frame in links]),
+    }

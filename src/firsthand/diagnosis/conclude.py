@@ -1,0 +1,80 @@
+"""Turns findings into a stop, with its reason and what a person should do."""
+
+from typing import NamedTuple
+
+from firsthand.core.alert import Alert, Kind
+from firsthand.core.stops import Stop, decide
+from firsthand.core.verdict import Verdict
+from firsthand.diagnosis.report import Assessment
+
+
+class Conclusion(NamedTuple):
+    status: Stop
+    reason: str
+    needs: str | None
+
+
+def conclude(
+    alert: Alert,
+    kind: Kind,
+    assessment: Assessment,
+    exhausted: str | None,
+    failure: str | None,
+    cancelled: bool,
+) -> Conclusion:
+    findings = assessment.findings
+    # Finding no cause doesn't show that there is none, so a diagnosis never FAILS.
+    found = Verdict.PASS if findings.cause else Verdict.UNKNOWN
+    status = decide(
+        goals=found,
+        rules=Verdict.PASS,
+        evidence=found,
+        out_of_budget=exhausted is not None,
+        cancelled=cancelled,
+    )
+    if findings.cause:
+        return Conclusion(status, findings.cause.summary, findings.cause.next_step)
+    if status is Stop.CANCELLED:
+        return Conclusion(status, "The diagnosis was cancelled before it found a cause.", None)
+    if status is Stop.BUDGET_EXHAUSTED:
+        reason = f"The budget {exhausted} ran out before a cause was found."
+        return Conclusion(status, reason, f"Raise {exhausted} under [budget] and diagnose again.")
+    if failure:
+        reason = f"A step could not be finished: {failure}"
+        return Conclusion(status, reason, "See the worker's log, and diagnose again.")
+    return Conclusion(status, *_why_unknown(alert, kind, assessment))
+
+
+def _why_unknown(alert: Alert, kind: Kind, assessment: Assessment) -> tuple[str, str]:
+    findings = assessment.findings
+    if assessment.unreachable:
+        return (
+            f"Nothing was collected: {assessment.unreachable}.",
+            "Run Firsthand on that host. If it is this machine, add the name to host_aliases.",
+        )
+    if kind == "other":
+        return (
+            "This is no kind of alert that Firsthand can diagnose, so what it saw is context only.",
+            "If it is about a resource that Firsthand knows, add a [[kinds]] rule for it.",
+        )
+    if findings.conflicts:
+        return (
+            "The sources disagree, so more than one explanation stands.",
+            "Diagnose again, or look at the conflict by hand.",
+        )
+    if alert.status == "resolved":
+        return (
+            "The alert has resolved, and no record from its time shows a cause.",
+            "Look at your metrics for the time when it fired.",
+        )
+    if findings.symptom is Verdict.FAIL:
+        return (
+            "The symptom is not there now, so there is nothing to attribute.",
+            "Check whether the alert still fires. If it does, compare its rule with [thresholds].",
+        )
+    leads = [h.next_step for h in findings.alternatives if h.next_step]
+    fallback = "Close the gaps under missing, and diagnose again." if findings.missing else None
+    step = next(iter(leads), fallback) or "Diagnose again while the alert fires."
+    if findings.symptom is Verdict.PASS:
+        return "The symptom is there, but nothing that was seen explains most of it.", step
+    return "The symptom could be neither confirmed nor ruled out.", step

@@ -1,0 +1,64 @@
+"""Evidence, and the rules that grade it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import combinations
+from typing import Literal
+
+from firsthand.core.value import Value
+
+Confidence = Literal["high", "medium", "low", "conflict"]
+
+
+class Window(Value):
+    """The time that an alert is about. It has no end while the alert fires."""
+
+    start: datetime
+    end: datetime | None = None
+
+    def holds(self, start: float, end: float) -> bool:
+        return end >= self.start.timestamp() and (not self.end or start <= self.end.timestamp())
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where a figure came from: which of the kernel's counters or records, and over what time."""
+
+    counter: str
+    start: float
+    end: float
+    reliable: bool = True  # not if it is one instant's rate, or was parsed leniently
+
+    def is_independent_of(self, other: "Reading") -> bool:
+        """Two tools that read one counter over one interval are one source."""
+        return self.counter != other.counter or self.end < other.start or other.end < self.start
+
+
+def grade(readings: list[Reading], window: Window, contradicted: bool = False) -> Confidence:
+    """`readings` are those that agree on one finding."""
+    if contradicted:
+        return "conflict"
+    sound = [r for r in readings if r.reliable and window.holds(r.start, r.end)]
+    if any(one.is_independent_of(other) for one, other in combinations(sound, 2)):
+        return "high"
+    return "medium" if sound else "low"
+
+
+class Evidence(Value):
+    id: str
+    source: str  # the collector
+    content: str
+    confidence: Confidence
+    timestamp: datetime
+    quoted: bool = False  # holds text that anyone could have written, such as a log line
+
+
+class Missing(Value):
+    id: str
+    source: str
+    reason: str
+
+
+class Conflict(Value):
+    summary: str
+    cites: tuple[str, ...]

@@ -1,0 +1,183 @@
+"""What collectors reduce big inputs to. Recordings hold these, so new fields need defaults."""
+
+from firsthand.core.value import Value
+
+
+class Identity(Value):
+    pid: int
+    ppid: int
+    command: str
+    cmdline: str = ""
+    started: float
+    unit: str | None = None
+    container: str | None = None
+    pod: str | None = None
+    swap_bytes: int = 0
+    jvm: bool | None = None  # None where its memory map can't be read
+    own: bool = False  # one of Firsthand's processes
+
+
+class Cgroup(Value):
+    path: str
+    pids: list[int]
+    cpu_limit: float | None = None  # in cores
+    periods: int = 0
+    throttled: int = 0
+    memory_limit: int | None = None
+    anon_bytes: int = 0
+    shmem_bytes: int = 0
+    oom_kills: int = 0
+
+
+class Cgroups(Value):
+    limited: list[Cgroup]
+
+
+class Filesystem(Value):
+    mount: str
+    source: str
+    type: str
+    device: int
+    read_only: bool = False
+    used_bytes: int
+    available_bytes: int
+    inodes: int
+    inodes_used: int
+
+    @property
+    def space_share(self) -> float:
+        """As df counts it: blocks reserved for root are neither used nor available."""
+        return self.used_bytes / (self.used_bytes + self.available_bytes or 1)
+
+    @property
+    def inode_share(self) -> float:
+        return self.inodes_used / self.inodes if self.inodes else 0
+
+
+class Filesystems(Value):
+    mounted: list[Filesystem]
+
+
+class File(Value):
+    path: str
+    device: int
+    inode: int
+    bytes: int  # allocated, so a sparse file counts for what it takes
+    modified: float
+    growth: float = 0  # bytes a second
+    core: bool = False
+
+
+class Directory(Value):
+    """Totals for everything below it."""
+
+    path: str
+    bytes: int
+    inodes: int
+    recent_bytes: int  # in files written inside the window
+    recent_inodes: int
+
+
+class Scan(Value):
+    root: Directory
+    files: list[File]
+    directories: list[Directory]
+
+
+class HeldFile(File):
+    pid: int
+    deleted: bool
+    writing: bool
+
+
+class Descriptors(Value):
+    pid: int
+    count: int
+    earlier: int
+    limit: int | None
+    commonest: str
+    commonest_count: int
+
+
+class OpenFiles(Value):
+    files: list[HeldFile]
+    users: list[Descriptors]
+    allocated: int | None = None
+    maximum: int | None = None
+
+
+class Listener(Value):
+    port: int
+    queue: int
+    pid: int | None
+
+
+class Pile(Value):
+    """One process's sockets in CLOSE_WAIT."""
+
+    pid: int | None
+    count: int
+    port: int  # the commonest
+    inbound: bool  # whether that port is a local listener's, not a peer's
+
+
+class Sockets(Value):
+    states: dict[str, int]
+    listeners: list[Listener]
+    close_wait: list[Pile]
+    retransmitting: dict[str, int] = {}  # sockets by peer port
+
+
+class Change(Value):
+    time: float
+    name: str
+    version: str | None
+    source: str
+
+
+class Job(Value):
+    """A planned job's latest run."""
+
+    name: str
+    source: str
+    due: float
+    schedule: str | None = None  # cron's, since a long run may have begun several turns ago
+    until: float | None = None  # the end of a window from config
+    command: str | None = None
+    unit: str | None = None
+
+
+class Changes(Value):
+    deploys: list[Change]
+    jobs: list[Job]
+    has_deploy_log: bool = False
+    utc_offset: int = 0
+
+
+class LogPattern(Value):
+    sample: str
+    level: int
+    count: int
+    first: float
+
+
+class LogLine(Value):
+    time: float
+    text: str
+
+
+class LogDigest(Value):
+    source: str
+    has_baseline: bool  # whether any line precedes the window
+    new: list[LogPattern]
+    errors: list[LogLine]  # the last ones inside the window
+
+
+class Logs(Value):
+    digests: list[LogDigest]
+
+
+class Namesakes(Value):
+    """The running processes that bear a service's name."""
+
+    pids: list[int]

@@ -1,0 +1,113 @@
+"""What a diagnosis finds, and the report that it ends with."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
+from firsthand.core.alert import Alert, Kind
+from firsthand.core.stops import StopReport
+from firsthand.core.value import Value
+from firsthand.core.verdict import Verdict
+from firsthand.diagnosis.evidence import Confidence, Conflict, Evidence, Missing, Window
+
+ModelStatus = Literal["off", "skipped", "verified", "dropped", "unavailable"]
+
+
+class Subject(Value):
+    pid: int | None = None
+    command: str | None = None
+    started: datetime | None = None  # with the pid, what makes a process unique
+    path: str | None = None
+    mount: str | None = None
+    device: str | None = None
+    unit: str | None = None
+    port: int | None = None
+    container: str | None = None
+    pod: str | None = None
+    cgroup: str | None = None
+    deploy: str | None = None
+    job: str | None = None
+
+    @model_serializer(mode="wrap")
+    def _only_what_is_known(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in serialize(self).items() if value is not None}
+
+
+class Hypothesis(Value):
+    id: str
+    kind: str
+    subject: Subject = Subject()
+    summary: str
+    confidence: Confidence
+    cites: tuple[str, ...]
+    next_step: str | None = None
+    verified: bool = False  # the symptom is there, and this explains most of it
+    origin: Literal["evidence", "model"] = "evidence"
+
+
+class RuledOut(Value):
+    kind: str
+    summary: str
+    cites: tuple[str, ...]
+
+
+class Findings(Value):
+    symptom: Verdict = Verdict.UNKNOWN
+    symptom_cites: tuple[str, ...] = ()
+    cause: Hypothesis | None = None
+    alternatives: tuple[Hypothesis, ...] = ()
+    context: tuple[str, ...] = ()  # ids of evidence that is worth knowing but is no cause
+    ruled_out: tuple[RuledOut, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    missing: tuple[Missing, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    coverage: dict[str, str] = {}
+
+    @property
+    def hypotheses(self) -> tuple[Hypothesis, ...]:
+        return ((self.cause,) if self.cause else ()) + self.alternatives
+
+
+class Focus(Value):
+    """Where the base evidence points, for the extended collectors."""
+
+    pids: tuple[int, ...] = ()
+    mount: str | None = None
+
+
+class Assessment(Value):
+    findings: Findings = Findings()
+    focus: Focus = Focus()
+    thin: bool = False  # more collection could change the answer or its confidence
+    unreachable: str | None = None
+
+
+class Claim(Value):
+    text: str
+    cites: tuple[str, ...]
+    trust: str
+
+
+class ModelNote(Value):
+    """What the model contributed. A dropped answer leaves only the names of the failed checks."""
+
+    status: ModelStatus = "off"
+    name: str | None = None
+    detail: str = "No model is set, so the report comes from the hypotheses alone."
+    claims: tuple[Claim, ...] = ()
+    tokens: int = 0
+
+    @classmethod
+    def unused(cls, status: ModelStatus, name: str | None, what: str) -> "ModelNote":
+        detail = f"The model's {what}, so the report comes from the hypotheses alone."
+        return cls(status=status, name=name, detail=detail)
+
+
+class Diagnosis(StopReport, Findings):
+    alert: Alert
+    kind: Kind = "other"
+    classified_by: Literal["rule", "model", "none"] = "none"
+    at: datetime
+    window: Window | None = None
+    model: ModelNote = ModelNote()

@@ -1,0 +1,1 @@
+"""The embedded Temporal server: the real dev server, shared by concurrent commands."""

@@ -1,0 +1,165 @@
+"""Starts or joins the embedded server.
+
+Three file locks in FIRSTHAND_HOME order this. `turn` lets one command at a time join or leave.
+Every command holds `users` shared, and the keeper stops the server when it can have it alone. The
+keeper and the server hold `alive`. The kernel frees each when its holder dies, so none goes stale.
+"""
+
+import asyncio
+import fcntl
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, UpdateNamespaceRequest
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from firsthand.activities.ownership import marker
+from firsthand.core.errors import InputError
+from firsthand.embedded import binary
+
+RETENTION = timedelta(days=30)
+_PATIENCE = 60  # seconds; it starts slowly on a host in trouble
+
+
+class Server(NamedTuple):
+    address: str
+    ui: str
+
+
+@asynccontextmanager
+async def embedded_server(home: Path) -> AsyncIterator[Server]:
+    with ExitStack() as files:
+        try:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            turn, users = (
+                files.enter_context((home / f"{name}.lock").open("a")) for name in ("turn", "users")
+            )
+        except OSError as error:
+            raise InputError(
+                f"Can't keep state in {home}: {error.strerror}. Set FIRSTHAND_HOME to a folder that you can write to."
+            ) from None
+        keeper = None
+        try:
+            await _lock(turn, fcntl.LOCK_EX)
+            await _lock(users, fcntl.LOCK_SH)
+            if not _is_alive(home):
+                keeper = _start(home, await binary.ensure())
+            server = await _ready(home, fresh=keeper is not None)
+            fcntl.flock(turn, fcntl.LOCK_UN)
+            yield server
+        finally:
+            await _leave(home, turn, users)
+            if keeper:
+                keeper.poll()
+
+
+def _try_lock(file: IO[str], mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+async def _lock(file: IO[str], mode: int) -> None:
+    while not _try_lock(file, mode):
+        await asyncio.sleep(0.02)
+
+
+def _is_alive(home: Path) -> bool:
+    with (home / "alive.lock").open("a") as alive:
+        return not _try_lock(alive, fcntl.LOCK_SH)
+
+
+def _start(home: Path, program: Path) -> "subprocess.Popen[bytes]":
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
+        port, ui_port = (str(s.getsockname()[1]) for s in sockets)
+    command = [
+        str(program),
+        "server",
+        "start-dev",
+        "--ip",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--ui-port",
+        ui_port,
+    ]
+    command += ["--db-filename", str(home / "temporal.db"), "--log-level", "error"]
+    command += ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=FULL"]
+    try:
+        (home / "server.json").write_text(
+            json.dumps({"format": 1, "port": port, "ui_port": ui_port})
+        )
+        with (home / "alive.lock").open("a") as alive, (home / "server.log").open("w") as log:
+            fcntl.flock(alive, fcntl.LOCK_EX)
+            fds = (alive.fileno(), *marker())
+            script = Path(__file__).with_name("keeper.py")
+            return subprocess.Popen(
+                [
+                    sys.executable,
+                    "-I",
+                    "-S",
+                    script,
+                    home / "users.lock",
+                    ",".join(map(str, fds)),
+                    *command,
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=home,
+                pass_fds=fds,
+                start_new_session=True,  # Ctrl-C is for the command, which may not be the last
+            )
+    except OSError as error:
+        raise _failed(home, str(error)) from None
+
+
+async def _ready(home: Path, fresh: bool) -> Server:
+    ports = json.loads((home / "server.json").read_text())
+    server = Server(f"127.0.0.1:{ports['port']}", f"http://127.0.0.1:{ports['ui_port']}")
+    deadline = time.monotonic() + _PATIENCE
+    while _is_alive(home) and time.monotonic() < deadline:
+        with suppress(OSError, RuntimeError, RPCError):
+            socket.create_connection(("127.0.0.1", ports["port"]), 1).close()
+            service = (await Client.connect(server.address)).workflow_service
+            found = await service.describe_namespace(DescribeNamespaceRequest(namespace="default"))
+            # The dev server forgets a run after a day.
+            if fresh and found.config.workflow_execution_retention_ttl.ToTimedelta() < RETENTION:
+                longer = UpdateNamespaceRequest(namespace="default")
+                longer.config.workflow_execution_retention_ttl.FromTimedelta(RETENTION)
+                await service.update_namespace(longer)
+            return server
+        await asyncio.sleep(0.05)
+    said = (home / "server.log").read_text(errors="replace").strip().splitlines()
+    raise _failed(home, said[-1][:300] if said else "it said nothing")
+
+
+def _failed(home: Path, why: str) -> InputError:
+    return InputError(
+        f"The embedded Temporal server did not start ({why}). If the disk of {home} is full, set "
+        "FIRSTHAND_HOME to a folder elsewhere, such as /dev/shm/firsthand."
+    )
+
+
+async def _leave(home: Path, turn: IO[str], users: IO[str]) -> None:
+    """The last to leave waits for the server's end, so that nothing outlives the command."""
+    await _lock(turn, fcntl.LOCK_EX)
+    fcntl.flock(users, fcntl.LOCK_UN)
+    # Others hold it shared. If it is free, or the keeper has it already, there are no others.
+    last = _try_lock(users, fcntl.LOCK_EX) or not _try_lock(users, fcntl.LOCK_SH)
+    fcntl.flock(users, fcntl.LOCK_UN)
+    deadline = time.monotonic() + 10
+    while last and _is_alive(home) and time.monotonic() < deadline:
+        await asyncio.sleep(0.02)

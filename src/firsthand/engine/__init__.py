@@ -1,0 +1,29 @@
+"""Chooses the C++ engine, or its Python twin where that can't be loaded."""
+
+import importlib
+import logging
+import os
+from functools import cache
+from typing import cast
+
+from firsthand.engine import twin
+from firsthand.engine.plan import Engine
+
+
+@cache
+def engine() -> Engine:
+    if os.environ.get("FIRSTHAND_ENGINE") == "python":
+        return twin
+    try:
+        return cast(Engine, importlib.import_module("firsthand.engine._native"))
+    except ImportError as error:
+        logging.getLogger("firsthand").warning(
+            "Firsthand's native module is not available (%s), so its slower Python twin is in "
+            "use. To build it, install a C++17 compiler and Python's headers, then reinstall.",
+            error,
+        )
+        return twin
+
+
+def is_native() -> bool:
+    return engine() is not cast(Engine, twin)

@@ -1,0 +1,145 @@
+"""Alert payloads: Alertmanager, Grafana (unified and legacy) and a plain object."""
+
+import json
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from firsthand.core.alert import Alert
+from firsthand.core.errors import InputError, describe
+from firsthand.core.text import normalise
+from firsthand.core.times import read_time
+
+MAX_BYTES = 8 * 2**20
+MAX_ALERTS = 1000
+
+# `instance` comes last because it often names an exporter or a prober.
+_HOST_LABELS = ("host", "hostname", "host_name", "nodename", "node", "instance")
+_RESOLVED = ("resolved", "ok", "normal", "inactive", "paused")
+_FORMS = 'an Alertmanager or Grafana webhook, or {"name": "HighCPU", "host": "web-1"}'
+
+
+def read_alerts(data: bytes) -> list[Alert]:
+    if len(data) > MAX_BYTES:
+        raise InputError(
+            f"The payload is over {MAX_BYTES // 2**20} MiB. Send fewer alerts at once."
+        )
+    try:
+        payload = json.loads(normalise(data).decode(errors="replace"), strict=False)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The payload is not JSON ({error}). Give {_FORMS}.") from None
+    items = [item for one in _listed(payload) for item in _split(one)]
+    if not items:
+        raise InputError(f"The payload holds no alert. Give {_FORMS}.")
+    if len(items) > MAX_ALERTS:
+        raise InputError(f"The payload holds over {MAX_ALERTS} alerts. Send fewer at once.")
+    return [make_alert(item, f"Alert {number}") for number, item in enumerate(items, 1)]
+
+
+def make_alert(item: dict[str, Any], title: str = "The alert") -> Alert:
+    labels, annotations = _pairs(item, "labels"), _pairs(item, "annotations")
+    name = item.get("name") or labels.get("alertname") or item.get("alertname")
+    name = name or item.get("group_name") or annotations.get("summary")
+    if not name:
+        raise InputError(f'{title} has no name. Add "name", or the label "alertname".')
+    host = item.get("host") or item.get("hostname") or item.get("instance") or _host_label(labels)
+    if not isinstance(host, str | None):
+        raise InputError(f'{title} has a host that is not text. Write "host": "web-1".')
+    status = item.get("status")
+    resolved = str(status.get("state") if isinstance(status, dict) else status).lower() in _RESOLVED
+    try:
+        return Alert(
+            name=name,
+            host=host_of(host or _host_in_values(str(item.get("valueString")))),
+            status="resolved" if resolved else "firing",
+            labels=labels,
+            annotations=annotations,
+            starts_at=read_time(item.get("startsAt") or item.get("starts_at")),
+            ends_at=read_time(item.get("endsAt") or item.get("ends_at")) if resolved else None,
+        )
+    except ValidationError as error:
+        raise InputError(f"{title} is not valid: {describe(error)}.") from None
+
+
+def host_of(address: str | None) -> str | None:
+    """The machine in "web-1:9100", "[::1]:9100" or a URL."""
+    address = (address or "").strip()
+    if address.count(":") > 1 and not re.search(r"://|\[", address):
+        return address  # IPv6 with no port
+    if not re.search(r"[:\[]", address):
+        return address or None
+    try:
+        return urlsplit(address if "://" in address else f"//{address}").hostname or address
+    except ValueError:
+        return address
+
+
+def _listed(payload: Any) -> list[Any]:
+    return payload if isinstance(payload, list) else [payload]
+
+
+def _split(payload: Any) -> list[dict[str, Any]]:
+    """A payload's alerts, each with what the group says on its behalf."""
+    payload = _object(payload)
+    if "ruleName" in payload or "evalMatches" in payload:
+        return _split_legacy(payload)
+    if "alerts" not in payload and not isinstance(payload.get("alert"), list):
+        return [payload]
+    common = _pairs(payload, "commonLabels")
+    group = {
+        "status": payload.get("status"),
+        "group_name": common.get("alertname") or _pairs(payload, "groupLabels").get("alertname"),
+    }
+    items = map(_object, _listed(payload.get("alerts") or payload.get("alert") or []))
+    return [
+        group
+        | {"annotations": {k: item[k] for k in ("summary", "description") if k in item}}
+        | {key: value for key, value in item.items() if value}
+        for item in items
+    ]
+
+
+def _split_legacy(payload: dict[str, Any]) -> list[dict[str, Any]]:
+    """Legacy Grafana lists the series that matched; those of one host are one alert."""
+    by_host: dict[str | None, dict[str, str]] = {}
+    for match in _listed(payload.get("evalMatches") or [{}]):
+        labels = _pairs(payload, "tags") | _pairs(_object(match), "tags")
+        by_host.setdefault(host_of(_host_label(labels)), labels)
+    shared = {
+        "name": payload.get("ruleName") or payload.get("title"),
+        "status": payload.get("state"),
+        "annotations": {"message": payload.get("message")},
+    }
+    return [shared | {"labels": labels} for labels in by_host.values()]
+
+
+def _object(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"An alert must be a JSON object. Give {_FORMS}.")
+    return value
+
+
+def _pairs(item: dict[str, Any], key: str) -> dict[str, str]:
+    pairs = item.get(key) or {}
+    if not isinstance(pairs, dict):
+        raise InputError(f'"{key}" must be an object, such as {{"mountpoint": "/data"}}.')
+    return {name: _text(value) for name, value in pairs.items() if value is not None}
+
+
+def _text(value: Any) -> str:
+    # Through bytes, because JSON can spell half a surrogate pair.
+    return (
+        (value if isinstance(value, str) else json.dumps(value)).encode(errors="replace").decode()
+    )
+
+
+def _host_label(labels: dict[str, str]) -> str | None:
+    return next((labels[name] for name in _HOST_LABELS if labels.get(name)), None)
+
+
+def _host_in_values(values: str) -> str | None:
+    """A Grafana rule that drops its labels still names the series that it read."""
+    instances = set(re.findall(r"[{ ]instance=([^,} ]+)", values))
+    return instances.pop() if len(instances) == 1 else None

@@ -1,0 +1,93 @@
+"""Records of what changed or is planned: deploys, package logs, crontabs and systemd's units."""
+
+import json
+import re
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from cronsim import CronSim, CronSimError
+
+from firsthand.core.times import read_time
+
+_DEPLOY_TIME = ("time", "timestamp", "ts", "at", "deployed_at", "date")
+_DEPLOY_NAME = ("service", "name", "app", "unit", "command")
+_PACKAGE_LINES = [
+    r"(?m)^(?P<at>[\d-]{10} [\d:]{8}) (?:install|upgrade) (?P<name>[^\s:]+)\S* \S+ (?P<version>\S+)",
+    r"(?m)^(?P<at>\S+) \w+ (?:Installed|Upgrade|Downgrade): (?P<name>\S+)-(?P<version>[^\s-]+-\S+)",
+    r"(?m)^\[(?P<at>\S+)\] \[ALPM\] \w+(?:lled|graded) (?P<name>\S+) \((?:.* -> )?(?P<version>\S+)\)",
+]  # dpkg, dnf, pacman
+_CRON_NAMES = {
+    "@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}  # fmt: skip
+
+
+class Release(NamedTuple):
+    time: datetime
+    name: str
+    version: str | None
+    host: str | None = None
+
+
+def deploys(text: str, zone: tzinfo) -> tuple[list[Release], list[int]]:
+    """The records of a JSON Lines file, and the numbers of the lines that aren't one."""
+    found, unread = [], []
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        try:
+            record = {key.lower(): value for key, value in json.loads(line).items() if value}
+            time = read_time(next(record[key] for key in _DEPLOY_TIME if key in record), zone)
+            name = next(str(record[key]) for key in _DEPLOY_NAME if key in record)
+            assert time
+        except (ValueError, AttributeError, StopIteration, AssertionError, RecursionError):
+            unread.append(number)
+            continue
+        version, host = (str(record[k]) if k in record else None for k in ("version", "host"))
+        found.append(Release(time, name, version, host))
+    return found, unread
+
+
+def package_changes(text: str, zone: tzinfo) -> list[Release]:
+    found = []
+    for pattern in _PACKAGE_LINES:
+        for match in re.finditer(pattern, text):
+            try:
+                time = read_time(match["at"], zone)
+            except ValueError:
+                continue
+            found += [Release(time, match["name"], match["version"])] if time else []
+    return found
+
+
+def crontab(text: str, with_user: bool) -> list[tuple[str, str]]:
+    """(schedule, command) for each job. System crontabs name a user between the two."""
+    jobs = []
+    for line in text.splitlines():
+        first, *rest = line.split(None, 1) or [""]
+        words = " ".join([_CRON_NAMES.get(first, first), *rest]).split(None, 5 + with_user)
+        if len(words) == 6 + with_user and re.match(r"[\d*]", words[0]):
+            jobs.append((" ".join(words[:5]), words[-1].strip()))
+    return jobs
+
+
+def last_due(schedule: str, before: float, zone: tzinfo) -> float | None:
+    """When a cron schedule last fired. None if it never has, or is no schedule."""
+    try:
+        start = datetime.fromtimestamp(before + 1, zone)
+        return next(CronSim(_CRON_NAMES.get(schedule, schedule), start, reverse=True)).timestamp()
+    except (CronSimError, StopIteration):
+        return None
+
+
+def systemd_units(text: str) -> list[dict[str, str]]:
+    """The output of `systemctl show`: a block of KEY=VALUE lines for each unit."""
+    blocks = (dict(re.findall(r"(?m)^(\w+)=(.*)$", block)) for block in text.split("\n\n"))
+    return [block for block in blocks if "Id" in block]
+
+
+def systemd_time(value: str | None) -> datetime | None:
+    """A time as systemctl prints it with TZ=UTC: "Fri 2026-01-02 03:04:05 UTC"."""
+    match = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?= UTC)", value or "")
+    return read_time(match[0]) if match else None

@@ -1,0 +1,135 @@
+"""Logs: rows for `parse`, and the reductions that collectors make where a log is read."""
+
+import json
+import re
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from firsthand.core.errors import InputError
+from firsthand.core.times import ZONES, from_micros, iso, read_time, to_utc
+from firsthand.engine import engine
+from firsthand.engine.patterns import compile_pattern
+from firsthand.engine.plan import Clock, LogSyntax, Row, Stamp
+from firsthand.parsers.result import Parsed
+
+_LEVEL_WORDS = {
+    2: "emerg emergency alert crit critical fatal panic",
+    3: "err error severe",
+    4: "warn warning",
+    5: "notice",
+    6: "info note log",
+    7: "debug trace",
+}
+_LEVELS = {word: level for level, words in _LEVEL_WORDS.items() for word in words.split()}
+_LEVEL_NAMES = ("critical",) * 3 + ("error", "warning", "notice", "info", "debug", None)
+
+# 01/02/2026 could be either of two days, so it is not among these.
+SYNTAX = LogSyntax(
+    layouts=(
+        "%Y-%m-%d%T%H:%M:%S%f%p%z",
+        "%Y/%m/%d %H:%M:%S%f%p%z",  # nginx, Go
+        "%d/%b/%Y:%H:%M:%S%f%z",  # access logs
+        "%d-%b-%Y %H:%M:%S%f%z",  # Tomcat, PHP
+        "%d %b %Y %H:%M:%S%f%z",  # Redis
+        "%b %d, %Y %H:%M:%S%f%p",  # java.util.logging
+        "%b %d %H:%M:%S%f%z %Y",  # Apache's error log, date, dmesg -T
+        "%b %d %H:%M:%S%f%p",  # syslog
+        "^%L%Y%m%d %H:%M:%S%f",  # glog
+        "^%L%m%d %H:%M:%S%f",
+        "^%s%f",
+    ),
+    zones=ZONES,
+    levels=tuple(_LEVELS.items()),
+)
+
+_JSON_LINE = re.compile(rb"(?m)^\{.*\}[ \t]*$")
+_TIME_KEYS = ("__REALTIME_TIMESTAMP", "@timestamp", "timestamp", "time", "ts", "t", "asctime")
+_LEVEL_KEYS = ("PRIORITY", "level", "severity", "levelname", "log.level", "lvl")
+_MESSAGE_KEYS = ("MESSAGE", "message", "msg", "log", "event")
+_PINO_LEVELS = {10: 7, 20: 7, 30: 6, 40: 4, 50: 3, 60: 2}
+_LEAD = re.compile(rb"(?:<\d+>(?:1 )?)?\[?(?:[A-Z][a-z]{2} )?")
+_LOGFMT_MESSAGE = re.compile(r'(?:^| )msg=(?:"((?:[^"\\]|\\.)*)"|(\S+))')
+
+
+def clock(now: datetime, offset: int = 0) -> Clock:
+    return Clock(int(now.timestamp()), now.year, offset)
+
+
+def flatten_json(data: bytes) -> bytes:
+    """Rewrites JSON records as syslog lines, so that the engine has one form to read."""
+    return _JSON_LINE.sub(_flatten, data) if data.startswith(b"{") or b"\n{" in data else data
+
+
+def _flatten(match: re.Match[bytes]) -> bytes:
+    try:
+        record = json.loads(match[0].decode(errors="replace"))
+        stamp = _first(record, _TIME_KEYS)
+        if isinstance(stamp, dict):
+            stamp = stamp.get("$date")
+        # A time in text goes on as it is, so that one with no zone is still known to lack it.
+        if stamp is not None and str(stamp).replace(".", "", 1).isdigit():
+            time = read_time(stamp)
+            stamp = time and iso(time)
+        message = _first(record, _MESSAGE_KEYS)
+        if isinstance(message, list):  # journald's form for bytes that aren't text
+            message = bytes(message).decode(errors="replace")
+    except (ValueError, TypeError, RecursionError):
+        return match[0]
+    word = str(_first(record, _LEVEL_KEYS)).lower()
+    level = _LEVELS.get(word)
+    if word.isdecimal() and len(word) < 3:
+        level = int(word) if int(word) < 8 else _PINO_LEVELS.get(int(word))
+    text = match[0].decode(errors="replace") if message is None else str(message)
+    head = ("" if level is None else f"<{level}>") + (f"{stamp} " if stamp else "")
+    return (head + text.strip().replace("\n", "\n\t")).encode(errors="replace")
+
+
+def _first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    return next((record[key] for key in keys if record.get(key) is not None), None)
+
+
+def parse_log(
+    data: bytes, zone: tzinfo | None = None, now: datetime | None = None, match: str | None = None
+) -> Parsed:
+    """One row a record. Indented lines belong to the dated line above them."""
+    if data.startswith(b"\x1f\x8b") or data[:4096].count(b"\0") > len(data[:4096]) // 50:
+        raise InputError("This is not a text log. If it is compressed, unpack it first.")
+    pattern = compile_pattern(match) if match else None
+    lines = engine().read_log(
+        flatten_json(data), SYNTAX, clock(now or datetime.now(UTC)), None, pattern
+    )
+    rows: list[Row] = []
+    texts: list[list[str]] = []
+    unzoned = False
+    for line, stamp, level in lines:
+        if line[:1].isspace() and not pattern and rows and rows[-1]["timestamp"]:
+            texts[-1].append(line.decode(errors="replace").rstrip())
+            continue
+        time = from_micros(stamp[0]) if stamp else None
+        if time and stamp and not stamp[1]:
+            unzoned = True
+            time = to_utc(time.replace(tzinfo=None), zone or UTC)
+        rows.append({"timestamp": time and iso(time), "level": level_name(level)})
+        texts.append([message_of(line, stamp)])
+    if not rows and not pattern:
+        raise InputError("The log has no lines.")
+    for row, text in zip(rows, texts, strict=True):
+        row["message"] = "\n".join(text)
+    note = "Times that name no zone were read as UTC. If they are local, give the zone (--tz)."
+    return Parsed("exact", rows, (note,) if unzoned and zone is None else ())
+
+
+def level_name(level: int) -> str | None:
+    return _LEVEL_NAMES[level]
+
+
+def message_of(line: bytes, stamp: Stamp | None) -> str:
+    """The line without a leading stamp. One in the middle stays, since what precedes it counts."""
+    if stamp and _LEAD.fullmatch(line, 0, stamp[2]):
+        line = line[stamp[3] :].removeprefix(b"]")
+    elif priority := re.match(rb"<\d{1,3}>", line):
+        line = line[priority.end() :]
+    text = line.decode(errors="replace").strip()
+    if re.match(r"\w+=", text) and (found := _LOGFMT_MESSAGE.search(text)):
+        return found[2] or found[1].replace('\\"', '"')
+    return text

@@ -1,0 +1,1 @@
+"""Deterministic orchestration. Guard any change to the order of commands with `patched`."""
