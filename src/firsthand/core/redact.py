@@ -5,7 +5,7 @@ import re
 MASK = "[redacted]"
 
 _NAME = r"(?:passw(?:or)?d|passphrase|pwd|secret|token|(?:api|access|private|account)[_-]?key|credentials?)"
-_VALUE = r"""(?:\\"[^"\n]*?\\"|"[^"\n]*"|'[^'\n]*'|[^\s"'&\0]+(?<!\)))"""
+_VALUE = r"""(?!\[redacted\])(?:\\"[^"\n]*?\\"|"[^"\n]*"|'[^'\n]*'|[^\s"'&\0]+(?<!\)))"""
 _SECRET_NAME = re.compile(rf"(?i)(?:{_NAME}|authorization|cookie)$")
 
 # Each rule has words that it can't match without, since looking for those is far cheaper.

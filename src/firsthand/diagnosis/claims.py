@@ -22,7 +22,8 @@ MAX_CLAIMS, _MAX_LENGTH = 4, 300
 _TOKEN = re.compile(
     r"\d+(?:\.\d+)?(?: ?(?:%|[kmgtp]i?b\b|b\b)(?:/s)?)(?!\w)|[\w/][\w/.:@+-]*(?<![.:-])|[^\s,.;:()'\"`-]"
 )
-_ROLES = ("pid", "port", "user", "kernel", "steal", "wait")  # each belongs to the number after it
+_IDS = ("pid", "port")
+_ROLES = (*_IDS, "user", "kernel", "steal", "wait")  # in evidence, a number follows each
 _NEGATIONS = {"no", "not", "nothing", "never"}
 _GENERAL = {
     "cpu",
@@ -158,22 +159,28 @@ def _ungrounded(words: list[str], cited: list[Evidence], vocabulary: frozenset[s
     exact = {word for text in texts for word in text}
     stems = {stem(word) for word in exact if word.isalpha()} | vocabulary
     stray = [w for w in words if w not in exact and not (w.isalpha() and stem(w) in stems)]
-    for role in _ROLES:
-        theirs = {
-            after
-            for text in texts
-            for word, after in pairwise(text)
-            if word == role and after[0].isdigit()
-        }
-        for index in (i for i, word in enumerate(words) if word == role and theirs):
-            start = index + 1 if role in ("pid", "port") else max(0, index - 2)
-            near = [word for word in words[start : index + 3] if word[0].isdigit()]
-            if near and not theirs.intersection(near[:1] if start > index else near):
-                stray.append(f"{role} {near[0]}")
+    stray += _misplaced([w for w in words if w in _ROLES or stem(w) not in vocabulary], texts)
     # "No process bears that name" must not become "a process bears that name", nor the reverse.
     if _NEGATIONS & exact and not _NEGATIONS.intersection(words):
         stray.append("anything positive (keep its negation)")
     return list(dict.fromkeys(stray))
+
+
+def _misplaced(words: list[str], texts: list[list[str]]) -> list[str]:
+    """Numbers that the evidence holds, but for something else: "kernel 100%" for "user 100%"."""
+    pairs = {pair for text in texts for pair in pairwise(text) if pair[1][0].isdigit()}
+    padded = ["", *words, ""]
+    uses = [
+        (word, before, after)
+        for before, word, after in zip(padded, words, padded[2:], strict=False)
+        if word in _ROLES and word in dict(pairs) and any(map(str.isdigit, before[:1] + after[:1]))
+    ]
+    ids = [(word, after) for word, _, after in uses if word in _IDS and after[:1].isdigit()]
+    modes = [use for use in uses if use[0] not in _IDS]
+    # A sentence puts its numbers either all before their words or all after.
+    fits = any(all((use[0], use[side]) in pairs for use in modes) for side in (1, 2))
+    wrong = [f"{word} {number}" for word, number in ids if (word, number) not in pairs]
+    return wrong + [f"that figure for {word}" for word, _, _ in modes if not fits]
 
 
 def _refuted_words(findings: Findings, chosen: list[Hypothesis]) -> set[str]:

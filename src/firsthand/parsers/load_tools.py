@@ -6,7 +6,7 @@ from dataclasses import replace
 from firsthand.engine.plan import Cell, Column, Row
 from firsthand.parsers.result import Parsed
 from firsthand.parsers.sysstat import CLOCK, is_json, label_clock, read_json
-from firsthand.parsers.table import KIB, Layout, dropped, join_wrapped, named, read_tables
+from firsthand.parsers.table import KIB, Layout, dropped, named, read_tables
 
 
 def _label_vmstat_time(header: str) -> str:
@@ -91,7 +91,7 @@ IOSTAT = Layout(
     header=r"^\s*Device:?\s|/s\s.*\sDevice:?\s*$|%util\s+Device:?\s*$",
     breaks=r"^\s*avg-cpu:|^Linux ",
     skip=rb"\s*(?:Time: )?\d+[-/.:]\d+[-/.:]\d+",  # the line that -t adds
-    prepare=join_wrapped,
+    wraps=True,
     columns={
         **named("device", Cell.WORD, "Device Device:"),
         **_rates("read_bytes_per_s", "r", "read"),

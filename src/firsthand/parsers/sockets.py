@@ -24,7 +24,7 @@ SS = Layout(
     key=("state", "addresses"),
     may_be_empty=True,
 )
-_USER = re.compile(r'users:\(\("(.*?)",(?:pid=)?(\d{1,9})')
+_USER = re.compile(r'users:\(\("(.*?)",(?:pid=)?(\d{1,9}),')
 _UNIX = re.compile(r"(.*?)\s+(-?\d+)\s+(\S.*?)\s+(-?\d+)(?:\s|$)")
 
 
@@ -45,7 +45,7 @@ def _split(row: Row) -> Row | None:
         unix = _UNIX.match(text[:1000])
         ends = [(unix[1], None), (unix[3], None)] if unix else []
     else:
-        ends = [_endpoint(word) for word in text.split()[:2]]
+        ends = [_endpoint(word) for word in text.split()[:2] if word.count("[") == word.count("]")]
     if len(ends) < 2:
         return None
     for side, (address, port) in zip(("local", "peer"), ends, strict=True):

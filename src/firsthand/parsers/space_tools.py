@@ -6,7 +6,7 @@ from dataclasses import replace
 from firsthand.core.errors import InputError
 from firsthand.engine.plan import Cell, Column
 from firsthand.parsers.result import Parsed
-from firsthand.parsers.table import KIB, Layout, dropped, join_wrapped, named, read_tables
+from firsthand.parsers.table import KIB, Layout, dropped, named, read_tables
 
 _BLOCKS = re.compile(r"(\d{1,9})([KkMGT]?)(i?B?)-blocks")
 
@@ -18,7 +18,7 @@ def _df(unit: float) -> Layout:
         header=r"Mounted on(?:\s|$)",
         skip=rb"df: ",
         relabel=lambda header: header.replace("Mounted on", "Mounted_on"),
-        prepare=join_wrapped,
+        wraps=True,
         columns={
             **named("filesystem", Cell.REST, "Filesystem"),
             **named("type", Cell.WORD, "Type"),

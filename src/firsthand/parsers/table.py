@@ -41,6 +41,7 @@ class Layout:
     unknown: Callable[[str], Column | None] = lambda label: None
     prepare: Callable[[bytes], bytes] = lambda body: body
     extra: Row = field(default_factory=dict)
+    wraps: bool = False  # a long name may have a line of its own
     may_be_empty: bool = False
 
     def blank(self) -> Row:
@@ -54,55 +55,56 @@ class _Plan(NamedTuple):
     strangers: list[str]
 
 
-def join_wrapped(body: bytes) -> bytes:
-    """Old df and iostat give a long name a line of its own."""
-    return re.sub(rb"(?m)^(\S+)[ \t]*\n(?=[ \t]{8,}\d)", rb"\1", body)
-
-
 def read_tables(layout: Layout, data: bytes) -> Parsed:
     """All tables' rows. `sample` counts how often the first table's header has come round."""
     rows: list[Row] = []
-    notes: dict[str, None] = {}
     lost: list[bytes] = []
-    first, sample, lenient = None, -1, False
+    notes: dict[str, None] = {}
+    first, sample, strange = None, -1, False
     for header, body in _tables(layout, data):
         plan = _plan(layout, header)
         first = first or plan.columns
         sample += [c.name for c in plan.columns] == [c.name for c in first]
         if plan.strangers:
-            lenient = True
-            notes[
-                f"Unknown columns ({one_line(' '.join(plan.strangers), 80)}): only key fields were read."
-            ] = None
-        whole, _, tail = body.rpartition(b"\n")
-        if tail.strip() and _is_cut(tail, plan):
-            body = whole
-            lost += [tail] if _is_lost_row(layout, tail, least=0) else []
-        blank = layout.blank()
-        if "sample" in blank:
-            blank["sample"] = sample
-        found, rejected = engine().read_table(layout.prepare(body), plan.columns, blank)
+            strange = True
+            names = one_line(" ".join(plan.strangers), 80)
+            notes[f"Unknown columns ({names}): only key fields were read."] = None
+        found, unread, open_end = _read_body(layout, plan, body, sample)
         rows += found
-        lost += [
-            line for line in rejected if _is_lost_row(layout, line, least=0 if line == tail else 2)
-        ]
+        lost += unread
+        if open_end:
+            notes["The last line has no line end. If it was cut, its last field is short."] = None
+    fix = f"Give the whole output of `LC_ALL=C {layout.example}`."
     if first is None:
-        raise InputError(
-            f"This holds no {layout.tool} report: its header line was not found. "
-            f"Give the whole output of `LC_ALL=C {layout.example}`."
-        )
+        raise InputError(f"This holds no {layout.tool} report: its header was not found. {fix}")
     if lost:
         example = one_line(lost[0].decode(errors="replace").strip(), 60)
-        notes[
-            f"{len(lost)} line(s) were cut short or did not fit the header, such as {example!r}."
-        ] = None
+        notes[f"{len(lost)} line(s) were cut or don't fit the header, such as {example!r}."] = None
     if not rows and (lost or not layout.may_be_empty):
-        raise InputError(
-            f"The {layout.tool} report has a header but no row that can be read. "
-            + "".join(f"{note} " for note in notes)
-            + f"Give the whole output of `LC_ALL=C {layout.example}`."
-        )
-    return Parsed("lenient" if lenient or lost else "exact", rows, tuple(notes))
+        cause = f"The {layout.tool} report has a header but no row that can be read."
+        raise InputError(" ".join([cause, *notes, fix]))
+    return Parsed("lenient" if strange or lost else "exact", rows, tuple(notes))
+
+
+def _read_body(
+    layout: Layout, plan: _Plan, body: bytes, sample: int
+) -> tuple[list[Row], list[bytes], bool]:
+    """The rows, the lines that should have been rows, and whether the last row may be short."""
+    if layout.wraps:
+        body = re.sub(rb"(?m)^([ \t]*\S+)[ \t]*\n(?=[ \t]{8,}\S)", rb"\1", body)
+    whole, _, tail = body.rpartition(b"\n")
+    cut = _is_cut(tail, plan)
+    body = layout.prepare(whole if cut else body)
+    blank = layout.blank() | ({"sample": sample} if "sample" in layout.extra else {})
+    rows, rejected = engine().read_table(body, plan.columns, blank)
+    if not rows and whole.strip():
+        # The rows may not line up with the header, so try names of one word.
+        words = [c._replace(cell=Cell.WORD) if c.cell is Cell.SPAN else c for c in plan.columns]
+        rows, rejected = engine().read_table(body, words, blank)
+    rejected += [tail] * cut
+    lost = [line for line in rejected if _is_lost_row(layout, line, 0 if line == tail else 2)]
+    ends_in_text = plan.columns[-1].name and plan.columns[-1].cell not in _NUMERIC
+    return rows, lost, bool(tail.strip() and tail not in rejected and ends_in_text)
 
 
 def _tables(layout: Layout, data: bytes) -> Iterator[tuple[str, bytes]]:

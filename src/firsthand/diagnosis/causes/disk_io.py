@@ -83,6 +83,7 @@ def investigate(case: Case) -> None:
         case.gap(
             "processes", f"the I/O counts of {unread} processes can't be read (permission denied)"
         )
+    slow = device.wait_ms >= _SLOW_MS and device.rate < _HEAVY / 10
     physical = sum(d.rate for d in known if _is_disk(d.name, known))
     found = blame.shares(*_split(samples), samples.own)
     leaders = blame.leading(found, device.rate)
@@ -95,8 +96,8 @@ def investigate(case: Case) -> None:
             or share.rate > 2 * (physical - device.rate)
             or _has_file_on(case, samples, share, device)
         )
-        _propose(case, share, device, fact, explained and tied and device.wait_ms < 10 * _SLOW_MS)
-    if device.wait_ms >= _SLOW_MS and device.rate < _HEAVY / 10:
+        _propose(case, share, device, fact, explained and tied and not slow)
+    if slow:
         case.propose(
             "io_slow_device",
             f"{device.name} is slow: {device.wait_ms:.0f} ms a request at only {size(device.rate)}/s.",

@@ -1,0 +1,66 @@
+import asyncio
+import os
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from firsthand.embedded.server import embedded_server
+from support.cli import Cli
+from support.faults import Lab
+from support.model_server import ModelServer
+
+settings.register_profile("steady", deadline=None, derandomize=True, max_examples=400)
+settings.register_profile("thorough", deadline=None, max_examples=20_000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "steady"))
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test may reach the developer's own server, model, config or state."""
+    for name in list(os.environ):
+        if name.startswith(("TEMPORAL_", "OPENAI_", "FIRSTHAND_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", str(tmp_path / "no-temporal.toml"))
+    monkeypatch.setenv("FIRSTHAND_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def address(tmp_path_factory):
+    """A real Temporal server, whose namespace has no custom search attributes."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    context = embedded_server(tmp_path_factory.mktemp("temporal"))
+    yield asyncio.run_coroutine_threadsafe(context.__aenter__(), loop).result().address
+    asyncio.run_coroutine_threadsafe(context.__aexit__(None, None, None), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+
+
+@pytest.fixture
+def cli(address):
+    with Cli(TEMPORAL_ADDRESS=address) as found:
+        yield found
+
+
+@pytest.fixture
+def lab():
+    with Lab() as found:
+        yield found
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with ModelServer() as server:
+        monkeypatch.setenv("FIRSTHAND_MODEL", "scripted")
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    path = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+    if not path.is_dir():
+        pytest.skip("the corpus of real output is not beside this checkout")
+    return path

@@ -1,0 +1,91 @@
+"""Runs the command line as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Cli(ExitStack):
+    def __init__(self, program=(sys.executable, "-m", "firsthand"), **environment):
+        super().__init__()
+        self.program, self.environment = list(program), environment
+
+    def start(self, *arguments):
+        process = subprocess.Popen(
+            [*self.program, *map(str, arguments)],
+            env=os.environ | self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+    def run(self, *arguments, stdin=""):
+        process = self.start(*arguments)
+        out, err = process.communicate(stdin, timeout=120)
+        assert "Traceback" not in err, err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def json(self, *arguments, code=None):
+        result = self.run(*arguments, "--json")
+        assert code in (None, result.returncode), result.stdout + result.stderr
+        return json.loads(result.stdout)
+
+    def diagnose(self, alert, *more, code=None, **labels):
+        pairs = [f"--label={key}={value}" for key, value in labels.items()]
+        report = self.json("diagnose", "--alert", alert, *pairs, *more, code=code)
+        assert_sound(report)
+        return report
+
+
+def assert_sound(report):
+    """What holds for every report."""
+    ids = {evidence["id"] for evidence in report["evidence"]}
+    for item in filter(None, [report["cause"], *report["alternatives"], *report["ruled_out"]]):
+        assert item["cites"] and set(item["cites"]) <= ids, item
+    assert (report["status"] == "SUCCEEDED") == (report["cause"] is not None)
+    assert "analysis" not in missing(report), report["missing"]
+    assert report["effect"] == "none"
+
+
+def missing(report):
+    return {gap["source"]: gap["reason"] for gap in report["missing"]}
+
+
+def ruled_out(report):
+    return {item["kind"] for item in report["ruled_out"]}
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+def read_until(stream, text):
+    for line in stream:
+        if text in line:
+            return line
+    raise AssertionError(f"{text!r} was never printed")
+
+
+def processes_naming(text):
+    """The pids whose command lines hold `text`."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [int(path.parent.name)] if str(text).encode() in path.read_bytes() else []
+        except OSError:
+            continue
+    return found

@@ -1,0 +1,98 @@
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from support import scenes
+from support.cli import Cli
+from support.faults import SPIN
+
+
+def test_a_recording_gives_the_same_diagnosis_after_the_fault_is_gone(cli, lab):
+    hog = lab.python(then=SPIN)
+    live = cli.diagnose("HighCPU", "--record", "rec", code=0)
+    hog.kill()
+    replayed = cli.json("diagnose", "--from", "rec", code=0)
+    assert {k for k in live if live[k] != replayed[k]} <= {"run", "done"}
+    assert cli.json("show", live["run"], code=0) == live
+    assert cli.json("runs")["runs"][0]["run"] == replayed["run"]
+
+
+def test_the_report_leads_with_the_cause_and_fits_a_screen(cli, tmp_path):
+    scene = [
+        *scenes.hog_scene()[:2],
+        scenes.logs("2026-03-02T09:59:00Z ERROR [bold]a[/b] \x07\x9b2J"),
+    ]
+    cli.environment |= {"FORCE_COLOR": "1", "NO_COLOR": "1", "TERM": "dumb", "COLUMNS": "80"}
+    lines = cli.run("diagnose", "--from", scenes.record(tmp_path / "r", scene)).stdout.splitlines()
+    assert lines[0].startswith("SUCCEEDED") and lines[1].split()[:3] == ["Cause", "pid", "4242"]
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert "[bold]a[/b] ??2J" in " ".join(" ".join(lines).split())
+
+
+def test_a_damaged_capture_is_a_gap(cli, tmp_path):
+    folder = scenes.record(tmp_path / "r", scenes.hog_scene())
+    (folder / "resample.json").write_text('{"collector": "resample", "raw": "AAAA"}')
+    (folder / "logs.json").write_text("{")
+    report = cli.json("diagnose", "--from", folder, code=0)
+    assert {"resample", "logs"} <= {gap["source"] for gap in report["missing"]}
+
+
+def test_parse_prints_json_or_a_table():
+    with Cli() as cli:
+        assert cli.run("parse", "ps", "-", stdin="PID CMD\n1 init\n").stdout.split() == [
+            "pid",
+            "command",
+            "1",
+            "init",
+        ]
+        Path("a.log").write_text("2026-03-02 17:00:00 WARN a\n2026-03-02 17:00:01 INFO b\n")
+        found = cli.json("parse", "log", "a.log", "--tz", "+08:00", "--match", "WARN", code=0)
+    assert found["rows"] == [
+        {"timestamp": "2026-03-02T09:00:00Z", "level": "warning", "message": "WARN a"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("diagnose", "either a payload file or --alert"),
+        ("diagnose absent.json", "No such file"),
+        ("diagnose note.txt", "not JSON"),
+        ("diagnose --alert A --label x", "KEY=VALUE"),
+        ("diagnose --alert A --record .", "not empty"),
+        ("diagnose --from .", "no recording"),
+        ("diagnose --from rec --alert DiskFull", "another alert"),
+        ("diagnose --from later", "Upgrade Firsthand"),
+        ("--config note.txt runs", "not valid TOML"),
+        ("parse top note.txt", "no top report"),
+        ("parse htop note.txt", "Choose one of"),
+        ("parse log note.txt --tz Mars", "no time zone"),
+    ],
+)
+def test_bad_input_exits_with_2_and_starts_nothing(tmp_path, arguments, message):
+    Path("note.txt").write_text("hello")
+    scenes.record(tmp_path / "rec", [])
+    manifest = scenes.record(tmp_path / "later", []) / "recording.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    with Cli() as cli:
+        assert message in cli.json(*arguments.split(), code=2)["error"]
+    assert not (tmp_path / "home").exists()
+
+
+def test_an_unknown_run_or_server_is_explained(cli):
+    assert "`firsthand runs` lists them" in cli.json("show", "nope", code=2)["error"]
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        cli.environment["TEMPORAL_ADDRESS"] = f"127.0.0.1:{unused.getsockname()[1]}"
+        assert "Check TEMPORAL_ADDRESS" in cli.json("runs", code=2)["error"]
+
+
+def test_doctor_tries_each_part(cli, model, lab):
+    cli.environment["PATH"] = str(lab.folder)
+    model.script = [{"kind": "cpu"}]
+    checks = {check["name"]: check["status"] for check in cli.json("doctor", code=0)["checks"]}
+    assert [checks[name] for name in ("engine", "temporal", "model", "processes", "iostat")] == [
+        "ok"
+    ] * 4 + ["limited"]

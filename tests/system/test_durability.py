@@ -1,0 +1,78 @@
+"""Killed workers and commands, on a given server and on the embedded one."""
+
+import json
+import signal
+
+import pytest
+from temporalio.client import Client
+
+from support.cli import Cli, processes_naming, read_until, wait_for
+from support.faults import SPIN
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    with Cli() as found:
+        yield found
+    wait_for(lambda: not processes_naming(tmp_path / "home"))
+
+
+def open_run(cli):
+    return wait_for(
+        lambda: next((run["run"] for run in cli.json("runs")["runs"] if run["open"]), None)
+    )
+
+
+async def test_another_worker_finishes_the_run_of_a_killed_one(cli, lab, address):
+    hog = lab.python(then=SPIN)
+    first = cli.start("diagnose", "--alert", "HighCPU")
+    read_until(first.stderr, "collect")
+    first.kill()
+    run = open_run(cli)
+    second = cli.start("worker")
+    handle = (await Client.connect(address)).get_workflow_handle(run)
+    report = await handle.result()
+    assert (report["status"], report["cause"]["subject"]["pid"]) == ("SUCCEEDED", hog.pid)
+    starts = [
+        e.activity_task_started_event_attributes for e in (await handle.fetch_history()).events
+    ]
+    assert any(s.attempt > 1 and s.identity.startswith(f"{second.pid}@") for s in starts)
+    second.terminate()
+    assert second.wait(30) == 0
+
+
+def test_a_killed_command_takes_its_server_along_and_the_run_survives_both(embedded, lab, tmp_path):
+    hog = lab.python(then=SPIN)
+    first = embedded.start("diagnose", "--alert", "HighCPU")
+    read_until(first.stderr, "collect")
+    assert processes_naming(tmp_path / "home")
+    first.kill()
+    wait_for(lambda: not processes_naming(tmp_path / "home"))
+    assert embedded.json("show", open_run(embedded), code=0)["cause"]["subject"]["pid"] == hog.pid
+
+
+def test_concurrent_commands_share_one_server_and_the_last_stops_it(embedded, tmp_path):
+    commands = [
+        embedded.start("diagnose", "--alert", name, "--json") for name in ("fd", "network", "fd")
+    ]
+    runs = {json.loads(command.communicate(timeout=90)[0])["run"] for command in commands}
+    assert not processes_naming(tmp_path / "home")
+    assert {run["run"] for run in embedded.json("runs")["runs"]} == runs and len(runs) == 3
+
+
+def test_ctrl_c_cancels_the_demo_and_leaves_nothing_running(embedded, tmp_path):
+    demo = embedded.start("demo", "--json")
+    hog = int(read_until(demo.stderr, "pid=").rpartition("=")[2])
+    read_until(demo.stderr, "collect")
+    demo.send_signal(signal.SIGINT)
+    assert (json.loads(demo.communicate(timeout=60)[0])["status"], demo.returncode) == (
+        "CANCELLED",
+        6,
+    )
+    assert hog not in processes_naming("") and not processes_naming(tmp_path / "home")
+
+
+def test_a_wait_that_ends_first_leaves_the_run_for_show(embedded):
+    left = embedded.json("diagnose", "--alert", "network", "--wait", "0", code=3)
+    assert left["open"] is True
+    assert embedded.json("show", left["run"], code=3)["symptom"] == "FAIL"

@@ -1,0 +1,80 @@
+"""The demo, installed outside the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from support.cli import ROOT, Cli, processes_naming
+
+
+def sh(*command, **environment):
+    result = subprocess.run(
+        list(map(str, command)), env=os.environ | environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A repository of the working tree as it is now."""
+    folder = tmp_path_factory.mktemp("source") / "firsthand"
+    skipped = shutil.ignore_patterns(".*", "__pycache__", "build", "dist")
+    shutil.copytree(ROOT, folder, symlinks=True, ignore=skipped)
+    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "test"]):
+        sh(*git, *step)
+    return folder
+
+
+def install(folder, what, **environment):
+    """Into a new environment that borrows only the dependencies from this one."""
+    sh(sys.executable, "-m", "venv", "--without-pip", folder)
+    sh(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        folder / "bin/python",
+        "install",
+        "--no-deps",
+        "--no-cache-dir",
+        what,
+        **environment,
+    )
+    [packages] = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert sh(
+        folder / "bin/python", "-c", "import firsthand.workflows as w; print(w.__file__)"
+    ).startswith(str(folder))
+    return folder / "bin/firsthand"
+
+
+def demo(program, home):
+    with Cli([program]) as cli:
+        result = cli.run("demo", "--json")
+    report = json.loads(result.stdout)
+    hog = report["cause"]["subject"]["pid"]
+    assert result.returncode == 0 and f"pid={hog}\n" in result.stderr
+    assert report["cause"]["cites"] and report["ruled_out"] and report["missing"]
+    assert hog not in processes_naming("") and not processes_naming(home)
+    return result.stderr.count("Python twin")
+
+
+def test_from_a_wheel_built_from_the_sdist(source, tmp_path):
+    sh(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", source)
+    [wheel] = tmp_path.glob("dist/*.whl")
+    assert demo(install(tmp_path / "env", wheel), tmp_path / "home") == 0
+
+
+def test_from_a_git_url(source, tmp_path):
+    assert demo(install(tmp_path / "env", f"git+{source.as_uri()}"), tmp_path / "home") == 0
+
+
+def test_with_no_compiler_the_twin_does_it_with_one_warning(source, tmp_path):
+    assert demo(install(tmp_path / "env", source, CXX="false"), tmp_path / "home") == 1

@@ -1,0 +1,233 @@
+"""The native engine and its twin give the same answers."""
+
+import subprocess
+import sys
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from firsthand import InputError
+from firsthand.engine import _native as native
+from firsthand.engine import engine, twin
+from firsthand.engine.patterns import compile_pattern
+from firsthand.engine.plan import Cell, Clock, Column
+from firsthand.parsers.logs import SYNTAX
+
+
+def same(function, *arguments):
+    answer = getattr(native, function)(*arguments)
+    assert answer == getattr(twin, function)(*arguments)
+    return answer
+
+
+def joined(parts, separator=b"", most=8):
+    return st.lists(parts, max_size=most).map(separator.join)
+
+
+def any_of(words):
+    return st.sampled_from([word.encode() for word in words])
+
+
+numbers = st.from_regex(rb"-?[0-9]{1,20}([.,][0-9]{0,4})?(%|B|[kMg]i?B?|x)?", fullmatch=True)
+cells = (
+    numbers
+    | any_of(["-", "?", "PM", "12:00:01", "(a", "b)", "é", "7", "12"])
+    | st.binary(max_size=3)
+)
+rows = joined(st.tuples(cells, any_of([" ", "   ", "\t"])).map(b"".join), most=4)
+columns = st.builds(
+    Column,
+    st.sampled_from(["", "a", "b", "c"]),
+    st.sampled_from(Cell),
+    st.sampled_from([0, 1, 512, 1024.0]),
+    st.integers(0, 10),
+    st.integers(0, 30),
+)
+
+
+@given(joined(rows, b"\n", 30), st.lists(columns, min_size=1, max_size=3))
+def test_tables(data, plan):
+    found, rejected = same("read_table", data, plan, {"blank": None})
+    assert len(found) + len(rejected) == sum(bool(x.strip(b" \t")) for x in data.split(b"\n"))
+
+
+atoms = st.sampled_from(
+    ["a", "b", "A", " ", ".", r"\d", r"\W", r"\s", "[a-c]", "[^aB]", "é", "^", "$", r"\b", r"\B"]
+)
+patterns = st.recursive(
+    atoms,
+    lambda inner: st.one_of(
+        st.builds("{}{}".format, inner, inner),
+        st.builds("(?:{}|{})".format, inner, inner),
+        st.builds("(?i:{})".format, inner),
+        st.builds("({}){}".format, inner, st.sampled_from(["*", "+", "?", "{2}", "{1,3}", "*?"])),
+    ),
+    max_leaves=6,
+)
+
+
+@given(patterns, joined(joined(any_of("abAB1 _-é")), b"\n"))
+def test_patterns(pattern, data):
+    same("find_lines", data, compile_pattern(pattern))
+
+
+FORMATS = [
+    "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %I:%M:%S", "%Y/%m/%d %H:%M:%S", "%d/%b/%Y:%H:%M:%S", "%b %e %H:%M:%S",
+    "%b %d %H:%M:%S %Y", "%b %d, %Y %I:%M:%S", "%d %b %Y %H:%M:%S", "E%m%d %H:%M:%S", "W%Y%m%d %H:%M:%S",
+]  # fmt: skip
+stamps = st.one_of(
+    st.builds(
+        lambda t, f: t.strftime(f).encode(),
+        st.datetimes().map(lambda t: t.replace(year=1896 + t.year % 52 * 4)),
+        st.sampled_from(FORMATS),
+    ),
+    st.from_regex(
+        rb"20[0-9]{2}-[01][0-9]-[0-3][0-9]T[0-2]?[0-9]:[0-6][0-9]:[0-6][0-9]|1[0-9]{9}",
+        fullmatch=True,
+    ),
+)
+endings = joined(
+    any_of([".5", ",1234567", "Z", " PM", " AM", " CEST", " UTCx", " [", "1", ":", " "])
+    | st.from_regex(rb" ?[+-][01][0-9](:?[0-6][0-9])?", fullmatch=True),
+    most=3,
+)
+words = any_of(
+    [
+        " ERROR",
+        " error",
+        " Error:",
+        "[warn]",
+        "\tinfo\t",
+        " level=",
+        "debug",
+        ' level="',
+        "<34>",
+        "<999>",
+        " a=1",
+        " b(c:2",
+        " x",
+        " y",
+        " ",
+        "|",
+        "x" * 70,
+    ]
+)
+log_lines = st.tuples(
+    joined(words, most=2), stamps | st.just(b""), endings, joined(words | st.binary(max_size=2))
+).map(b"".join)
+logs = joined(log_lines, b"\n", 12)
+clocks = st.builds(Clock, st.just(1772445600), st.just(2026), st.sampled_from([0, 28800, -18000]))
+windows = st.tuples(st.integers(-(2**52), 2**51), st.integers(2**50, 2**53))
+
+
+@given(
+    logs,
+    clocks,
+    st.none() | windows,
+    st.none() | st.sampled_from(["x$", "(?i)error"]).map(compile_pattern),
+)
+def test_log_lines(data, clock, window, pattern):
+    same("read_log", data, SYNTAX, clock, window, pattern)
+
+
+similar_lines = st.lists(any_of(["a", "a", "a", "b", "n=1"]), min_size=5, max_size=6).map(
+    lambda words: b"2026-03-02T09:00:00Z " + b" ".join(words)
+)
+
+
+@given(joined(log_lines | similar_lines, b"\n", 30), clocks, windows)
+def test_log_groups(data, clock, window):
+    same("group_log", data, SYNTAX, clock, window)
+
+
+def test_groups_past_the_limit_on_shapes():
+    letters = str.maketrans("0123456789", "abcdefghij")
+    data = "".join(f"1772445000 {str(n).translate(letters)}\n" for n in range(50_010)).encode()
+    groups = same("group_log", data, SYNTAX, Clock(1772445600, 2026, 0), (0, 2**53))
+    assert (len(groups), groups[-1][0], groups[-1][3]) == (50_001, b"<*>", 10)
+
+
+values = st.floats(-100, 100)
+series = (
+    st.lists(st.tuples(values, values))
+    .map(sorted)
+    .map(lambda s: ([t for t, _ in s], [v for _, v in s]))
+)
+
+
+@given(
+    st.lists(series, max_size=5), st.lists(values).map(sorted), st.floats(0, 50), st.floats(0, 50)
+)
+def test_series(many, grid, tolerance, rise):
+    same("onsets", same("align", many, grid, tolerance), rise)
+
+
+def test_series_are_aligned_and_ordered_by_onset():
+    late, early, spike = ([0, 1, 2, 3], [0, 0, 0, 9]), ([0.5, 1.5], [0, 9]), ([0, 1, 2], [0, 9, 0])
+    aligned = same("align", [late, early, spike], [0, 1, 2, 3], 1)
+    assert aligned == [[0, 0, 0, 9], [None, 0, 9, None], [0, 9, 0, 0]]
+    assert same("onsets", aligned, 5) == [(2, 1), (3, 0)]
+
+
+@pytest.mark.parametrize("one", [native, twin])
+def test_unordered_times_are_refused(one):
+    with pytest.raises(ValueError, match="ordered"):
+        one.align([([2, 1], [0, 0])], [1], 1)
+
+
+def test_a_pattern_that_makes_backtracking_explode_is_answered():
+    assert native.find_lines(b"a" * 100_000 + b"!", compile_pattern("^(a+)+$")) == []
+
+
+def test_a_pattern_with_more_states_than_the_cache_is_still_right():
+    data = b"\n".join(format(n * 7919, "040b").encode() for n in range(3000))
+    assert 0 < len(same("find_lines", data, compile_pattern("1[01]{13}$"))) < 3000
+
+
+@pytest.mark.parametrize("pattern", [r"(a)\1", "(?=a)", "(", "a{9999}", "(a{100}){100}"])
+def test_a_pattern_that_is_not_linear_is_refused(pattern):
+    with pytest.raises(InputError, match="can't be used"):
+        compile_pattern(pattern)
+
+
+CALLS = {
+    "read_table": lambda data: native.read_table(data, [Column("", Cell.REST)], {}),
+    "find_lines": lambda data: native.find_lines(data, NOTHING),
+    "read_log": lambda data: native.read_log(data, SYNTAX, Clock(0, 2026, 0), None, NOTHING),
+    "group_log": lambda data: native.group_log(data, SYNTAX, Clock(0, 2026, 0), (0, 2**53)),
+    "align": lambda data: native.align([([0.0], [0.0])] * 100, [0.0] * 10_000, 1),
+}
+NOTHING = compile_pattern("zzz")
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_native_work_releases_the_gil(name):
+    """With switching off, another thread can run only while the native call lets it."""
+    data = b"2026-03-02T09:00:00Z INFO served 1 request\n" * 200_000
+    go, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: go.wait() and ran.append(True))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        go.set()
+        assert any(CALLS[name](data) is not None and ran for _ in range(50))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_the_native_engine_is_the_default():
+    assert engine() is native
+
+
+def test_the_twin_takes_over_with_one_warning():
+    code = (
+        "import sys; sys.modules['firsthand.engine._native'] = None; import firsthand\n"
+        "for _ in range(2): print(firsthand.parse('ps', b'PID CMD\\n1 init\\n').rows[0]['command'])"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.stdout == "init\ninit\n"
+    assert result.stderr.count("Python twin") == 1
