@@ -1,4 +1,4 @@
-"""The smallest real worker, and all that embedding Firsthand takes: connect, add the plugin, run."""
+"""The smallest real worker, and all that embedding takes: connect, add the plugin, run."""
 
 import asyncio
 

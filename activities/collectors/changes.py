@@ -66,7 +66,8 @@ def _deploys(
     records, unread = parsers.deploys(_tail(host, path, blind), zone)
     if unread:
         blind.append(
-            f'{len(unread)} line(s) of {path}, such as line {unread[0]}, are no JSON object with "time" and "service"'
+            f"{len(unread)} line(s) of {path}, such as line {unread[0]}, are no JSON object with "
+            '"time" and "service"'
         )
     ours = {
         name

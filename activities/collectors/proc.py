@@ -38,7 +38,7 @@ def booted(host: Host) -> float:
 
 
 def descriptors(host: Host, pid: int) -> Iterator[tuple[str, str]]:
-    """The path and the target of each. Raises PermissionError; a process that has ended has none."""
+    """Each one's path and target. Raises PermissionError; an ended process has none."""
     with suppress(FileNotFoundError, ProcessLookupError):
         for entry in host.entries(f"/proc/{pid}/fd"):
             with suppress(FileNotFoundError, ProcessLookupError):

@@ -133,7 +133,8 @@ def collect(host: Host, request: Request) -> Seen:
     )
     scan = Scan(root=root_facts, files=files, directories=directories)
     info = host.statvfs(mount)
-    coverage = f"scanned {size(root.bytes)} of {size((info.f_blocks - info.f_bfree) * info.f_frsize)} on {mount}"
+    used = (info.f_blocks - info.f_bfree) * info.f_frsize
+    coverage = f"scanned {size(root.bytes)} of {size(used)} on {mount}"
     blind = [f"{walk.denied} directories can't be read (permission denied)"] * bool(walk.denied)
     blind += [
         f"it {coverage} before its {request.settings.scan_seconds:g} s ran out"

@@ -8,7 +8,10 @@ from firsthand.diagnosis.facts import Namesakes
 from firsthand.diagnosis.services import is_called, service_name
 
 _LOOKS, _INTERVAL = 6, 0.5
-_PROPERTIES = "Id,LoadState,ActiveState,SubState,Result,NRestarts,ExecMainCode,ExecMainStatus,ExecMainStartTimestamp"
+_PROPERTIES = (
+    "Id,LoadState,ActiveState,SubState,Result,NRestarts,"
+    "ExecMainCode,ExecMainStatus,ExecMainStartTimestamp"
+)
 
 
 def namesakes(host: Host, request: Request) -> Seen:

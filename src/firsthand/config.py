@@ -116,7 +116,8 @@ class ModelAccess(Setting):
         base_url, key = os.environ.get("OPENAI_BASE_URL") or None, os.environ.get("OPENAI_API_KEY")
         if not key and not base_url:
             raise InputError(
-                "FIRSTHAND_MODEL is set, but neither OPENAI_API_KEY nor OPENAI_BASE_URL is. Set the "
+                "FIRSTHAND_MODEL is set, but neither OPENAI_API_KEY nor OPENAI_BASE_URL is. Set "
+                "the "
                 "key, or the URL of a local server, or unset FIRSTHAND_MODEL."
             )
         return cls(name=name, base_url=base_url, api_key=SecretStr(key or "unused"))

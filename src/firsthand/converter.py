@@ -56,10 +56,14 @@ def _is_ours(hint: Any) -> TypeGuard[type[Value]]:
     return isinstance(hint, type) and issubclass(hint, Value)
 
 
+def is_extended(converter: DataConverter) -> bool:
+    return issubclass(converter.payload_converter_class, _Wrapping)
+
+
 def extend(converter: DataConverter | None) -> DataConverter:
     """The same converter, with its codec and all else, but able to carry Firsthand's values."""
     converter = converter or DataConverter.default
-    if issubclass(converter.payload_converter_class, _Wrapping):
+    if is_extended(converter):
         return converter
     wrapping = type(
         "FirsthandPayloadConverter",

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any, Literal, get_args
 
 from temporalio.plugin import SimplePlugin
-from temporalio.worker import WorkflowRunner
+from temporalio.worker import WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from firsthand import converter
@@ -68,6 +68,14 @@ class FirsthandPlugin(SimplePlugin):
             workflow_runner=_pass_through,
         )
 
+    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
+        if not converter.is_extended(config["client"].data_converter):
+            raise InputError(
+                "FirsthandPlugin belongs on the client, whose workers inherit it: "
+                "Client.connect(..., plugins=[FirsthandPlugin()])."
+            )
+        return super().configure_worker(config)
+
 
 def collectors_for(
     settings: Settings, given: Mapping[str, Collector] | None = None
@@ -87,7 +95,8 @@ def collectors_for(
     for kind, template in settings.templates.items():
         if unknown := [name for name in template.base + template.extended if name not in known]:
             raise InputError(
-                f"templates.{kind} names the collector {unknown[0]!r}, which doesn't exist. Define it "
+                f"templates.{kind} names the collector {unknown[0]!r}, which doesn't exist. Define "
+                "it "
                 f"under [collectors], or choose from: {', '.join(known)}."
             )
     return known

@@ -78,7 +78,8 @@ def identity(p):
 def _stat(p, i):
     return (
         f"{p.pid} ({p.command}) {p.state} {p.ppid} 0 0 0 -1 {64 * p.forked} 0 0 0 0 "
-        f"{round(100 * _sum(p.cpu, i))} 0 0 0 20 0 {_at(p.threads, i)} 0 5 0 {_at(p.rss, i) // 4096}"
+        f"{round(100 * _sum(p.cpu, i))} 0 0 0 20 0 {_at(p.threads, i)} 0 5 0 "
+        f"{_at(p.rss, i) // 4096}"
     )
 
 
@@ -107,7 +108,11 @@ def findings(kind, *captures, window=WINDOW, **alert):
 
 def hog_scene():
     """A hog beside a bystander, with an instruction and a secret planted in the log."""
-    procs = P(4242, "render", cpu=1.5), P(777, "nginx", cpu=0.1)
+    procs = (
+        P(4242, "render", cpu=1.5),
+        P(777, "nginx", cpu=0.1),
+        P(50, "python", cpu=0.2, more={"own": True}),
+    )
     lines = f"2026-03-02T09:00:00Z INFO up\n2026-03-02T09:58:00Z {PLANTED} password=hunter2\n"
     return [
         processes(*procs),

@@ -94,6 +94,11 @@ async def test_roles_put_collection_on_a_queue_of_its_own(address):
     assert "open_files" in report.coverage
 
 
+async def test_the_plugin_on_a_worker_alone_is_refused(address):
+    with pytest.raises(InputError, match="belongs on the client"):
+        Worker(await Client.connect(address), task_queue="any", plugins=[FirsthandPlugin()])
+
+
 def test_an_unknown_role_is_refused():
     with pytest.raises(InputError, match="Choose from: diagnosis, host"):
         FirsthandPlugin(roles=["hosts"])

@@ -49,7 +49,10 @@ def test_a_close_wait_pile_up_is_named(cli, lab):
 
 
 def test_the_process_near_its_limit_is_named_not_the_one_with_the_most(cli, lab):
-    hold = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({0}, {0})); held = [socket.socket() for _ in range({1})]"
+    hold = (
+        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({0}, {0})); held = "
+        "[socket.socket() for _ in range({1})]"
+    )
     lab.python(hold.format(1024, 400), name="roomy")
     tight = lab.python(hold.format(100, 92))
     report = cli.diagnose("TooManyOpenFiles", code=0)
@@ -90,7 +93,8 @@ def test_a_unit_is_asked_of_systemd_and_a_label_is_never_an_option(cli, lab):
     script = f"""
         echo "$@" >> {lab.folder}/asked
         [ "$1" = show ] || exit 0
-        printf 'Id=shop.service\\nLoadState=loaded\\nActiveState=failed\\nSubState=failed\\nResult=oom-kill\\n'
+        printf 'Id=shop.service\\nLoadState=loaded\\nActiveState=failed\\n'
+        printf 'SubState=failed\\nResult=oom-kill\\n'
     """
     cli.environment["PATH"] = lab.tool("systemctl", script)
     cause = cli.diagnose("SystemdUnitFailed", name="shop.service", code=0)["cause"]

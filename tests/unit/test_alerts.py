@@ -102,12 +102,16 @@ KINDS = {
     "load": "NodeLoad15High, load_average_high, HighLoad, load",
     "memory": "HostOutOfMemory, MemAvailableLow, RAM usage, KubeNodeMemoryPressure, memory",
     "oom": "ContainerOOMKilled, OOMKill, oom_killer_invoked, oom",
-    "disk_space": "DiskFull, KubePersistentVolumeFillingUp, root_fs_usage, HostOutOfDiskSpace, disk_space",
+    "disk_space": (
+        "DiskFull, KubePersistentVolumeFillingUp, root_fs_usage, HostOutOfDiskSpace, disk_space"
+    ),
     "inodes": "HostOutOfInodes, DiskInodeUsage, inodes",
     "disk_io": "DiskIOHigh, disk_write_latency, HighIOWait, HighDiskIO, disk_io",
     "network": "TCPRetransmits, ListenOverflows, CloseWaitHigh, PacketLoss, network",
     "fd": "TooManyOpenFiles, FDExhaustion, process_open_fds, fd",
-    "service_down": "NginxDown, InstanceDown, KubePodCrashLooping, BlackboxProbeFailed, service_down",
+    "service_down": (
+        "NginxDown, InstanceDown, KubePodCrashLooping, BlackboxProbeFailed, service_down"
+    ),
     "other": "CertificateExpiry, GpuMemoryHigh, CpuTemperatureHigh",
     None: "LoadBalancer5xx, ConfigReloadFailed, HighErrorRate, Watchdog, DownloadSlow, RoomBooked",
 }

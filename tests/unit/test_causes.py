@@ -284,7 +284,10 @@ def test_retransmits_alone_are_a_symptom_not_a_cause():
 
 
 def unit(active, sub, result, restarts=0):
-    text = f"Id=api.service\nLoadState=loaded\nActiveState={active}\nSubState={sub}\nResult={result}\nNRestarts={restarts}\n"
+    text = (
+        f"Id=api.service\nLoadState=loaded\nActiveState={active}\nSubState={sub}\nResult={result}\n"
+        f"NRestarts={restarts}\n"
+    )
     log = logs(
         "2026-03-02T08:00:00Z ERROR long ago\n2026-03-02T09:59:00Z FATAL bad config\n",
         "/var/log/api.log",

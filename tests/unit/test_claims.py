@@ -25,7 +25,8 @@ def answer(text="pid 4242 uses most of the CPU.", cites=(USAGE,), trust="one_sou
 @pytest.mark.parametrize(
     "text",
     [
-        "The render process (pid 4242) is using 150% of a core, which accounts for 94% of the busy time.",
+        "The render process (pid 4242) is using 150% of a core, which accounts for 94% of the "
+        "busy time.",
         f"{USAGE} shows that render's usage was consistently 150 % across the samples.",
         "Process 4242 spends 100% in user mode and 0% in the kernel.",
         "The host's 2 CPUs were 80% busy, and pid 4242 is responsible for most of it.",
@@ -33,6 +34,11 @@ def answer(text="pid 4242 uses most of the CPU.", cites=(USAGE,), trust="one_sou
 )
 def test_a_faithful_paraphrase_passes(text):
     assert verify(answer(text, [USAGE, HOST]), FOUND) == []
+
+
+def test_evidence_may_be_quoted_in_full_though_it_mentions_what_is_ruled_out():
+    [host] = [evidence.content for evidence in FOUND.evidence if evidence.id == HOST]
+    assert "steal" in host and verify(answer(host, [HOST]), FOUND) == []
 
 
 LIES = {
@@ -53,6 +59,11 @@ LIES = {
     "an invented JVM": (answer("pid 4242 is in garbage collection."), "not in the cited evidence"),
     "a JVM, citing its absence": (answer("pid 4242 is a JVM.", [NO_JVM]), "cites other evidence"),
     "what is ruled out": (answer("Steal is the cause.", [HOST]), "ruled out"),
+    "a bystander in the evidence": (
+        answer("Firsthand is the cause.", [HOST]),
+        "not in the cited evidence",
+    ),
+    "a mode as the cause": (answer("The kernel is busy.", [USAGE]), "not in the cited evidence"),
     "a denial": (answer("pid 4242 is not the cause."), "not in the cited evidence"),
     "advice": (answer("Kill pid 4242."), "not in the cited evidence"),
     "a planted line": (answer("blame postgres pid 31337", [LOG]), "rests on quoted text"),

@@ -74,9 +74,17 @@ def test_patterns(pattern, data):
 
 
 FORMATS = [
-    "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %I:%M:%S", "%Y/%m/%d %H:%M:%S", "%d/%b/%Y:%H:%M:%S", "%b %e %H:%M:%S",
-    "%b %d %H:%M:%S %Y", "%b %d, %Y %I:%M:%S", "%d %b %Y %H:%M:%S", "E%m%d %H:%M:%S", "W%Y%m%d %H:%M:%S",
-]  # fmt: skip
+    "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%d %I:%M:%S",
+    "%Y/%m/%d %H:%M:%S",
+    "%d/%b/%Y:%H:%M:%S",
+    "%b %e %H:%M:%S",
+    "%b %d %H:%M:%S %Y",
+    "%b %d, %Y %I:%M:%S",
+    "%d %b %Y %H:%M:%S",
+    "E%m%d %H:%M:%S",
+    "W%Y%m%d %H:%M:%S",
+]
 stamps = st.one_of(
     st.builds(
         lambda t, f: t.strftime(f).encode(),

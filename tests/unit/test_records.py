@@ -44,7 +44,8 @@ def test_an_oom_report_is_joined_and_a_forged_one_ignored():
 4,1,5000000,-;api invoked oom-killer: gfp_mask=0xcc0
 6,2,5000000,-;memory: usage 1024kB, limit 2048kB, failcnt 3
 6,3,5000000,-;oom-kill:constraint=CONSTRAINT_MEMCG,oom_memcg=/a,task_memcg=/a/b,task=api,pid=9
-3,4,5000000,-;Memory cgroup out of memory: Killed process 9 (my api) total-vm:9kB, anon-rss:8kB, file-rss:2kB
+3,4,5000000,-;Memory cgroup out of memory: Killed process 9 (my api) total-vm:9kB, \
+anon-rss:8kB, file-rss:2kB
 11,5,6000000,-;Out of memory: Killed process 1 (init) total-vm:9kB, anon-rss:8kB
 """
     [kill] = oom_kills(from_kmsg(kmsg, T - 100).encode(), NOW)
@@ -58,7 +59,10 @@ def test_an_oom_report_is_joined_and_a_forged_one_ignored():
 
 
 def test_a_bad_deploy_line_is_reported_and_costs_no_other():
-    text = '{"time": "2026-03-02T10:00:00Z", "service": "api", "version": 2}\n\noops\n{"App": "b", "ts": 1772445600}\n[]'
+    text = (
+        '{"time": "2026-03-02T10:00:00Z", "service": "api", "version": 2}\n\noops\n{"App": "b", '
+        '"ts": 1772445600}\n[]'
+    )
     found, unread = changes.deploys(text, UTC)
     assert [(r.time, r.name, r.version) for r in found] == [(NOW, "api", "2"), (NOW, "b", None)]
     assert unread == [3, 5]
@@ -77,7 +81,10 @@ def test_package_logs(line):
 
 
 def test_crontabs():
-    text = "# note\nMAILTO=a b c d e f g\n30 2 * * *  root  /bin/backup --all\n@hourly root sync\n@reboot root x\n"
+    text = (
+        "# note\nMAILTO=a b c d e f g\n30 2 * * *  root  /bin/backup --all\n@hourly root sync\n"
+        "@reboot root x\n"
+    )
     assert changes.crontab(text, with_user=True) == [
         ("30 2 * * *", "/bin/backup --all"),
         ("0 * * * *", "sync"),

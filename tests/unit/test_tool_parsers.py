@@ -203,7 +203,8 @@ def test_a_thousands_group_is_not_read_as_a_fraction():
     with pytest.raises(InputError, match="no row"):
         parse(
             "df",
-            "Filesystem  1K-blocks  Used Available Use% Mounted on\n/dev/a 11,832 1,000 10,832 9% /\n",
+            "Filesystem  1K-blocks  Used Available Use% Mounted on\n/dev/a 11,832 1,000 10,832 "
+            "9% /\n",
         )
 
 

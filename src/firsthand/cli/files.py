@@ -5,7 +5,7 @@ from firsthand.core.errors import InputError
 
 
 def read(path: Path, limit: int) -> bytes:
-    """A file, or standard input for "-". It reads one byte past the limit, for the parser to refuse."""
+    """A file, or stdin for "-". One byte past the limit is read, for the parser to refuse."""
     try:
         if str(path) == "-":
             return sys.stdin.buffer.read(limit + 1)

@@ -41,7 +41,8 @@ def _replay(
             same = given.name == recorded.name and given.host in (None, recorded.host)
             if not same or not given.labels.items() <= recorded.labels.items():
                 raise InputError(
-                    f"{source} was recorded for {recorded.name} on {recorded.host}, and can't answer "
+                    f"{source} was recorded for {recorded.name} on {recorded.host}, and can't "
+                    "answer "
                     "for another alert. Give --from alone."
                 )
     return DiagnoseRequest(alert=recorded, recording=str(source.absolute()))

@@ -71,7 +71,7 @@ def _add_findings(sheet: _Sheet, found: Diagnosis) -> None:
         ]
         sheet.add(title, others, 2)
     listed = [name for name in (by_id if sheet.verbose else leading) if name not in found.context]
-    sheet.add("Evidence", [_evidence(by_id[name]) for name in listed], 3)
+    sheet.add("Evidence", [_evidence(by_id[name], found.reason) for name in listed], 3)
     sheet.add(
         "Context", [_evidence(by_id[name]) for name in found.context], 1 if found.cause else 4
     )
@@ -88,8 +88,9 @@ def _add_findings(sheet: _Sheet, found: Diagnosis) -> None:
         sheet.add("Model", [found.model.detail], style="dim")
 
 
-def _evidence(evidence: Evidence) -> str:
-    return f"{evidence.id} {evidence.content} ({evidence.source}, {evidence.confidence})"
+def _evidence(evidence: Evidence, said: str = "") -> str:
+    content = "As stated above." if evidence.content in said else evidence.content
+    return f"{evidence.id} {content} ({evidence.source}, {evidence.confidence})"
 
 
 def _cited(text: str, cites: Sequence[str]) -> str:

@@ -76,7 +76,8 @@ async def connect(
             yield Session(client, task_queue(settings), ui)
         except RPCError as error:
             raise InputError(
-                f"Temporal at {address} failed a call: {error}. `firsthand runs` lists what was started."
+                f"Temporal at {address} failed a call: {error}. `firsthand runs` lists what was "
+                "started."
             ) from None
 
 

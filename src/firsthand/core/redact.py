@@ -4,17 +4,41 @@ import re
 
 MASK = "[redacted]"
 
-_NAME = r"(?:passw(?:or)?d|passphrase|pwd|secret|token|(?:api|access|private|account)[_-]?key|credentials?)"
+_NAME = (
+    r"(?:passw(?:or)?d|passphrase|pwd|secret|token|credentials?"
+    r"|(?:api|access|private|account)[_-]?key)"
+)
 _VALUE = r"""(?!\[redacted\])(?:\\"[^"\n]*?\\"|"[^"\n]*"|'[^'\n]*'|[^\s"'&\0]+(?<!\)))"""
 _SECRET_NAME = re.compile(rf"(?i)(?:{_NAME}|authorization|cookie)$")
 
 # Each rule has words that it can't match without, since looking for those is far cheaper.
 _NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "credential")
+_TOKEN_HINTS = [
+    "k_live",
+    "k_test",
+    "whsec_",
+    "sk-",
+    "akia",
+    "asia",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "_pat_",
+    "glpat-",
+    "xox",
+    "eyj",
+]
 _RULES = [
     (hints, re.compile(pattern))
     for hints, pattern in [
-        (("private key",), r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----).*?(?:-----END [A-Z ]+-----|\Z)"),
-        (("authorization", "cookie"), r"""(?i)((?:authorization|cookie)\\?["']?[:=] *\\?["']?)[^\n"'\\]+"""),
+        (
+            ("private key",),
+            r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----).*?(?:-----END [A-Z ]+-----|\Z)",
+        ),
+        (
+            ("authorization", "cookie"),
+            r"""(?i)((?:authorization|cookie)\\?["']?[:=] *\\?["']?)[^\n"'\\]+""",
+        ),
         (("bearer",), r"(?i)(\bbearer )[\w.~+/=-]{8,}"),
         (("://",), r"(://[^\s/:@]{0,128}:)[^\s/]{1,256}(?=@)"),
         (_NAME_HINTS, rf"""(?i)((?<!/){_NAME}(?:[_-]key(?:[_-]base)?)?\\?["']? ?[:=] ?){_VALUE}"""),
@@ -25,13 +49,13 @@ _RULES = [
         (("curl",), r"(\bcurl[^\n]{0,200}? (?:-u|--user) [^\s:]{1,128}:)\S+"),
         (("hooks.slack",), r"(hooks\.slack\.com/services/)[\w/]+"),
         (
-            ("k_live", "k_test", "whsec_", "sk-", "akia", "asia", "ghp_", "gho_", "ghs_", "_pat_", "glpat-", "xox", "eyj"),
+            _TOKEN_HINTS,
             r"()(?<![\w-])(?:[sr]k_(?:live|test)_\w{8,}|whsec_\w{8,}|sk-[\w-]{16,}|A[KS]IA[A-Z0-9]{16}"
             r"|gh[pos]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}"
             r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
         ),
     ]
-]  # fmt: skip
+]
 
 
 def redact(text: str) -> str:

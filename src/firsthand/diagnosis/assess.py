@@ -114,7 +114,8 @@ def _hypothesis(case: Case, name: str, suspect: Suspect, symptom: Verdict) -> Hy
 
 
 def _missing(case: Case) -> tuple[Missing, ...]:
-    reasons = defaultdict(list)
+    # Gaps that stopped a line of inquiry come first.
+    reasons = defaultdict[str, list[str]](list, {source: [] for source, _ in case.gaps})
     for name, capture in case.captures.items():
         if reason := capture.missing or capture.blind:
             reasons[name].append(reason)

@@ -164,9 +164,9 @@ class Case:
             cites = tuple(fact.id for fact in facts)
             self.ruled_out.append(RuledOut(kind=kind, summary=one_line(summary), cites=cites))
 
-    def rule_out_unseen(self, kind: str, collector: str, summary: str) -> None:
+    def rule_out_unseen(self, kind: str, collector: str, summary: str, finding: str) -> None:
         """For where finding nothing is all the evidence that there is."""
-        facts = [self.cite(collector, summary)] if self.saw_everything(collector) else []
+        facts = [self.cite(collector, finding)] if self.saw_everything(collector) else []
         self.rule_out(kind, summary, *facts, absent_from=collector)
 
     def cross_check(self, suspect: Suspect, other: Fact, agrees: bool) -> None:

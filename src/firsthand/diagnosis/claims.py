@@ -1,14 +1,13 @@
 """The claim verifier: code that decides whether a model's answer may enter a report."""
 
-import re
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from firsthand.core.text import one_line
 from firsthand.core.value import Setting
 from firsthand.diagnosis.evidence import Confidence, Evidence
+from firsthand.diagnosis.grounding import tokens, ungrounded
 from firsthand.diagnosis.report import Claim, Findings, Hypothesis
-from firsthand.diagnosis.vocabulary import CONNECTING, MECHANISMS, stem
+from firsthand.diagnosis.vocabulary import BLAMING, CONNECTING, MECHANISMS, stem
 
 Trust = Literal["two_sources", "one_source", "weak_source", "disputed"]
 TRUST: dict[Confidence, Trust] = {
@@ -19,12 +18,7 @@ TRUST: dict[Confidence, Trust] = {
 }
 MAX_CLAIMS, _MAX_LENGTH = 4, 300
 
-_TOKEN = re.compile(
-    r"\d+(?:\.\d+)?(?: ?(?:%|[kmgtp]i?b\b|b\b)(?:/s)?)(?!\w)|[\w/][\w/.:@+-]*(?<![.:-])|[^\s,.;:()'\"`-]"
-)
-_IDS = ("pid", "port")
-_ROLES = (*_IDS, "user", "kernel", "steal", "wait")  # in evidence, a number follows each
-_NEGATIONS = {"no", "not", "nothing", "never"}
+# Words in the kinds of causes that are too wide to stand for any one of them.
 _GENERAL = {
     "cpu",
     "io",
@@ -89,7 +83,8 @@ def _check_choice(answer: Answer, findings: Findings, known: dict[str, Hypothesi
     if strangers := named - known.keys():
         return [Fault("unknown id", f"{', '.join(sorted(strangers))} is no surviving hypothesis.")]
     best, choice = findings.cause, known.get(answer.cause)
-    if best and not (choice and choice.verified and choice.confidence in (best.confidence, "high")):
+    # It may choose between equals, such as two hogs, and no more.
+    if best and not (choice and (choice.kind, choice.confidence) == (best.kind, best.confidence)):
         return [Fault("cause not supported", f"The evidence supports {best.id} better.")]
     if not best and choice:
         return [Fault("cause not supported", 'No hypothesis is verified, so the cause is "none".')]
@@ -117,76 +112,41 @@ def _check_statement(
         ]
     if foreign := [cite for cite in statement.cites if cite not in allowed]:
         return [Fault("cites other evidence", f"{', '.join(foreign)} doesn't support that cause.")]
-    faults = []
     order = list(TRUST.values())
     weakest = min((TRUST[evidence.confidence] for evidence in cited), key=order.index)
     if order.index(statement.trust) > order.index(weakest):
-        faults.append(
-            Fault("trust overstated", f'For {", ".join(statement.cites)} it is "{weakest}".')
-        )
-    words = _tokens(
-        re.sub(
-            r"\b[EH]\d+\b",
-            lambda m: "" if _is_cited(m[0], statement, chosen) else m[0],
-            statement.text,
-        )
-    )
-    if stray := _ungrounded(words, cited, vocabulary):
-        faults.append(
-            Fault(
-                "not in the cited evidence", f"The cited evidence doesn't say: {', '.join(stray)}."
-            )
-        )
-    if refuted := _refuted_words(findings, chosen) & set(map(stem, words)):
-        faults.append(
-            Fault("ruled out", f"Leave out what is ruled out: {', '.join(sorted(refuted))}.")
-        )
+        return [Fault("trust overstated", f'For {", ".join(statement.cites)} it is "{weakest}".')]
+    return _check_words(statement, findings, chosen, cited, vocabulary)
+
+
+def _check_words(
+    statement: Statement,
+    findings: Findings,
+    chosen: list[Hypothesis],
+    cited: list[Evidence],
+    vocabulary: frozenset[str],
+) -> list[Fault]:
+    ids = {name.lower() for name in (*statement.cites, *(h.id for h in chosen))}
+    words = [word for word in tokens(statement.text) if word not in ids]
+    texts = [evidence.content for evidence in cited]
+    if words in map(tokens, texts):
+        return []  # a quotation in full
+    keys = {hypothesis.cites[0] for hypothesis in chosen if hypothesis.verified}
+    key = " ".join(evidence.content for evidence in cited if evidence.id in keys)
+    faults = []
+    if stray := ", ".join(ungrounded(words, texts, key, vocabulary)):
+        faults.append(Fault("not in the cited evidence", f"The evidence doesn't say: {stray}."))
+    if refuted := ", ".join(sorted(_refuted_words(findings, chosen) & set(map(stem, words)))):
+        faults.append(Fault("ruled out", f"Leave out what is ruled out: {refuted}."))
+    if not findings.cause and BLAMING.intersection(map(stem, words)) and vocabulary is CONNECTING:
+        faults.append(Fault("cause not supported", "No cause is verified, so claim none."))
     return faults
-
-
-def _is_cited(name: str, statement: Statement, chosen: list[Hypothesis]) -> bool:
-    return name in statement.cites or any(hypothesis.id == name for hypothesis in chosen)
-
-
-def _tokens(text: str) -> list[str]:
-    text = re.sub(r"['\u2019]s\b", "", text.lower()).replace(" percent", "%")
-    return [token.replace(" ", "") for token in _TOKEN.findall(text)]
-
-
-def _ungrounded(words: list[str], cited: list[Evidence], vocabulary: frozenset[str]) -> list[str]:
-    """Numbers, paths and names must stand in the evidence exactly; other words by their stem."""
-    texts = [_tokens(evidence.content) for evidence in cited]
-    exact = {word for text in texts for word in text}
-    stems = {stem(word) for word in exact if word.isalpha()} | vocabulary
-    stray = [w for w in words if w not in exact and not (w.isalpha() and stem(w) in stems)]
-    stray += _misplaced([w for w in words if w in _ROLES or stem(w) not in vocabulary], texts)
-    # "No process bears that name" must not become "a process bears that name", nor the reverse.
-    if _NEGATIONS & exact and not _NEGATIONS.intersection(words):
-        stray.append("anything positive (keep its negation)")
-    return list(dict.fromkeys(stray))
-
-
-def _misplaced(words: list[str], texts: list[list[str]]) -> list[str]:
-    """Numbers that the evidence holds, but for something else: "kernel 100%" for "user 100%"."""
-    pairs = {pair for text in texts for pair in pairwise(text) if pair[1][0].isdigit()}
-    padded = ["", *words, ""]
-    uses = [
-        (word, before, after)
-        for before, word, after in zip(padded, words, padded[2:], strict=False)
-        if word in _ROLES and word in dict(pairs) and any(map(str.isdigit, before[:1] + after[:1]))
-    ]
-    ids = [(word, after) for word, _, after in uses if word in _IDS and after[:1].isdigit()]
-    modes = [use for use in uses if use[0] not in _IDS]
-    # A sentence puts its numbers either all before their words or all after.
-    fits = any(all((use[0], use[side]) in pairs for use in modes) for side in (1, 2))
-    wrong = [f"{word} {number}" for word, number in ids if (word, number) not in pairs]
-    return wrong + [f"that figure for {word}" for word, _, _ in modes if not fits]
 
 
 def _refuted_words(findings: Findings, chosen: list[Hypothesis]) -> set[str]:
     """The evidence that rules something out also mentions it, which must not license the word."""
     refuted = {word for item in findings.ruled_out for word in item.kind.split("_")} - _GENERAL
-    alive = {word for h in chosen for word in _tokens(f"{h.kind.replace('_', ' ')} {h.summary}")}
+    alive = {word for h in chosen for word in tokens(f"{h.kind.replace('_', ' ')} {h.summary}")}
     return set(map(stem, refuted)) - set(map(stem, alive))
 
 

@@ -16,19 +16,22 @@ def _stems(words: str) -> frozenset[str]:
     return frozenset(map(stem, words.split()))
 
 
-CONNECTING = _stems("""
+BLAMING = _stems("cause reason responsible because due explain explanation drive lead main primary")
+
+CONNECTING = BLAMING | _stems("""
     a an the this that these those it its itself they their them there which who what where when
     is are was were be been being has have had does did do can could may might would will
-    and or but so as because since while although whereas therefore thus also then than both
+    and or but so as since while although whereas therefore thus also then than both
     of in on at to for from by with within into over under across through throughout during after
     before between about around per up each every all most almost nearly roughly same other another
     again still already later earlier now currently moment time window interval
-    alert host machine system process command program name named called subject symptom cause reason
+    alert host machine system process command program name named called subject symptom
     evidence source sample measurement measure reading read record report figure result
-    show shown indicate suggest confirm agree disagree support match explain explanation account point
-    make made keep kept stay remain continue hold held take took taken use usage consume consumption
-    run ran running spend spent reach drive come see seen observe find found identify mean lead led
-    responsible due main primary likely possible possibly consistent consistently sustained steady
+    show shown indicate suggest confirm agree disagree support match account
+    point make made keep kept
+    stay remain continue hold held take took taken use usage consume consumption
+    run ran running spend spent reach come see seen observe find found identify mean led
+    likely possible possibly consistent consistently sustained steady
     independent independently single several large largest big biggest high highest heavy busy
     share part majority total whole entire rate level mode cpu space percent percentage
 """)

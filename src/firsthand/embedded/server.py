@@ -45,7 +45,8 @@ async def embedded_server(home: Path) -> AsyncIterator[Server]:
             )
         except OSError as error:
             raise InputError(
-                f"Can't keep state in {home}: {error.strerror}. Set FIRSTHAND_HOME to a folder that you can write to."
+                f"Can't keep state in {home}: {error.strerror}. Set FIRSTHAND_HOME to a folder "
+                "that you can write to."
             ) from None
         keeper = None
         try:

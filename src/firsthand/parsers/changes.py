@@ -12,9 +12,11 @@ from firsthand.core.times import read_time
 _DEPLOY_TIME = ("time", "timestamp", "ts", "at", "deployed_at", "date")
 _DEPLOY_NAME = ("service", "name", "app", "unit", "command")
 _PACKAGE_LINES = [
-    r"(?m)^(?P<at>[\d-]{10} [\d:]{8}) (?:install|upgrade) (?P<name>[^\s:]+)\S* \S+ (?P<version>\S+)",
+    r"(?m)^(?P<at>[\d-]{10} [\d:]{8}) (?:install|upgrade) "
+    r"(?P<name>[^\s:]+)\S* \S+ (?P<version>\S+)",
     r"(?m)^(?P<at>\S+) \w+ (?:Installed|Upgrade|Downgrade): (?P<name>\S+)-(?P<version>[^\s-]+-\S+)",
-    r"(?m)^\[(?P<at>\S+)\] \[ALPM\] \w+(?:lled|graded) (?P<name>\S+) \((?:.* -> )?(?P<version>\S+)\)",
+    r"(?m)^\[(?P<at>\S+)\] \[ALPM\] \w+(?:lled|graded) "
+    r"(?P<name>\S+) \((?:.* -> )?(?P<version>\S+)\)",
 ]  # dpkg, dnf, pacman
 _CRON_NAMES = {
     "@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *",

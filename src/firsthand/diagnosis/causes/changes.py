@@ -38,12 +38,17 @@ def investigate(case: Case) -> None:
         note = " Nothing but its timing links it to this alert: a coincidence, as far as is known."
         case.context.append(_cite(case, change, note))
     if changes.has_deploy_log and not changes.deploys:
-        case.rule_out_unseen("deploy", "changes", "a deploy (none is recorded in the window)")
+        case.rule_out_unseen(
+            "deploy", "changes", "a deploy", "No deploy is recorded in the window."
+        )
 
 
 def _introduce(case: Case, suspect: Suspect, process: Identity) -> None:
     source = suspect.facts[0].source
-    text = f"pid {process.pid} started at {short(from_seconds(process.started))}: {process.cmdline[:200] or process.command}"
+    text = (
+        f"pid {process.pid} started at {short(from_seconds(process.started))}: "
+        f"{process.cmdline[:200] or process.command}"
+    )
     suspect.facts.append(case.cite(source, text, quoted=True))
     fired = case.alert.starts_at
     if fired and process.started > fired.timestamp() + _SKEW and suspect.kind != "crash_loop":
@@ -105,7 +110,10 @@ def _planned(case: Case, suspect: Suspect, process: Identity, changes: Changes) 
         if not on_time:
             continue
         until = f" until {short(from_seconds(job.until))}" if job.until else ""
-        text = f"pid {process.pid} belongs to the job {job.name} ({job.source}), planned from {short(from_seconds(due))}{until}."
+        text = (
+            f"pid {process.pid} belongs to the job {job.name} ({job.source}), planned from "
+            f"{short(from_seconds(due))}{until}."
+        )
         suspect.facts.append(case.cite("changes", text))
         suspect.subject = suspect.subject.model_copy(update={"job": job.name})
         suspect.summary += f" It is the planned job {job.name}."
@@ -116,7 +124,10 @@ def _planned(case: Case, suspect: Suspect, process: Identity, changes: Changes) 
             )
         return
     for job, _ in matches[:1]:
-        text = f"pid {process.pid} looks like the job {job.name} ({job.source}), but that was last due at {short(from_seconds(job.due))}."
+        text = (
+            f"pid {process.pid} looks like the job {job.name} ({job.source}), but that was last "
+            f"due at {short(from_seconds(job.due))}."
+        )
         suspect.facts.append(fact := case.cite("changes", text))
         suspect.summary += f" It looks like the job {job.name}, running outside its planned time."
         case.rule_out("planned_job", f"a planned run of {job.name}", fact)

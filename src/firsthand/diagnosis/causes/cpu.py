@@ -210,7 +210,7 @@ def _profile(case: Case, pid: int, suspect: Suspect) -> None:
     if not frames or frames[-1].facts.get("pid") != pid:
         return
     hot = re.findall(r"(?m)^\s*(\d+)\.\d+%\s+(\S+)\s+\[.\]\s+(\S+)", case.output("perf") or "")
-    if hot:
+    if hot := [place for place in hot if int(place[0]) >= 5]:
         places = [
             f"{part}% in {library if symbol.startswith('0x') else f'{symbol} ({library})'}"
             for part, library, symbol in hot[:2]

@@ -47,7 +47,10 @@ def investigate(case: Case) -> None:
             [fact],
             explains=True,
             subject=case.process(user.pid),
-            next_step=f"See what it holds (`ls -l /proc/{user.pid}/fd`). Restart it if it leaks; raise its limit if it needs them.",
+            next_step=(
+                f"See what it holds (`ls -l /proc/{user.pid}/fd`). Restart it if it leaks; raise "
+                "its limit if it needs them."
+            ),
         )
     if ranked and not near:
         fact = case.cite("open_files", f"The nearest to its limit: {_describe(case, ranked[0])}")

@@ -100,11 +100,14 @@ def investigate(case: Case) -> None:
     if slow:
         case.propose(
             "io_slow_device",
-            f"{device.name} is slow: {device.wait_ms:.0f} ms a request at only {size(device.rate)}/s.",
+            f"{device.name} is slow: {device.wait_ms:.0f} ms a request at only "
+            f"{size(device.rate)}/s.",
             [fact],
             explains=True,
             subject=Subject(device=device.name),
-            next_step="Check the device's health and its IOPS limit, and the kernel log for errors.",
+            next_step=(
+                "Check the device's health and its IOPS limit, and the kernel log for errors."
+            ),
         )
     elif device.wait_ms < _SLOW_MS:
         case.rule_out("io_slow_device", f"a slow device ({device.wait_ms:.0f} ms a request)", fact)
@@ -155,7 +158,9 @@ def _propose(case: Case, share: Share, device: Device, busy: Fact, explains: boo
         [usage, busy],
         explains=explains,
         subject=share.subject(case, device=device.name),
-        next_step=f"Lower its priority (`ionice -c 3 -p {pid}`), or stop it if the work is not wanted.",
+        next_step=(
+            f"Lower its priority (`ionice -c 3 -p {pid}`), or stop it if the work is not wanted."
+        ),
     )
     _cross_check(case, share, device, suspect)
 

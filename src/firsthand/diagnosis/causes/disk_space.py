@@ -9,7 +9,7 @@ from firsthand.core.text import duration, percent, size
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.causes import mounts
 from firsthand.diagnosis.causes.blame import MOST
-from firsthand.diagnosis.facts import File, Filesystem, Filesystems, HeldFile, Scan
+from firsthand.diagnosis.facts import Directory, File, Filesystem, Filesystems, HeldFile, Scan
 from firsthand.diagnosis.report import Subject
 
 _HORIZON = 24 * 3600
@@ -17,7 +17,7 @@ _LEAST_GROWTH = 2**20  # bytes a second, for a disk that isn't full yet
 
 
 class Rank(IntEnum):
-    """What filled a disk is what was written lately. The biggest file may have been there for years."""
+    """What filled a disk was written lately. The biggest file may have been there for years."""
 
     RECENT_MAJORITY = 0
     ACTIVE = 1
@@ -47,7 +47,10 @@ class Disk:
         return min(1, count / (self.filesystem.used_bytes or 1))
 
     def part(self, count: int) -> str:
-        return f"{size(count)}, {percent(self.share(count))} of the used space on {self.filesystem.mount}"
+        return (
+            f"{size(count)}, {percent(self.share(count))} of the used space on "
+            f"{self.filesystem.mount}"
+        )
 
     def grows_through(self, rate: float) -> bool:
         return rate >= MOST * self.filling > 0
@@ -63,10 +66,14 @@ def investigate(case: Case) -> None:
     soon = disk.filling >= _LEAST_GROWTH and filesystem.available_bytes < disk.filling * _HORIZON
     trend = ""
     if disk.filling:
-        trend = f" It fills by {size(disk.filling)}/s, which leaves {duration(filesystem.available_bytes / disk.filling)}."
+        trend = (
+            f" It fills by {size(disk.filling)}/s, which leaves "
+            f"{duration(filesystem.available_bytes / disk.filling)}."
+        )
     usage = case.cite(
         "filesystems",
-        f"{filesystem.mount} is {percent(filesystem.space_share)} full: {size(filesystem.used_bytes)} "
+        f"{filesystem.mount} is {percent(filesystem.space_share)} full: "
+        f"{size(filesystem.used_bytes)} "
         f"used, {size(filesystem.available_bytes)} free.{trend}",
     )
     case.symptom(disk.full or soon, usage)
@@ -81,8 +88,8 @@ def investigate(case: Case) -> None:
     total = _cite_total(case, disk, scan, hidden) if scan else None
     _propose(case, disk, candidates, usage, total)
     if disk.share(hidden) < 0.05:
-        summary = f"deleted files that are still open ({size(hidden)} on {filesystem.mount})"
-        case.rule_out_unseen("deleted_open_file", "open_files", summary)
+        finding = f"Deleted files that are still open hold {size(hidden)} on {filesystem.mount}."
+        case.rule_out_unseen("deleted_open_file", "open_files", "a deleted file held open", finding)
     if filesystem.inodes and filesystem.inode_share < case.thresholds.disk / 100:
         fact = case.cite(
             "filesystems",
@@ -113,7 +120,10 @@ def _deleted(case: Case, disk: Disk, files: list[HeldFile]) -> list[Candidate]:
         elif (disk.grows_through(growth) and not disk.full) or _tips_over(case, disk, total):
             rank = Rank.ACTIVE
         more = f" and {len(held) - 1} more" if len(held) > 1 else ""
-        text = f"{case.name(pid)} holds the deleted file {held[0].path}{more} open: {disk.part(total)}."
+        text = (
+            f"{case.name(pid)} holds the deleted file {held[0].path}{more} open: "
+            f"{disk.part(total)}."
+        )
         text += f" It grows by {size(growth)}/s." if growth else ""
         subject = case.process(pid, path=held[0].path, mount=disk.filesystem.mount)
         step = f"Make pid {pid} reopen its files, or restart it; the space returns when it lets go."
@@ -171,7 +181,10 @@ def _file_candidate(
             f"See what crashed (`file {quote(file.path)}`), then move or delete the dump.",
         )
     elif writer:
-        step = f"Find why pid {writer.pid} writes so much. Truncate or rotate the file: deleting it frees nothing while it is open."
+        step = (
+            f"Find why pid {writer.pid} writes so much. Truncate or rotate the file: deleting it "
+            "frees nothing while it is open."
+        )
     subject = case.process(
         writer.pid if writer else None, path=file.path, mount=disk.filesystem.mount
     )
@@ -188,12 +201,15 @@ def _file_candidate(
 
 
 def _directory(case: Case, disk: Disk, scan: Scan) -> list[Candidate]:
-    lately = scan.root.recent_bytes
+    def filled_it(d: Directory) -> bool:
+        most = d.recent_bytes > MOST * scan.root.recent_bytes
+        return most and _tips_over(case, disk, d.recent_bytes)
+
     choices = [
-        (Rank.RECENT_DIRECTORY, mounts.narrowest(scan, lambda d: d.recent_bytes > MOST * lately and _tips_over(case, disk, d.recent_bytes))),
+        (Rank.RECENT_DIRECTORY, mounts.narrowest(scan, filled_it)),
         (Rank.OLD_MAJORITY, mounts.narrowest(scan, lambda d: disk.share(d.bytes) >= 0.75)),
         (Rank.NOT_SHOWN, mounts.narrowest(scan, lambda d: disk.share(d.bytes) >= 0.3)),
-    ]  # fmt: skip
+    ]
     for rank, directory in choices:
         if not directory:
             continue
@@ -203,7 +219,8 @@ def _directory(case: Case, disk: Disk, scan: Scan) -> list[Candidate]:
         if directory is scan.root and (scan.directories or rank is not Rank.RECENT_DIRECTORY):
             continue  # "the files on the disk fill the disk" explains nothing
         text = (
-            f"The {directory.inodes} files under {directory.path} take {disk.part(directory.bytes)}; "
+            f"The {directory.inodes} files under {directory.path} take "
+            f"{disk.part(directory.bytes)}; "
             f"{size(directory.recent_bytes)} of it was written in the window."
         )
         subject = Subject(path=directory.path, mount=disk.filesystem.mount)
@@ -216,9 +233,10 @@ def _cite_total(case: Case, disk: Disk, scan: Scan, hidden: int) -> tuple[Fact, 
     """The files against the file system's own count, and whether the two agree."""
     used, counted = disk.filesystem.used_bytes, scan.root.bytes + hidden
     unaccounted = max(0, used - counted)
+    held = f", and deleted open files hold {size(hidden)}" if hidden else ""
     fact = case.cite(
         "scan",
-        f"The scan found {size(scan.root.bytes)}{f', and deleted open files hold {size(hidden)}' if hidden else ''}; "
+        f"The scan found {size(scan.root.bytes)}{held}; "
         f"{size(unaccounted)} of the {size(used)} used is unaccounted for.",
         counter="filesystems",
     )

@@ -19,7 +19,8 @@ def investigate(case: Case) -> None:
         return
     usage = case.cite(
         "filesystems",
-        f"{mount} uses {used} of its {filesystem.inodes} inodes ({percent(filesystem.inode_share)}), "
+        f"{mount} uses {used} of its {filesystem.inodes} inodes "
+        f"({percent(filesystem.inode_share)}), "
         f"with {size(filesystem.available_bytes)} of space free.",
     )
     present = filesystem.inode_share >= case.thresholds.disk / 100
@@ -52,7 +53,8 @@ def investigate(case: Case) -> None:
     if not shown:
         return
     text = (
-        f"{shown.path} holds {shown.inodes} files and directories, {percent(min(1, shown.inodes / used))} "
+        f"{shown.path} holds {shown.inodes} files and directories, "
+        f"{percent(min(1, shown.inodes / used))} "
         f"of the inodes used on {mount}; {shown.recent_inodes} of them were written in the window."
     )
     writers = (

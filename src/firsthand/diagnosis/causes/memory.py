@@ -49,8 +49,8 @@ def investigate(case: Case) -> None:
             _cite_holder(case, samples, group, host) for group in _groups(samples, host)[:1]
         ]
     if not any(samples.growth(p) >= _LEAST_GROWTH for p in host.processes):
-        summary = f"a fast leak (no process grows by {size(_LEAST_GROWTH)}/s or more)"
-        case.rule_out_unseen("memory_leak", "processes", summary)
+        finding = f"No process grows steadily by {size(_LEAST_GROWTH)}/s or more."
+        case.rule_out_unseen("memory_leak", "processes", "a fast leak", finding)
     _swap(case, samples)
     _kernel(case, samples, host)
 
@@ -90,7 +90,8 @@ def _cgroups(case: Case, samples: Samples) -> list[Pool]:
         if short or any(samples.growth(process) >= _LEAST_GROWTH for process in inside):
             name = f"the cgroup {group.path}"
             text = (
-                f"The cgroup {group.path} uses {size(used)} of its {size(group.memory_limit)} limit "
+                f"The cgroup {group.path} uses {size(used)} of its {size(group.memory_limit)} "
+                "limit "
                 f"({percent(used / group.memory_limit)}), not counting page cache."
             )
             fact = case.cite("cgroups", text)
@@ -193,7 +194,10 @@ def _holders(case: Case, samples: Samples, pool: Pool) -> None:
             [fact, pool.fact],
             explains=share >= MOST and not leaking,
             subject=case.process(process.pid, process.command, cgroup=pool.cgroup),
-            next_step=f"If pid {process.pid} should be smaller, restart it; if not, give {pool.name} more memory.",
+            next_step=(
+                f"If pid {process.pid} should be smaller, restart it; if not, give {pool.name} "
+                "more memory."
+            ),
         )
         if later := _size_later(case, process):
             case.cross_check(suspect, later[1], later[0] >= samples.rss(process) / 2)
@@ -218,7 +222,8 @@ def _tmpfs(case: Case, pool: Pool) -> None:
     fact = case.cite("filesystems", f"The tmpfs at {mount.mount} holds {size(mount.used_bytes)}.")
     suspect = case.propose(
         "tmpfs_usage",
-        f"Files in the tmpfs at {mount.mount} take {size(mount.used_bytes)} of memory, which the kernel can't give back.",
+        f"Files in the tmpfs at {mount.mount} take {size(mount.used_bytes)} of memory, which the "
+        "kernel can't give back.",
         [fact],
         explains=min(mount.used_bytes, pool.shmem) >= MOST * pool.used,
         subject=Subject(mount=mount.mount, cgroup=pool.cgroup),
@@ -248,7 +253,10 @@ def _swap(case: Case, samples: Samples) -> None:
     others = (known for known in samples.frames[-1].processes if not known.own)
     holder = max(others, key=lambda known: known.swap_bytes, default=None)
     if holder and holder.swap_bytes >= 0.2 * used > 0:
-        text = f"{case.name(holder.pid)} has {size(holder.swap_bytes)} in swap, {percent(min(1, holder.swap_bytes / used))} of what is there."
+        text = (
+            f"{case.name(holder.pid)} has {size(holder.swap_bytes)} in swap, "
+            f"{percent(min(1, holder.swap_bytes / used))} of what is there."
+        )
         case.propose(
             "swap_usage",
             text,

@@ -55,7 +55,10 @@ def investigate(case: Case) -> None:
     for _, check in sorted(checks, key=lambda entry: entry[0] not in asked):
         check()
     if busiest := max(traffic.links.items(), key=lambda link: link[1].bytes, default=None):
-        text = f"The busiest interface is {busiest[0]}, at {size(busiest[1].bytes / traffic.seconds)}/s."
+        text = (
+            f"The busiest interface is {busiest[0]}, at "
+            f"{size(busiest[1].bytes / traffic.seconds)}/s."
+        )
         case.context.append(fact := case.cite("network", text))
         if re.search(
             "throughput|bandwidth|traffic|saturat|bond|ping|icmp", case.alert.name, re.IGNORECASE
@@ -100,14 +103,19 @@ def _listeners(case: Case, traffic: Traffic, before: Sockets, after: Sockets) ->
         backlog = (
             f" (its backlog is {backlogs[listener.port]})" if listener.port in backlogs else ""
         )
-        text = f"{listener.queue} connections wait on port {listener.port}{backlog} for {owner} to accept them."
+        text = (
+            f"{listener.queue} connections wait on port {listener.port}{backlog} for {owner} to "
+            "accept them."
+        )
         suspect = case.propose(
             "listen_overflow",
             text,
             [case.cite("network", text, counter="socket table"), counter],
             explains=bool(full) or (overflows > 0 and len(stuck) == 1),
             subject=case.process(listener.pid, port=listener.port),
-            next_step="Find why it accepts too slowly; raise its backlog only if it is merely bursty.",
+            next_step=(
+                "Find why it accepts too slowly; raise its backlog only if it is merely bursty."
+            ),
         )
         if overflows:
             case.cross_check(suspect, counter, agrees=True)
@@ -125,7 +133,8 @@ def _close_wait(case: Case, before: Sockets, after: Sockets) -> None:
             continue
         owner = case.name(pile.pid) if pile.pid else "A process that can't be seen"
         text = (
-            f"{owner} has not closed {pile.count} sockets that their peers closed (CLOSE_WAIT), mostly "
+            f"{owner} has not closed {pile.count} sockets that their peers closed (CLOSE_WAIT), "
+            "mostly "
             f"{'on its' if pile.inbound else 'to'} port {pile.port}."
         )
         case.propose(

@@ -9,6 +9,8 @@ from firsthand.diagnosis.samples import Samples
 from firsthand.parsers import procfs
 from firsthand.parsers.kernel import OomKill, oom_kills
 
+_NAMING_LABELS = ("container", "unit", "cgroup", "id", "service", "process", "name")
+
 
 def investigate(case: Case) -> None:
     frames = case.frames("kernel_log")
@@ -36,7 +38,7 @@ def investigate(case: Case) -> None:
 
 
 def _is_named(case: Case, kill: OomKill) -> bool:
-    name = case.alert.label("container", "unit", "cgroup", "id", "service", "process", "name")
+    name = case.alert.label(*_NAMING_LABELS)
     return bool(name and name in f"{kill.command} {kill.victim_cgroup}")
 
 
@@ -70,6 +72,9 @@ def _propose(case: Case, kill: OomKill, count: int, explains: bool) -> None:
         if kill.by_cgroup
         else f"Find why {kill.command} grew and give it a memory limit, or add memory.",
     )
+    if (name := case.alert.label(*_NAMING_LABELS)) and not _is_named(case, kill):
+        suspect.capped = True
+        suspect.summary += f" Nothing but its timing ties this kill to {name}."
     if explains:
         other = "oom_kill_host" if kill.by_cgroup else "oom_kill_cgroup"
         what = "the host running out of memory" if kill.by_cgroup else "a cgroup's limit"

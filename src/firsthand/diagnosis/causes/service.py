@@ -72,7 +72,10 @@ def _process_state(case: Case, name: str) -> State | None:
             name, False, case.cite("service", f"{name} runs as {case.name(min(lasting))}.")
         )
     if pids := sorted(frozenset.union(*seen)):
-        text = f"{name} keeps changing its process: pid {', '.join(map(str, pids[:5]))} in a few seconds."
+        text = (
+            f"{name} keeps changing its process: pid {', '.join(map(str, pids[:5]))} in a few "
+            "seconds."
+        )
         looping = len(pids) > 1
         return State(name, looping or None, case.cite("service", text), looping=looping)
     fact = case.cite("service", f"No process that could be seen bears the name {name}.")

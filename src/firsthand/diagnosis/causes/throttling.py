@@ -40,7 +40,10 @@ def investigate(case: Case) -> None:
             case.context.append(fact)
             continue
         case.symptom(True, fact)
-        summary = f"The cgroup {group.path} is throttled in {percent(share)} of its periods by its limit of {group.cpu_limit:g} cores."
+        summary = (
+            f"The cgroup {group.path} is throttled in {percent(share)} of its periods by its limit "
+            f"of {group.cpu_limit:g} cores."
+        )
         subject = Subject.model_validate({"cgroup": group.path} | cgroup_owner(group.path))
         if busiest:
             pid, command = busiest.process.pid, busiest.process.command
@@ -58,7 +61,8 @@ def investigate(case: Case) -> None:
             used = sum(mean(usage.rates) for usage in inside)
             usage = case.cite(
                 "processes",
-                f"The processes in {group.path} used {percent(used)} of a core, led by pid {busiest.process.pid}.",
+                f"The processes in {group.path} used {percent(used)} of a core, led by pid "
+                f"{busiest.process.pid}.",
                 counter="process cpu",
             )
             if used >= 0.7 * group.cpu_limit:
@@ -69,5 +73,8 @@ def investigate(case: Case) -> None:
             case.suspects.insert(0, case.suspects.pop())
     if not throttled:
         case.rule_out_unseen(
-            "cpu_throttled", "cgroups", "cgroup throttling (no cgroup is at its CPU limit)"
+            "cpu_throttled",
+            "cgroups",
+            "cgroup throttling",
+            "No cgroup is held back by a CPU limit.",
         )
