@@ -85,9 +85,11 @@ class Settings(Setting):
                 data = stream.read(_MAX_FILE + 1)
             if len(data) > _MAX_FILE:
                 raise InputError(f"{file} is over 1 MiB. Is it the right file?")
-            settings = cls(**tomllib.loads(normalise(data).decode(errors="replace")))
+            settings = cls(**tomllib.loads(normalise(data).decode()))
         except OSError as error:
             raise InputError(f"Can't read the config {file}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{file} is not UTF-8. Save it as UTF-8, as TOML requires.") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"{file} is not valid TOML: {error}.") from None
         except ValidationError as error:

@@ -54,6 +54,11 @@ def test_parse_prints_json_or_a_table():
     ]
 
 
+def test_a_name_is_printed_in_an_ascii_locale():
+    with Cli(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0") as cli:
+        assert cli.run("parse", "ps", "-", stdin="PID CMD\n1 caf\u00e9\n").stdout.endswith("caf?\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -23,6 +23,7 @@ def test_a_file_saved_on_windows_is_read_and_paths_are_relative_to_it(tmp_path):
         ("[budget]\nmax_step = 5", "budget.max_step: unknown key"),
         ("[thresholds]\ndisk = 0.8", "thresholds.disk"),
         ("logs = [", "not valid TOML"),
+        (b'logs = ["caf\xe9"]', "Save it as UTF-8"),
         ("format = 2", "format"),
         ('[[kinds]]\nkind = "cpu"\nname = "("', "can't be used"),
         (

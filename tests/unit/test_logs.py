@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -83,9 +85,15 @@ def test_a_zone_applies_only_to_times_that_name_none():
     assert "--tz" in parse("log", data).notes[0]
 
 
-def test_a_compressed_log_is_refused():
+@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress, bz2.compress])
+def test_a_compressed_log_is_refused(pack):
     with pytest.raises(InputError, match="unpack it"):
-        parse("log", gzip.compress(b"line\n"))
+        parse("log", pack(str(list(range(500))).encode()))
+
+
+def test_the_hole_that_truncation_leaves_in_a_log_is_passed_over():
+    [row] = parse("log", bytes(9000) + b"2026-03-02T09:00:00Z up\n").rows
+    assert (row["timestamp"], row["message"]) == ("2026-03-02T09:00:00Z", "up")
 
 
 def line(minutes_ago, text, hours=0):

@@ -186,6 +186,11 @@ def test_an_unknown_column_leaves_only_key_fields():
     assert "GPU%" in parsed.notes[0]
 
 
+def test_stray_words_in_a_header_shift_no_row():
+    with pytest.raises(InputError, match="no row"):
+        parse("mpstat", REPORTS["mpstat"][0].replace("%idle", "%idle a b c"))
+
+
 def test_a_row_with_a_cell_missing_is_left_out_and_reported():
     parsed = parse("top", REPORTS["top"][0].replace("20480 ", ""))
     assert (parsed.mode, picked(parsed, "pid")) == ("lenient", [(17,)])

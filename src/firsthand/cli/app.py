@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
+import io
 import json
 import sys
 from pathlib import Path
@@ -151,6 +152,8 @@ def worker(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name must not cost the report in any locale
     try:
         app(prog_name="firsthand")
     except InputError as error:

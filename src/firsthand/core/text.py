@@ -12,6 +12,8 @@ def normalise(data: bytes) -> bytes:
     if encoding := _MARKS.get(data[:2]):
         data = data.decode(encoding, errors="replace").encode()
     data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in data:  # what a crash or a truncation leaves in a log
+        data = data.replace(b"\0", b"")
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"\xc2" in data:  # no-break spaces, from a web page or a chat

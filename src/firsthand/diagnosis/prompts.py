@@ -63,13 +63,14 @@ def chosen_kind(answer: str) -> Kind | None:
 
 def explanation(alert: Alert, findings: Findings, max_tokens: int) -> Question:
     hypotheses = [h.id for h in findings.hypotheses]
+    gaps = [gap.id for gap in findings.missing]
     citable = [evidence.id for evidence in findings.evidence if not evidence.quoted]
     claim = _object(text={"type": "string"}, cites=_list_of(citable), trust=_one_of(TRUST.values()))
     form = _object(
         cause=_one_of([*hypotheses, "none"]),
         claims={"type": "array", "items": claim, "minItems": 1, "maxItems": MAX_CLAIMS},
         also_possible=_list_of(hypotheses),
-        gaps=_list_of([gap.id for gap in findings.missing]),
+        gaps=_list_of(gaps) | {"minItems": len(gaps)},
         new_cause={"anyOf": [{"type": "null"}, claim]},
     )
     return Question(system=_EXPLAIN, user=_pack(alert, findings), form=form, max_tokens=max_tokens)

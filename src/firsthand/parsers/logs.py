@@ -42,6 +42,7 @@ SYNTAX = LogSyntax(
     levels=tuple(_LEVELS.items()),
 )
 
+_CONTROL = re.compile(rb"[\x01-\x06\x0e-\x1a]")
 _JSON_LINE = re.compile(rb"(?m)^\{.*\}[ \t]*$")
 _TIME_KEYS = ("__REALTIME_TIMESTAMP", "@timestamp", "timestamp", "time", "ts", "t", "asctime")
 _LEVEL_KEYS = ("PRIORITY", "level", "severity", "levelname", "log.level", "lvl")
@@ -92,7 +93,8 @@ def parse_log(
     data: bytes, zone: tzinfo | None = None, now: datetime | None = None, match: str | None = None
 ) -> Parsed:
     """One row a record. Indented lines belong to the dated line above them."""
-    if data.startswith(b"\x1f\x8b") or data[:4096].count(b"\0") > len(data[:4096]) // 50:
+    head = data[:4096]
+    if head.startswith(b"\x1f\x8b") or len(_CONTROL.findall(head)) > 2 + len(head) // 50:
         raise InputError("This is not a text log. If it is compressed, unpack it first.")
     pattern = compile_pattern(match) if match else None
     lines = engine().read_log(

@@ -97,7 +97,7 @@ def _read_body(
     body = layout.prepare(whole if cut else body)
     blank = layout.blank() | ({"sample": sample} if "sample" in layout.extra else {})
     rows, rejected = engine().read_table(body, plan.columns, blank)
-    if not rows and whole.strip():
+    if not rows and whole.strip() and not plan.strangers:
         # The rows may not line up with the header, so try names of one word.
         words = [c._replace(cell=Cell.WORD) if c.cell is Cell.SPAN else c for c in plan.columns]
         rows, rejected = engine().read_table(body, words, blank)
