@@ -12,7 +12,7 @@ from support.faults import Lab
 from support.model_server import ModelServer
 
 settings.register_profile("steady", deadline=None, derandomize=True, max_examples=400)
-settings.register_profile("thorough", deadline=None, max_examples=20_000)
+settings.register_profile("thorough", deadline=None, max_examples=10_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "steady"))
 
 

@@ -85,6 +85,13 @@ def test_time_outside_any_process(state, kind):
     assert findings("cpu", processes(P(9, "db", cpu=0.2), ticks={state: 1.2})).cause.kind == kind
 
 
+def test_some_steal_does_not_hide_a_hog_or_take_its_blame():
+    scene = processes(P(9, "api", cpu=0.6), ticks={"steal": 0.45})
+    found = findings("cpu", scene, starts_at=NOW)
+    assert (found.cause.subject.pid, kinds(found.alternatives)) == (9, ["cpu_steal"])
+    assert findings("cpu", scene, name="CpuStealHigh").cause.kind == "cpu_steal"
+
+
 def test_a_thread_leak():
     leaking = P(9, "app", cpu=1.5, threads=[900, 920, 940, 960], more={"unit": "app.service"})
     cause = findings("cpu", processes(leaking)).cause

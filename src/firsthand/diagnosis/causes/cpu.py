@@ -20,24 +20,27 @@ def investigate(case: Case) -> None:
         return
     busy = busy_cores(samples)
     found = blame.shares(samples.cpu, samples.child_cpu, samples.own)
-    limit = case.thresholds.cpu / 100 * samples.cpus
+    # Under steal a process that runs flat out gets less than a core, so the bars come down too.
+    granted = max(MOST, _granted(samples))
+    limit, full = granted * case.thresholds.cpu / 100 * samples.cpus, granted * _FULL_CORE
     host_wide = mean(busy) >= limit and min(busy) >= 0.6 * limit
     # On a big host one full core is a symptom only if that is what was asked about. Otherwise the
     # load that fired the alert may be over, and this process a bystander.
     asked = case.alert.label(*_NARROWING_LABELS) or case.alert.starts_at is None
-    one_core = bool(asked and found and found[0].rate >= _FULL_CORE and found[0].sustained)
+    one_core = bool(asked and found and found[0].rate >= full and found[0].sustained)
     host = _cite_host(case, samples, busy)
     present = host_wide or one_core
     case.symptom(None if not present and max(busy) >= limit else present, host)
+    starved = _steal(case, samples, host)
     _other_modes(case, samples, host)
 
     leaders = blame.leading(found, mean(busy))
     if one_core and not host_wide:
-        leaders = [share for share in leaders or found[:1] if share.rate >= _FULL_CORE]
+        leaders = [share for share in leaders or found[:1] if share.rate >= full]
     explained = sum(share.rate for share in leaders if share.sustained) >= MOST * mean(busy)
     for share in leaders:
-        if present or max(share.rates) >= _FULL_CORE:
-            explains = present and explained and share.sustained
+        if present or max(share.rates) >= full:
+            explains = present and explained and share.sustained and not starved
             others = [other for other in leaders if other is not share and other.sustained]
             suspect = _propose(case, samples, share, others, mean(busy), host, explains)
             suspect.capped = not host_wide
@@ -77,21 +80,35 @@ def _cite_host(case: Case, samples: Samples, busy: list[float]) -> Fact:
     )
 
 
+def _granted(samples: Samples) -> float:
+    """The part of the CPU time that the host asked for and got."""
+    busy, steal = mean(samples.shares(*BUSY)), mean(samples.shares("steal"))
+    return busy / (busy + steal) if steal else 1
+
+
+def _steal(case: Case, samples: Samples, host: Fact) -> bool:
+    """Whether steal, more than any process, is why the CPU is short."""
+    steal = samples.shares("steal")
+    asked = "steal" in case.alert.name.lower()
+    if min(steal) < (0.05 if asked else 0.2):
+        if mean(steal) < 0.1:
+            case.rule_out("cpu_steal", f"CPU steal ({percent(mean(steal))})", host)
+        return False
+    explains = asked or _granted(samples) < 0.4
+    case.symptom(True, host)
+    case.propose(
+        "cpu_steal",
+        f"The hypervisor withholds {percent(mean(steal))} of this machine's CPU time.",
+        [host],
+        explains=explains,
+        next_step="Check the instance's CPU credits, or move it to a less crowded host.",
+    )
+    return explains
+
+
 def _other_modes(case: Case, samples: Samples, host: Fact) -> None:
-    """Time that the host lost or spent outside any process."""
-    busy = mean(samples.shares(*BUSY))
-    steal, interrupts = samples.shares("steal"), samples.shares("irq", "softirq")
-    if min(steal) >= 0.1:
-        case.symptom(True, host)
-        case.propose(
-            "cpu_steal",
-            f"The hypervisor withholds {percent(mean(steal))} of this machine's CPU time.",
-            [host],
-            explains=mean(steal) >= busy or "steal" in case.alert.name.lower(),
-            next_step="Check the instance's CPU credits, or move it to a less crowded host.",
-        )
-    elif mean(steal) < 0.1:
-        case.rule_out("cpu_steal", f"CPU steal ({percent(mean(steal))})", host)
+    """Time that the host spent outside any process."""
+    busy, interrupts = mean(samples.shares(*BUSY)), samples.shares("irq", "softirq")
     if min(interrupts) >= 0.15 and mean(interrupts) >= MOST * busy:
         case.propose(
             "interrupt_load",
@@ -153,10 +170,7 @@ def _propose(
         [_cite_usage(case, share, busy), host],
         explains=explains,
         subject=share.subject(case),
-        next_step=f"Find out why pid {pid} keeps starting them: `ps -f --ppid {pid}`."
-        if share.form == "children"
-        else f"See what it is doing (`top -H -p {pid}`), and stop or restart it if that work is "
-        "not wanted.",
+        next_step=_next_step(share),
     )
     if share.sustained:
         _cross_check(case, share, suspect)
@@ -168,6 +182,15 @@ def _propose(
         process_details.runtime(case, suspect)
         _profile(case, pid, suspect)
     return suspect
+
+
+def _next_step(share: Share) -> str:
+    pid = share.process.pid
+    if not share.sustained:
+        return "Diagnose again to see whether it returns."
+    if share.form == "children":
+        return f"Find out why pid {pid} keeps starting them: `ps -f --ppid {pid}`."
+    return f"See what it does (`top -H -p {pid}`), and stop or restart it if that is not wanted."
 
 
 def _cross_check(case: Case, share: Share, suspect: Suspect) -> None:

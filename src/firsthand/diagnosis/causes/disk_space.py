@@ -254,6 +254,9 @@ def _propose(
 ) -> None:
     ranked = sorted(candidates, key=lambda candidate: (candidate.rank, -candidate.bytes))
     notable = [c for c in ranked if c.rank is not Rank.NOT_SHOWN or disk.share(c.bytes) >= 0.1]
+    if not notable:
+        largest = [f"The largest file seen, which explains little: {c.text}" for c in ranked[:1]]
+        case.context += [case.cite(ranked[0].source, text) for text in largest]
     for candidate in notable[:3]:
         suspect = case.propose(
             candidate.kind,

@@ -1,0 +1,95 @@
+"""Collectors on hosts unlike the one that runs the tests: cgroup v2, systemd, hidepid."""
+
+import json
+from pathlib import Path
+
+from firsthand import Alert, Settings
+from firsthand.activities.collectors import BUILT_IN, Request
+from firsthand.activities.host import Host, Output
+from firsthand.diagnosis.report import Focus
+from support.scenes import WINDOW, T
+
+
+class Folder(Host):
+    """A host whose files are under a folder, and whose programs print what they are told to."""
+
+    def __init__(self, root, files, programs=None):
+        super().__init__()
+        self.root, self.programs = root, programs or {}
+        for path, text in files.items():
+            Path(f"{root}{path}").parent.mkdir(parents=True, exist_ok=True)
+            Path(f"{root}{path}").write_text(text)
+
+    def now(self):
+        return T
+
+    def pause(self, seconds=0):
+        pass
+
+    def read(self, path, *more, **options):
+        return super().read(f"{self.root}{path}", *more, **options)
+
+    def stat(self, path, follow=True):
+        return super().stat(f"{self.root}{path}", follow)
+
+    def entries(self, directory):
+        return super().entries(f"{self.root}{directory}")
+
+    def glob(self, pattern):
+        return [p.removeprefix(str(self.root)) for p in super().glob(f"{self.root}{pattern}")]
+
+    def run(self, argv, *_):
+        return Output(self.programs[argv[0]].encode(), cut=False)
+
+
+def collect(name, host, **labels):
+    request = Request(Alert(name="A", labels=labels), WINDOW, Focus(), Settings())
+    return BUILT_IN[name](host, request)
+
+
+def test_a_version_2_limit_on_an_ancestor_binds_the_process(tmp_path):
+    pod = "/sys/fs/cgroup/pod"
+    files = {
+        "/proc/self/mountinfo": "1 0 0:1 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n",
+        "/proc/42/cgroup": "0::/pod/app\n",
+        f"{pod}/app/cpu.max": "max 100000\n",
+        f"{pod}/app/memory.max": "max\n",
+        f"{pod}/cpu.max": "50000 100000\n",
+        f"{pod}/cpu.stat": "nr_periods 90\nnr_throttled 80\n",
+        f"{pod}/memory.max": "4096\n",
+        f"{pod}/memory.stat": "anon 1000\nfile 3000\nshmem 200\n",
+        f"{pod}/memory.events": "oom 3\noom_kill 2\n",
+    }
+    seen = collect("cgroups", Folder(tmp_path, files))
+    [group] = seen.frames[-1].facts["limited"]
+    assert list(group.values()) == ["/pod", [42], 0.5, 90, 80, 4096, 1000, 200, 2]
+    assert "hidepid" in seen.blind  # pid 1 can't be seen here
+
+
+def test_timers_crontabs_and_package_logs(tmp_path):
+    files = {
+        "/run/systemd/system/x": "",
+        "/etc/cron.d/backup": "* * * * * root /bin/backup\n",
+        "/var/log/dnf.rpm.log": "2026-03-01T09:00:00Z SUBDEBUG Upgrade: old-1-1\n"
+        "2026-03-02T09:50:00Z SUBDEBUG Upgrade: nginx-1.2-1\n",
+    }
+    timers = "Unit=a.service\nLastTriggerUSec=Mon 2026-03-02 10:00:00 UTC\nId=a.timer\n\n"
+    timers += "Unit=b.service\nLastTriggerUSec=\nId=b.timer\n"
+    facts = collect("changes", Folder(tmp_path, files, {"systemctl": timers})).frames[0].facts
+    jobs = [(job["name"], job["due"], job["unit"]) for job in facts["jobs"]]
+    assert jobs == [("/bin/backup", T, None), ("a.timer", T, "a.service")]
+    assert [change["name"] for change in facts["deploys"]] == ["nginx"]
+
+
+def test_a_units_last_errors_come_from_the_journal_in_order(tmp_path):
+    newest_first = [("3", 5, "second"), ("6", 7, "fine"), ("3", 9, "first"), ("3", 9999, "old")]
+    journal = "\n".join(
+        json.dumps(
+            {"PRIORITY": level, "__REALTIME_TIMESTAMP": f"{T - ago:.0f}000000", "MESSAGE": text}
+        )
+        for level, ago, text in newest_first
+    )
+    host = Folder(tmp_path, {"/run/systemd/journal/x": ""}, {"journalctl": journal})
+    digest = collect("logs", host, unit="api.service").frames[0].facts["digests"][0]
+    assert digest["source"] == "the journal of api.service"
+    assert [error["text"] for error in digest["errors"]] == ["first", "second"]
