@@ -168,4 +168,6 @@ def accept(answer: Answer, findings: Findings) -> tuple[Findings, tuple[Claim, .
     claims = tuple(
         Claim(text=one_line(c.text), cites=tuple(c.cites), trust=c.trust) for c in answer.claims
     )
-    return findings.model_copy(update={"cause": cause, "alternatives": tuple(alternatives)}), claims
+    return findings.model_copy(update={"cause": cause, "alternatives": tuple(alternatives)}), tuple(
+        dict.fromkeys(claims)
+    )
