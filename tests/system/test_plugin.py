@@ -114,7 +114,7 @@ async def test_a_broken_extension_is_a_gap_and_a_command_is_context(address):
     )
     plugin = FirsthandPlugin(settings, collectors={"broken": broken}, hypotheses=[broken])
     report = await diagnose(address, plugin, alert=Alert(name="Odd", host="localhost"))
-    assert [gap.source for gap in report.missing] == ["broken", "flood", "analysis"]
+    assert [gap.source for gap in report.missing] == ["analysis", "broken", "flood"]
     assert (report.evidence[0].content, report.evidence[0].quoted) == ("$HOME; *", True)
     assert "hunter2" not in report.model_dump_json()
 

@@ -165,9 +165,8 @@ def accept(answer: Answer, findings: Findings) -> tuple[Findings, tuple[Claim, .
                 origin="model",
             )
         )
-    claims = tuple(
+    claims = dict.fromkeys(  # a weak model repeats itself
         Claim(text=one_line(c.text), cites=tuple(c.cites), trust=c.trust) for c in answer.claims
     )
-    return findings.model_copy(update={"cause": cause, "alternatives": tuple(alternatives)}), tuple(
-        dict.fromkeys(claims)
-    )
+    chosen = findings.model_copy(update={"cause": cause, "alternatives": tuple(alternatives)})
+    return chosen, tuple(claims)
