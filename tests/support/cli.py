@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -80,12 +80,14 @@ def read_until(stream, text):
     raise AssertionError(f"{text!r} was never printed")
 
 
-def processes_naming(text):
-    """The pids whose command lines hold `text`."""
+def processes_in(folder):
+    """The pids that work in `folder`, as the embedded server and its keeper do in their home."""
     found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            found += [int(path.parent.name)] if str(text).encode() in path.read_bytes() else []
-        except OSError:
-            continue
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with suppress(OSError):
+            found += [int(link.parent.name)] if link.readlink() == folder else []
     return found
+
+
+def is_running(pid):
+    return Path(f"/proc/{pid}").exists()

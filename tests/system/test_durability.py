@@ -6,15 +6,15 @@ import signal
 import pytest
 from temporalio.client import Client
 
-from support.cli import Cli, processes_naming, read_until, wait_for
-from support.faults import SPIN
+from support.cli import Cli, is_running, processes_in, read_until, wait_for
+from support.faults import SPIN, fill
 
 
 @pytest.fixture
 def embedded(tmp_path):
     with Cli() as found:
         yield found
-    wait_for(lambda: not processes_naming(tmp_path / "home"))
+    wait_for(lambda: not processes_in(tmp_path / "home"))
 
 
 def open_run(cli):
@@ -45,9 +45,9 @@ def test_a_killed_command_takes_its_server_along_and_the_run_survives_both(embed
     hog = lab.python(then=SPIN)
     first = embedded.start("diagnose", "--alert", "HighCPU")
     read_until(first.stderr, "collect")
-    assert processes_naming(tmp_path / "home")
+    assert processes_in(tmp_path / "home")
     first.kill()
-    wait_for(lambda: not processes_naming(tmp_path / "home"))
+    wait_for(lambda: not processes_in(tmp_path / "home"))
     assert embedded.json("show", open_run(embedded), code=0)["cause"]["subject"]["pid"] == hog.pid
 
 
@@ -56,8 +56,24 @@ def test_concurrent_commands_share_one_server_and_the_last_stops_it(embedded, tm
         embedded.start("diagnose", "--alert", name, "--json") for name in ("fd", "network", "fd")
     ]
     runs = {json.loads(command.communicate(timeout=90)[0])["run"] for command in commands}
-    assert not processes_naming(tmp_path / "home")
+    assert not processes_in(tmp_path / "home")
     assert {run["run"] for run in embedded.json("runs")["runs"]} == runs and len(runs) == 3
+
+
+def test_a_home_with_an_odd_name_keeps_its_runs(embedded, tmp_path):
+    embedded.environment["FIRSTHAND_HOME"] = str(tmp_path / "a b?c#d%20")
+    run = embedded.json("diagnose", "--alert", "cpu", "--host", "elsewhere.invalid", code=3)["run"]
+    assert embedded.json("show", run, code=3)["run"] == run
+    assert [path.name for path in tmp_path.iterdir()] == ["a b?c#d%20"]
+
+
+def test_a_first_start_on_a_full_disk_is_explained_and_spoils_nothing(embedded, lab):
+    mount = lab.tmpfs("size=16m")
+    embedded.environment["FIRSTHAND_HOME"] = str(mount / "home")
+    filler = fill(mount / "filler", 15.9)
+    assert "is full, set FIRSTHAND_HOME" in embedded.json("runs", code=2)["error"]
+    filler.unlink()
+    assert embedded.json("runs", code=0) == {"runs": []}
 
 
 def test_ctrl_c_cancels_the_demo_and_leaves_nothing_running(embedded, tmp_path):
@@ -69,7 +85,7 @@ def test_ctrl_c_cancels_the_demo_and_leaves_nothing_running(embedded, tmp_path):
         "CANCELLED",
         6,
     )
-    assert hog not in processes_naming("") and not processes_naming(tmp_path / "home")
+    assert not is_running(hog) and not processes_in(tmp_path / "home")
 
 
 def test_a_wait_that_ends_first_leaves_the_run_for_show(embedded):

@@ -9,7 +9,7 @@ import sysconfig
 
 import pytest
 
-from support.cli import ROOT, Cli, processes_naming
+from support.cli import ROOT, Cli, is_running, processes_in
 
 
 def sh(*command, **environment):
@@ -62,7 +62,7 @@ def demo(program, home):
     hog = report["cause"]["subject"]["pid"]
     assert result.returncode == 0 and f"pid={hog}\n" in result.stderr
     assert report["cause"]["cites"] and report["ruled_out"] and report["missing"]
-    assert hog not in processes_naming("") and not processes_naming(home)
+    assert not is_running(hog) and not processes_in(home)
     return result.stderr.count("Python twin")
 
 

@@ -197,6 +197,11 @@ def test_series_that_rise_together_are_siblings():
     assert any("CPU use and disk traffic together" in e.content for e in found.evidence)
 
 
+def test_firsthands_own_threads_are_no_load():
+    own = [P(20 + n, "python", cpu=0.4, state="R", more={"own": True}) for n in range(4)]
+    assert findings("load", processes(*own)).symptom is Verdict.FAIL
+
+
 def test_load_from_blocked_tasks():
     stuck = [P(20 + n, "ls", state="D") for n in range(8)]
     cause = findings("load", processes(*stuck)).cause

@@ -27,6 +27,7 @@ from firsthand.core.errors import InputError
 from firsthand.embedded import binary
 
 RETENTION = timedelta(days=30)
+_DATABASE, _UNFINISHED = "temporal.db", "first-start"
 _PATIENCE = 60  # seconds; it starts slowly on a host in trouble
 
 
@@ -55,6 +56,7 @@ async def embedded_server(home: Path) -> AsyncIterator[Server]:
             if not _is_alive(home):
                 keeper = _start(home, await binary.ensure())
             server = await _ready(home, fresh=keeper is not None)
+            (home / _UNFINISHED).unlink(missing_ok=True)
             fcntl.flock(turn, fcntl.LOCK_UN)
             yield server
         finally:
@@ -86,7 +88,7 @@ def _start(home: Path, program: Path) -> "subprocess.Popen[bytes]":
         sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
         port, ui_port = (str(s.getsockname()[1]) for s in sockets)
     command = [
-        str(program),
+        str(program.absolute()),
         "server",
         "start-dev",
         "--ip",
@@ -96,9 +98,11 @@ def _start(home: Path, program: Path) -> "subprocess.Popen[bytes]":
         "--ui-port",
         ui_port,
     ]
-    command += ["--db-filename", str(home / "temporal.db"), "--log-level", "error"]
+    # Relative, because the server reads the name as a URI, in which ? and # mean something.
+    command += ["--db-filename", _DATABASE, "--log-level", "error"]
     command += ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=FULL"]
     try:
+        _discard_unfinished(home)
         (home / "server.json").write_text(
             json.dumps({"format": 1, "port": port, "ui_port": ui_port})
         )
@@ -125,6 +129,15 @@ def _start(home: Path, program: Path) -> "subprocess.Popen[bytes]":
             )
     except OSError as error:
         raise _failed(home, str(error)) from None
+
+
+def _discard_unfinished(home: Path) -> None:
+    """A first start that was cut short leaves half a schema, which holds no run and never opens."""
+    if (home / _UNFINISHED).exists():
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            (home / f"{_DATABASE}{suffix}").unlink(missing_ok=True)
+    elif not (home / _DATABASE).exists():
+        (home / _UNFINISHED).touch()
 
 
 async def _ready(home: Path, fresh: bool) -> Server:

@@ -15,6 +15,9 @@ def investigate(case: Case) -> None:
         return
     counts = samples.each("/proc/stat", procfs.counters)
     running = mean([max(0, count["procs_running"] - 1) for count in counts])  # less the reader
+    # Firsthand's own threads queue too, and are most of the queue if others leave the CPUs idle.
+    if (others := mean(cpu.busy_cores(samples))) < 0.4 * samples.cpus:
+        running = min(running, others)
     stuck = [
         process
         for process in samples.processes
