@@ -6,6 +6,7 @@ import signal
 import pytest
 from temporalio.client import Client
 
+from firsthand.embedded import binary
 from support.cli import Cli, is_running, processes_in, read_until, wait_for
 from support.faults import SPIN, fill
 
@@ -74,6 +75,17 @@ def test_a_first_start_on_a_full_disk_is_explained_and_spoils_nothing(embedded, 
     assert "is full, set FIRSTHAND_HOME" in embedded.json("runs", code=2)["error"]
     filler.unlink()
     assert embedded.json("runs", code=0) == {"runs": []}
+
+
+async def test_a_server_that_loses_the_race_for_a_port_is_started_again(embedded, lab):
+    script = f"""
+        [ -e {lab.folder}/tried ] && exec {await binary.ensure()} "$@"
+        touch {lab.folder}/tried; echo 'bind: address already in use' >&2; exit 2
+    """
+    embedded.environment["PATH"] = lab.tool("temporal", script)
+    assert embedded.json("runs", code=0) == {"runs": []}
+    lab.tool("temporal", "echo 'Error: no luck' >&2; echo 'a stack' >&2; exit 2")
+    assert "did not start (Error: no luck)" in embedded.json("runs", code=2)["error"]
 
 
 def test_ctrl_c_cancels_the_demo_and_leaves_nothing_running(embedded, tmp_path):

@@ -58,9 +58,10 @@ def install(folder, what, **environment):
 def demo(program, home):
     with Cli([program]) as cli:
         result = cli.run("demo", "--json")
+    assert result.returncode == 0, result.stdout + result.stderr
     report = json.loads(result.stdout)
     hog = report["cause"]["subject"]["pid"]
-    assert result.returncode == 0 and f"pid={hog}\n" in result.stderr
+    assert f"pid={hog}\n" in result.stderr
     assert report["cause"]["cites"] and report["ruled_out"] and report["missing"]
     assert not is_running(hog) and not processes_in(home)
     return result.stderr.count("Python twin")

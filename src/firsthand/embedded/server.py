@@ -8,6 +8,7 @@ keeper and the server hold `alive`. The kernel frees each when its holder dies, 
 import asyncio
 import fcntl
 import json
+import random
 import socket
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from firsthand.embedded import binary
 
 RETENTION = timedelta(days=30)
 _DATABASE, _UNFINISHED = "temporal.db", "first-start"
+_STARTS = 3
 _PATIENCE = 60  # seconds; it starts slowly on a host in trouble
 
 
@@ -49,20 +51,31 @@ async def embedded_server(home: Path) -> AsyncIterator[Server]:
                 f"Can't keep state in {home}: {error.strerror}. Set FIRSTHAND_HOME to a folder "
                 "that you can write to."
             ) from None
-        keeper = None
+        keepers: list[subprocess.Popen[bytes]] = []
         try:
             await _lock(turn, fcntl.LOCK_EX)
             await _lock(users, fcntl.LOCK_SH)
-            if not _is_alive(home):
-                keeper = _start(home, await binary.ensure())
-            server = await _ready(home, fresh=keeper is not None)
+            server = await _join_or_start(home, keepers)
             (home / _UNFINISHED).unlink(missing_ok=True)
             fcntl.flock(turn, fcntl.LOCK_UN)
             yield server
         finally:
             await _leave(home, turn, users)
-            if keeper:
+            for keeper in keepers:
                 keeper.poll()
+
+
+async def _join_or_start(home: Path, keepers: list["subprocess.Popen[bytes]"]) -> Server:
+    # A port that was free a moment ago may be taken before the server binds it.
+    for _ in range(_STARTS):
+        if not _is_alive(home):
+            keepers.append(_start(home, await binary.ensure()))
+        if server := await _ready(home, fresh=bool(keepers)):
+            return server
+        if _is_alive(home):
+            raise _failed(home, f"no answer in {_PATIENCE} s")
+    said = (home / "server.log").read_text(errors="replace").splitlines()
+    raise _failed(home, next((line[:300] for line in said if line.strip()), "it said nothing"))
 
 
 def _try_lock(file: IO[str], mode: int) -> bool:
@@ -83,10 +96,19 @@ def _is_alive(home: Path) -> bool:
         return not _try_lock(alive, fcntl.LOCK_SH)
 
 
+def _free_ports(count: int) -> list[str]:
+    """Below the range that the kernel hands out, which the server's other ports come from."""
+    found = []
+    for port in random.sample(range(20000, 32000), 200):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            found.append(str(port))
+        if len(found) == count:
+            return found
+    raise InputError("No loopback port is free for the embedded server. Set TEMPORAL_ADDRESS.")
+
+
 def _start(home: Path, program: Path) -> "subprocess.Popen[bytes]":
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
-        port, ui_port = (str(s.getsockname()[1]) for s in sockets)
+    port, ui_port = _free_ports(2)
     command = [
         str(program.absolute()),
         "server",
@@ -140,7 +162,7 @@ def _discard_unfinished(home: Path) -> None:
         (home / _UNFINISHED).touch()
 
 
-async def _ready(home: Path, fresh: bool) -> Server:
+async def _ready(home: Path, fresh: bool) -> Server | None:
     ports = json.loads((home / "server.json").read_text())
     server = Server(f"127.0.0.1:{ports['port']}", f"http://127.0.0.1:{ports['ui_port']}")
     deadline = time.monotonic() + _PATIENCE
@@ -156,8 +178,7 @@ async def _ready(home: Path, fresh: bool) -> Server:
                 await service.update_namespace(longer)
             return server
         await asyncio.sleep(0.05)
-    said = (home / "server.log").read_text(errors="replace").strip().splitlines()
-    raise _failed(home, said[-1][:300] if said else "it said nothing")
+    return None
 
 
 def _failed(home: Path, why: str) -> InputError:
