@@ -119,8 +119,7 @@ class ModelAccess(Setting):
         if not key and not base_url:
             raise InputError(
                 "FIRSTHAND_MODEL is set, but neither OPENAI_API_KEY nor OPENAI_BASE_URL is. Set "
-                "the "
-                "key, or the URL of a local server, or unset FIRSTHAND_MODEL."
+                "the key, or the URL of a local server, or unset FIRSTHAND_MODEL."
             )
         return cls(name=name, base_url=base_url, api_key=SecretStr(key or "unused"))
 

@@ -14,8 +14,8 @@ from firsthand.core.text import one_line
 app = typer.Typer(
     help="Diagnose alerts from evidence that Firsthand collects itself.",
     epilog=(
-        "Exit codes: 0 SUCCEEDED, 1 FAILED, 2 bad input or set-up, 3 UNKNOWN, 5 "
-        "BUDGET_EXHAUSTED, 6 CANCELLED."
+        "Exit codes: 0 SUCCEEDED, 1 FAILED, 2 bad input or set-up, 3 UNKNOWN, "
+        "5 BUDGET_EXHAUSTED, 6 CANCELLED."
     ),
     no_args_is_help=True,
     add_completion=False,

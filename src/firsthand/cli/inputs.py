@@ -42,8 +42,7 @@ def _replay(
             if not same or not given.labels.items() <= recorded.labels.items():
                 raise InputError(
                     f"{source} was recorded for {recorded.name} on {recorded.host}, and can't "
-                    "answer "
-                    "for another alert. Give --from alone."
+                    "answer for another alert. Give --from alone."
                 )
     return DiagnoseRequest(alert=recorded, recording=str(source.absolute()))
 

@@ -69,12 +69,10 @@ def verify(answer: Answer, findings: Findings) -> list[Fault]:
         findings.symptom_cites
     )
     for claim in answer.claims[:MAX_CLAIMS]:
-        faults += _check_statement(claim, findings, chosen, allowed, CONNECTING)
+        faults += _check_statement(claim, findings, chosen, allowed, is_idea=False)
     if answer.new_cause:
         anything = {evidence.id for evidence in findings.evidence}
-        faults += _check_statement(
-            answer.new_cause, findings, chosen, anything, CONNECTING | MECHANISMS
-        )
+        faults += _check_statement(answer.new_cause, findings, chosen, anything, is_idea=True)
     return faults
 
 
@@ -98,7 +96,7 @@ def _check_statement(
     findings: Findings,
     chosen: list[Hypothesis],
     allowed: set[str],
-    vocabulary: frozenset[str],
+    is_idea: bool,
 ) -> list[Fault]:
     by_id = {evidence.id: evidence for evidence in findings.evidence}
     if not statement.cites or not 0 < len(statement.text.strip()) <= _MAX_LENGTH:
@@ -116,7 +114,7 @@ def _check_statement(
     weakest = min((TRUST[evidence.confidence] for evidence in cited), key=order.index)
     if order.index(statement.trust) > order.index(weakest):
         return [Fault("trust overstated", f'For {", ".join(statement.cites)} it is "{weakest}".')]
-    return _check_words(statement, findings, chosen, cited, vocabulary)
+    return _check_words(statement, findings, chosen, cited, is_idea)
 
 
 def _check_words(
@@ -124,7 +122,7 @@ def _check_words(
     findings: Findings,
     chosen: list[Hypothesis],
     cited: list[Evidence],
-    vocabulary: frozenset[str],
+    is_idea: bool,
 ) -> list[Fault]:
     ids = {name.lower() for name in (*statement.cites, *(h.id for h in chosen))}
     words = [word for word in tokens(statement.text) if word not in ids]
@@ -133,12 +131,14 @@ def _check_words(
         return []  # a quotation in full
     keys = {hypothesis.cites[0] for hypothesis in chosen if hypothesis.verified}
     key = " ".join(evidence.content for evidence in cited if evidence.id in keys)
+    # An idea is shown as unverified, so it may name a mechanism and call that a cause.
+    vocabulary = CONNECTING | MECHANISMS if is_idea else CONNECTING
     faults = []
     if stray := ", ".join(ungrounded(words, texts, key, vocabulary)):
         faults.append(Fault("not in the cited evidence", f"The evidence doesn't say: {stray}."))
     if refuted := ", ".join(sorted(_refuted_words(findings, chosen) & set(map(stem, words)))):
         faults.append(Fault("ruled out", f"Leave out what is ruled out: {refuted}."))
-    if not findings.cause and BLAMING.intersection(map(stem, words)) and vocabulary is CONNECTING:
+    if not findings.cause and BLAMING.intersection(map(stem, words)) and not is_idea:
         faults.append(Fault("cause not supported", "No cause is verified, so claim none."))
     return faults
 

@@ -63,8 +63,8 @@ def parse(tool: str, data: bytes | str) -> Parsed:
 def prepared(data: bytes | str) -> bytes:
     if len(data) > MAX_BYTES:
         raise InputError(
-            f"The input is over {MAX_BYTES // 2**20} MiB. Give a part of it, such as `tail -c "
-            "100M`."
+            f"The input is over {MAX_BYTES // 2**20} MiB. Give a part of it, such as "
+            "`tail -c 100M`."
         )
     data = normalise(data.encode(errors="replace") if isinstance(data, str) else bytes(data))
     if not data or data.isspace():

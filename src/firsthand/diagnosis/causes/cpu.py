@@ -11,6 +11,7 @@ from firsthand.diagnosis.samples import Samples, mean
 
 BUSY = ("user", "nice", "system", "irq", "softirq")
 _FULL_CORE = 0.75
+_AFTER_A_SPIKE = "Diagnose again to see whether it returns."
 _NARROWING_LABELS = ("cpu", "core", "pid", "process", "groupname", "container", "unit")
 
 
@@ -187,7 +188,7 @@ def _propose(
 def _next_step(share: Share) -> str:
     pid = share.process.pid
     if not share.sustained:
-        return "Diagnose again to see whether it returns."
+        return _AFTER_A_SPIKE
     if share.form == "children":
         return f"Find out why pid {pid} keeps starting them: `ps -f --ppid {pid}`."
     return f"See what it does (`top -H -p {pid}`), and stop or restart it if that is not wanted."
@@ -224,7 +225,7 @@ def _cross_check(case: Case, share: Share, suspect: Suspect) -> None:
             [fact for fact in suspect.facts if fact.contradicted],
             explains=False,
             subject=suspect.subject,
-            next_step="Diagnose again to see whether it returns.",
+            next_step=_AFTER_A_SPIKE,
         )
 
 

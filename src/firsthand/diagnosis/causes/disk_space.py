@@ -73,8 +73,7 @@ def investigate(case: Case) -> None:
     usage = case.cite(
         "filesystems",
         f"{filesystem.mount} is {percent(filesystem.space_share)} full: "
-        f"{size(filesystem.used_bytes)} "
-        f"used, {size(filesystem.available_bytes)} free.{trend}",
+        f"{size(filesystem.used_bytes)} used, {size(filesystem.available_bytes)} free.{trend}",
     )
     case.symptom(disk.full or soon, usage)
     if not (disk.full or soon):
@@ -254,9 +253,9 @@ def _propose(
 ) -> None:
     ranked = sorted(candidates, key=lambda candidate: (candidate.rank, -candidate.bytes))
     notable = [c for c in ranked if c.rank is not Rank.NOT_SHOWN or disk.share(c.bytes) >= 0.1]
-    if not notable:
-        largest = [f"The largest file seen, which explains little: {c.text}" for c in ranked[:1]]
-        case.context += [case.cite(ranked[0].source, text) for text in largest]
+    if ranked and not notable:
+        text = f"The largest file seen, which explains little: {ranked[0].text}"
+        case.context.append(case.cite(ranked[0].source, text))
     for candidate in notable[:3]:
         suspect = case.propose(
             candidate.kind,

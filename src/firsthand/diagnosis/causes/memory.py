@@ -91,8 +91,7 @@ def _cgroups(case: Case, samples: Samples) -> list[Pool]:
             name = f"the cgroup {group.path}"
             text = (
                 f"The cgroup {group.path} uses {size(used)} of its {size(group.memory_limit)} "
-                "limit "
-                f"({percent(used / group.memory_limit)}), not counting page cache."
+                f"limit ({percent(used / group.memory_limit)}), not counting page cache."
             )
             fact = case.cite("cgroups", text)
             pools.append(

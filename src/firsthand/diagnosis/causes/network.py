@@ -134,8 +134,7 @@ def _close_wait(case: Case, before: Sockets, after: Sockets) -> None:
         owner = case.name(pile.pid) if pile.pid else "A process that can't be seen"
         text = (
             f"{owner} has not closed {pile.count} sockets that their peers closed (CLOSE_WAIT), "
-            "mostly "
-            f"{'on its' if pile.inbound else 'to'} port {pile.port}."
+            f"mostly {'on its' if pile.inbound else 'to'} port {pile.port}."
         )
         case.propose(
             "close_wait",
