@@ -26,6 +26,7 @@ from firsthand.core.value import Value
 from firsthand.diagnosis import prompts
 from firsthand.diagnosis.capture import Capture, within_payload
 from firsthand.diagnosis.conclude import conclude
+from firsthand.diagnosis.proposals import propose
 from firsthand.diagnosis.report import Assessment, Diagnosis, ModelNote
 from firsthand.workflows.steps import OutOfBudget, StepFailed, Steps
 
@@ -235,4 +236,7 @@ class DiagnoseWorkflow:
             at=plan.at if plan else workflow.now(),
             window=plan.window if plan else None,
             model=self._model.model_copy(update={"tokens": self._tokens}),
+            proposal=propose(self._alert, self._assessment.findings)
+            if plan and plan.classified_by == "rule"
+            else None,
         )

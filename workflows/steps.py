@@ -17,7 +17,7 @@ from firsthand.core.budget import Budget, Spend
 In = TypeVar("In", bound=Keyed)
 Out = TypeVar("Out")
 
-_HEARTBEAT = timedelta(seconds=8)
+HEARTBEAT = timedelta(seconds=8)
 
 
 class OutOfBudget(Exception):
@@ -65,7 +65,7 @@ class Steps:
                 ),
                 # Another queue may have no worker; this one has, or this code wouldn't run.
                 schedule_to_start_timeout=timedelta(seconds=30) if task_queue else None,
-                heartbeat_timeout=_HEARTBEAT,
+                heartbeat_timeout=HEARTBEAT,
                 retry_policy=RetryPolicy(maximum_attempts=self.budget.max_retries + 1),
             )
         except ActivityError as error:

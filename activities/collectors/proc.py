@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 
 from firsthand.activities import ownership
+from firsthand.activities.collectors.supervision import supervisor_of
 from firsthand.activities.host import Host
 from firsthand.core.redact import join_arguments
 from firsthand.diagnosis.facts import Identity
@@ -83,6 +84,7 @@ def _identity(host: Host, pid: int, boot: float, deep: bool) -> Identity | None:
         status = procfs.counters(host.text(f"/proc/{pid}/status") or "")
         details = {
             "jvm": None if maps is None else "/libjvm.so" in maps,
+            "supervisor": supervisor_of(host, pid, rows[0]["ppid"], groups),
             "own": _is_own(host, pid),
             "swap_bytes": status.get("VmSwap", 0),
         }

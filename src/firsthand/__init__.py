@@ -7,6 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from firsthand.actions.ops import RestartService, TerminateProcess, TruncateLog
+    from firsthand.actions.refunds import Refund
+    from firsthand.actions.report import ActionReport
+    from firsthand.calling import run_action
     from firsthand.config import Settings
     from firsthand.core.alert import Alert
     from firsthand.core.budget import Budget
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `firsthand --help` and `firsthand.parse` don't wait for Temporal.
 _HOMES = {
+    "ActionReport": "actions.report",
     "Alert": "core.alert",
     "Budget": "core.budget",
     "DiagnoseRequest": "workflows.diagnose",
@@ -27,13 +32,19 @@ _HOMES = {
     "Diagnosis": "diagnosis.report",
     "FirsthandPlugin": "plugin",
     "InputError": "core.errors",
+    "Refund": "actions.refunds",
+    "RestartService": "actions.ops",
     "Settings": "config",
     "Stop": "core.stops",
+    "TerminateProcess": "actions.ops",
+    "TruncateLog": "actions.ops",
     "Verdict": "core.verdict",
     "parse": "parsers",
+    "run_action": "calling",
 }
 
 __all__ = [
+    "ActionReport",
     "Alert",
     "Budget",
     "DiagnoseRequest",
@@ -41,10 +52,15 @@ __all__ = [
     "Diagnosis",
     "FirsthandPlugin",
     "InputError",
+    "Refund",
+    "RestartService",
     "Settings",
     "Stop",
+    "TerminateProcess",
+    "TruncateLog",
     "Verdict",
     "parse",
+    "run_action",
 ]
 
 

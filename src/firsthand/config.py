@@ -3,10 +3,14 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 
+from firsthand.actions.approvals import Policy
+from firsthand.actions.ops import BUILT_IN, OpsSettings
+from firsthand.actions.refunds import RefundSettings
+from firsthand.actions.runbooks import NAME, Runbook
 from firsthand.core.alert import Kind
 from firsthand.core.budget import Budget
 from firsthand.core.errors import InputError, describe
@@ -22,6 +26,8 @@ FILE_NAME = "firsthand.toml"
 _MAX_FILE = 2**20
 
 COLLECTOR_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
+
+S = TypeVar("S", bound=Setting)
 
 
 class Command(Setting):
@@ -58,6 +64,21 @@ class ModelLimits(Setting):
     max_output_tokens: int = Field(default=1500, gt=0)
 
 
+class ActionSettings(Setting):
+    task_queue: str | None = Field(default=None, min_length=1)
+    audit: str | None = None
+    send_seconds: float = Field(default=20, gt=0, le=3600)
+    grace_minutes: float = Field(default=60, ge=0, le=525_600)
+    escalate_minutes: float = Field(default=30, gt=0, le=525_600)
+
+
+class StripeSettings(Setting):
+    account: str | None = Field(default=None, pattern=r"^[\w.-]{1,60}$")
+    allow_live: bool | None = None  # by default, anywhere but on the embedded server
+    key_hours: float = Field(default=23, ge=0, le=24)
+    timeout_seconds: float = Field(default=20, gt=0, le=300)
+
+
 class Settings(Setting):
     format: Literal[1] = 1
     task_queue: str | None = Field(default=None, min_length=1)
@@ -73,6 +94,21 @@ class Settings(Setting):
     templates: dict[Kind, Template] = {}
     collectors: dict[Annotated[str, Field(pattern=COLLECTOR_NAME)], Command] = {}
     planned: tuple[PlannedJob, ...] = ()
+    actions: ActionSettings = ActionSettings()
+    approval: Policy = Policy()
+    refunds: RefundSettings = RefundSettings()
+    stripe: StripeSettings = StripeSettings()
+    ops: OpsSettings = OpsSettings()
+    runbooks: dict[Annotated[str, Field(pattern=NAME)], Runbook] = {}
+
+    @model_validator(mode="after")
+    def _actions_exist(self) -> Self:
+        if taken := set(self.runbooks) & {"refund", *BUILT_IN}:
+            raise ValueError(f"runbooks.{min(taken)}: that action is built in; choose another name")
+        known = [*BUILT_IN, *self.runbooks]
+        if unknown := {*(self.ops.allow or ()), *self.ops.unattended} - set(known):
+            raise ValueError(f"ops: {min(unknown)!r} is not one of {', '.join(known)}")
+        return self
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> "Settings":
@@ -95,14 +131,27 @@ class Settings(Setting):
         except ValidationError as error:
             raise InputError(f"{file}: {describe(error)}. See docs/configuration.md.") from None
 
-        def beside_file(name: str) -> str:
-            return str(file.absolute().parent / os.path.expanduser(name))
+        return settings._with_paths_from(file.absolute().parent)
 
-        paths = {
-            "logs": tuple(map(beside_file, settings.logs)),
-            "deploys": settings.deploys and beside_file(settings.deploys),
+    def _with_paths_from(self, folder: Path) -> Self:
+        def place(name: str) -> str:
+            return str(folder / os.path.expanduser(name))
+
+        def placed(section: S, *keys: str) -> S:
+            given = {key: value for key in keys if (value := getattr(section, key))}
+            return section.model_copy(
+                update={
+                    key: place(value) if isinstance(value, str) else tuple(map(place, value))
+                    for key, value in given.items()
+                }
+            )
+
+        sections = {
+            "actions": placed(self.actions, "audit"),
+            "refunds": placed(self.refunds, "ledger"),
+            "ops": placed(self.ops, "log_paths", "archive"),
         }
-        return settings.model_copy(update=paths)
+        return placed(self, "logs", "deploys").model_copy(update=sections)
 
 
 class ModelAccess(Setting):

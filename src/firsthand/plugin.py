@@ -11,60 +11,89 @@ from temporalio.worker import WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from firsthand import converter
+from firsthand.actions.interface import Action
+from firsthand.actions.payments import Provider
+from firsthand.actions.refunds import RefundAction
+from firsthand.activities.actions import locking
+from firsthand.activities.actions.acting import ActionActivities
+from firsthand.activities.actions.audit import AuditFile, AuditSink
+from firsthand.activities.actions.catalogue import Catalogue
+from firsthand.activities.actions.submitting import SubmitActivities
 from firsthand.activities.collect import HostActivities
 from firsthand.activities.collectors import BUILT_IN, Collector, command
 from firsthand.activities.diagnosis import DiagnosisActivities
 from firsthand.activities.model import ModelActivities
+from firsthand.activities.ops.logs import TruncateAction
+from firsthand.activities.ops.runbook import RunbookAction
+from firsthand.activities.ops.service import RestartAction
+from firsthand.activities.ops.terminate import TerminateAction
 from firsthand.activities.ownership import marker
+from firsthand.activities.payments.ledger import Ledger
+from firsthand.activities.payments.stripe import Stripe
 from firsthand.config import COLLECTOR_NAME, ModelAccess, Settings
 from firsthand.core.errors import InputError
 from firsthand.diagnosis.case import Investigator
+from firsthand.workflows.action.workflow import ActionWorkflow
 from firsthand.workflows.diagnose import DiagnoseWorkflow
+from firsthand.workflows.fix import FixWorkflow
+from firsthand.workflows.lock import LockWorkflow
+from firsthand.workflows.submit import SubmitWorkflow
 
-Role = Literal["diagnosis", "host"]
+Role = Literal["diagnosis", "host", "ops", "payments"]
 
 
 class FirsthandPlugin(SimplePlugin):
-    """Add it to a client, and the client's workers can diagnose alerts.
+    """Add it to a client, and the client's workers can diagnose alerts and run actions.
 
-    `roles` limits what a worker runs: "host" reads this machine, and "diagnosis" is the workflow,
-    the analysis and the model. `collectors` and `hypotheses` add your own; see docs/extending.md.
+    `roles` says what a worker runs. The default ones only read: "host" reads this machine, and
+    "diagnosis" is the workflow, the analysis and the model. "ops" acts on this machine, and
+    "payments" refunds. The other arguments add your own parts; see docs/extending.md.
     """
 
     def __init__(
         self,
         settings: Settings | None = None,
         *,
-        roles: Collection[Role] = get_args(Role),
+        roles: Collection[Role] = ("diagnosis", "host"),
         collectors: Mapping[str, Collector] | None = None,
         hypotheses: Sequence[Investigator] = (),
+        actions: Sequence[Action[Any]] = (),
+        providers: Mapping[str, Provider] | None = None,
+        audit: AuditSink | None = None,
     ) -> None:
         settings = settings or Settings.load()
         if unknown := set(roles) - set(get_args(Role)):
             raise InputError(
                 f"There is no role {min(unknown)!r}. Choose from: {', '.join(get_args(Role))}."
             )
+        if providers and "payments" not in roles:
+            raise InputError('Providers need the role "payments". Add it to `roles`.')
         known = collectors_for(settings, collectors)
         activities: list[Callable[..., Any]] = []
+        workflows: list[type] = []
         if "host" in roles:
             activities.append(HostActivities(settings, known).collect)
         if "diagnosis" in roles:
             access = ModelAccess.from_environment()
             pure = DiagnosisActivities(settings, hypotheses, access.name if access else None)
-            activities += [
-                pure.plan,
-                pure.replay,
-                pure.assess,
-                pure.verify,
-                ModelActivities(access).ask,
-            ]
+            activities += [pure.plan, pure.replay, pure.assess, pure.verify]
+            activities.append(ModelActivities(access).ask)
+            workflows.append(DiagnoseWorkflow)
+        catalogue = catalogue_for(settings, roles, actions, providers)
+        if catalogue.actions:
+            acting = ActionActivities(settings, catalogue, audit or AuditFile(settings))
+            entry = SubmitActivities(catalogue)
+            activities += [entry.submit, entry.follow, acting.look, acting.execute, acting.confirm]
+            activities += [acting.record, locking.acquire, locking.release, locking.watch]
+            workflows += [SubmitWorkflow, ActionWorkflow, LockWorkflow]
+            workflows += [FixWorkflow] if "diagnosis" in roles else []
         marker()
         super().__init__(
             "firsthand",
             version=version("firsthand"),
             data_converter=converter.extend,
             activities=activities,
-            workflows=[DiagnoseWorkflow] if "diagnosis" in roles else [],
+            workflows=workflows,
             workflow_runner=_pass_through,
         )
 
@@ -75,6 +104,22 @@ class FirsthandPlugin(SimplePlugin):
                 "Client.connect(..., plugins=[FirsthandPlugin()])."
             )
         return super().configure_worker(config)
+
+
+def catalogue_for(
+    settings: Settings,
+    roles: Collection[Role],
+    given: Sequence[Action[Any]] = (),
+    providers: Mapping[str, Provider] | None = None,
+) -> Catalogue:
+    actions: list[Action[Any]] = []
+    if "payments" in roles:
+        built_in = {"ledger": Ledger(settings), "stripe": Stripe(settings.stripe)}
+        actions.append(RefundAction(settings.refunds, {**built_in, **(providers or {})}))
+    if "ops" in roles:
+        actions += [RestartAction(settings), TerminateAction(settings), TruncateAction(settings)]
+        actions += [RunbookAction(settings, name) for name in settings.runbooks]
+    return Catalogue([*actions, *given])
 
 
 def collectors_for(
@@ -96,8 +141,7 @@ def collectors_for(
         if unknown := [name for name in template.base + template.extended if name not in known]:
             raise InputError(
                 f"templates.{kind} names the collector {unknown[0]!r}, which doesn't exist. Define "
-                "it "
-                f"under [collectors], or choose from: {', '.join(known)}."
+                f"it under [collectors], or choose from: {', '.join(known)}."
             )
     return known
 
@@ -107,5 +151,5 @@ def _pass_through(runner: WorkflowRunner | None) -> WorkflowRunner:
     runner = runner or SandboxedWorkflowRunner()
     if not isinstance(runner, SandboxedWorkflowRunner):
         return runner
-    modules = ("firsthand", "pydantic", "pydantic_core", "annotated_types")
+    modules = ("firsthand", "pydantic", "pydantic_core", "annotated_types", "cryptography")
     return replace(runner, restrictions=runner.restrictions.with_passthrough_modules(*modules))

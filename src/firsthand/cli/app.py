@@ -8,14 +8,16 @@ from typing import Annotated
 
 import typer
 
+from firsthand.cli import action_commands
+from firsthand.cli.options import Config, Json, Requester, Verbose, Wait
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
 
 app = typer.Typer(
-    help="Diagnose alerts from evidence that Firsthand collects itself.",
+    help="Diagnose alerts from evidence, and run refunds and ops actions once.",
     epilog=(
         "Exit codes: 0 SUCCEEDED, 1 FAILED, 2 bad input or set-up, 3 UNKNOWN, "
-        "5 BUDGET_EXHAUSTED, 6 CANCELLED."
+        "4 NEEDS_APPROVAL, 5 BUDGET_EXHAUSTED, 6 CANCELLED."
     ),
     no_args_is_help=True,
     add_completion=False,
@@ -23,26 +25,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Config = Annotated[
-    Path | None, typer.Option(help="Settings (default: ./firsthand.toml).", metavar="FILE")
-]
-Wait = Annotated[
-    float | None, typer.Option(min=0, help="Follow the run no longer than this.", metavar="SECONDS")
-]
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show all the evidence.")]
-
 
 @app.callback()
 def common(context: typer.Context, config: Config = None, as_json: Json = False) -> None:
     # Both may stand before the command as well as after it.
-    given = {"config": config, "as_json": as_json}
-    context.default_map = {context.invoked_subcommand or "": {k: v for k, v in given.items() if v}}
+    given: dict[str, object] = {"config": config, "as_json": as_json}
+    given = {name: value for name, value in given.items() if value}
+    context.default_map = {context.invoked_subcommand or "": given | {"add": given, "list": given}}
 
 
 @app.command()
 def demo(as_json: Json = False, config: Config = None) -> None:
-    """Start a real CPU hog, raise an alert, and diagnose it."""
+    """Diagnose and stop a real CPU hog, and make a refund whose reply is lost."""
     from firsthand.cli import demo
 
     raise typer.Exit(demo.run(config, as_json))
@@ -65,6 +59,10 @@ def diagnose(
     source: Annotated[
         Path | None, typer.Option("--from", help="Diagnose a recording.", metavar="DIR")
     ] = None,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Submit the proposed action, and check that it helped.")
+    ] = False,
+    requester: Requester = None,
     wait: Wait = None,
     verbose: Verbose = False,
     as_json: Json = False,
@@ -73,7 +71,13 @@ def diagnose(
     """Collect evidence for an alert and name its cause."""
     from firsthand.cli import diagnose, inputs
 
+    if fix and (source or record):
+        raise InputError("--fix acts on the host as it is now. Leave out --from and --record.")
     requests = inputs.requests(payload, alert, label or [], host, source, record)
+    if fix:
+        from firsthand.cli.fix import run
+
+        raise typer.Exit(run(requests, requester, wait, verbose, as_json, config))
     raise typer.Exit(diagnose.run(requests, record, wait, verbose, as_json, config))
 
 
@@ -141,7 +145,7 @@ def doctor(as_json: Json = False, config: Config = None) -> None:
 @app.command()
 def worker(
     role: Annotated[
-        list[str] | None, typer.Option(help="Run only this role: diagnosis or host.")
+        list[str] | None, typer.Option(help="Run only this role: diagnosis, host, ops or payments.")
     ] = None,
     config: Config = None,
 ) -> None:
@@ -149,6 +153,10 @@ def worker(
     from firsthand.cli import worker
 
     worker.run(config, role)
+
+
+app.add_typer(action_commands.app)
+app.add_typer(action_commands.ledger, name="ledger")
 
 
 def main() -> None:

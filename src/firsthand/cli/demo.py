@@ -1,20 +1,33 @@
-"""`firsthand demo`: a real CPU hog, diagnosed like any other alert."""
+"""`firsthand demo`: a real CPU hog, diagnosed and stopped, and a refund whose reply is lost."""
 
+import asyncio
 import os
+import secrets
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import structlog
 
+from firsthand.actions import money
+from firsthand.actions.interface import ActionError, Failure
+from firsthand.actions.payments import Payment, RefundOrder, RefundRecord
+from firsthand.actions.report import ActionReport
+from firsthand.actions.request import ActionRequest
 from firsthand.activities.machine import hostname
-from firsthand.cli import diagnose, session
+from firsthand.activities.payments.ledger import Ledger
+from firsthand.cli import act, diagnose, session, watch
+from firsthand.cli.crew import Crew
 from firsthand.cli.follow import follow
-from firsthand.config import Settings
+from firsthand.cli.report import output
+from firsthand.config import Settings, home
 from firsthand.core.alert import Alert
-from firsthand.core.stops import StopReport
+from firsthand.core.stops import Stop, StopReport
+from firsthand.diagnosis.report import Diagnosis
+from firsthand.plugin import FirsthandPlugin
 from firsthand.workflows.diagnose import DiagnoseRequest
 
 # It ends by itself if this command is killed, and after five minutes in any case.
@@ -25,29 +38,95 @@ while os.getppid() == {parent} and time.monotonic() < end: sum(range(10**6))
 """
 
 
+class _LosesReplies(Ledger):
+    def create(self, order: RefundOrder) -> RefundRecord:
+        super().create(order)
+        raise ActionError(Failure.TIMEOUT, "The demo dropped the ledger's reply.")
+
+
 def run(config: Path | None, as_json: bool) -> int:
-    report = session.run(_demo(Settings.load(config)))
-    return diagnose.output([report], verbose=False, as_json=as_json)
+    diagnosis, others = session.run(_demo(Settings.load(config), config))
+    if not as_json:
+        return output([diagnosis, *others.values()], verbose=False, as_json=False)
+    dumps = {name: report.model_dump(mode="json") for name, report in others.items()}
+    code = output([diagnosis], verbose=False, as_json=True, **dumps)
+    return max([code, *(report.status.exit_code for report in others.values())])
 
 
-async def _demo(settings: Settings) -> StopReport:
+async def _demo(
+    settings: Settings, config: Path | None
+) -> tuple[StopReport, dict[str, StopReport]]:
     # The diagnosis is told nothing about the hog.
     request = DiagnoseRequest(alert=Alert(name="HostHighCpuLoad", host=hostname()))
-    async with session.connect(settings) as connected:
-        with session.interruption() as interrupted:
+    others: dict[str, StopReport] = {}
+    async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
+        with session.interruption() as interrupted, _hog() as hog:
             async with connected.worker():
-                with _hog():
-                    handle = await diagnose.start(connected, settings, request)
-                    [report] = await follow([handle], None, interrupted, cancel=True)
-    return report
+                handle = await diagnose.start(connected, settings, request)
+                [found] = await follow([handle], None, interrupted, cancel=True)
+            if interrupted.is_set():
+                return found, others
+            stage = _Stage(crew, interrupted)
+            await stage.open()
+            proposal = found.proposal if isinstance(found, Diagnosis) else None
+            # On a busy machine the cause may be someone's real work.
+            if proposal and proposal.params.get("pid") == hog.pid:
+                others["action"] = await stage.play(proposal.action, proposal.params)
+            hog.kill()
+            if not interrupted.is_set():
+                others["refund"] = await stage.refund()
+    return found, others
+
+
+class _Stage:
+    """Runs actions under a policy, ledger and audit file of the demo's own."""
+
+    def __init__(self, crew: Crew, interrupted: asyncio.Event) -> None:
+        self._crew, self._interrupted = crew, interrupted
+        self._queue = f"{crew.queue}-demo"
+        self._settings = Settings.model_validate(
+            {
+                "actions": {"audit": str(home() / "demo" / "audit.jsonl")},
+                "refunds": {"ledger": str(home() / "demo" / "ledger.db")},
+                "ops": {"per_host": None, "per_fleet": None},
+            }
+        )
+        self._ledger = _LosesReplies(self._settings)
+
+    async def open(self) -> None:
+        plugin = FirsthandPlugin(
+            self._settings, roles=("ops", "payments"), providers={"ledger": self._ledger}
+        )
+        await self._crew.serve(self._queue, plugin)
+
+    async def refund(self) -> StopReport:
+        payment = Payment(id=f"demo-{secrets.token_hex(3)}", amount=50000, currency="USD")
+        self._ledger.add(payment)
+        structlog.get_logger().info("Refunding 120.00 of a payment of 500.00, and losing the reply")
+        report = await self.play("refund", act.refund_params(payment.id, "120.00", "USD", None))
+        refunded = money.show(self._ledger.payment(payment.id).refunded, "USD")
+        structlog.get_logger().info(f"The ledger's books show {refunded} refunded")
+        return report
+
+    async def play(self, action: str, params: dict[str, Any]) -> StopReport:
+        key = f"demo-{secrets.token_hex(3)}"
+        request = ActionRequest(action=action, params=params, key=key, requester="demo", wait=False)
+        run = (await act.submit(self._crew, request, self._queue)).run
+        report = await watch.follow(self._crew, run, None, self._interrupted, cancel=True)
+        if isinstance(report, ActionReport) and report.status is Stop.NEEDS_APPROVAL:
+            structlog.get_logger().info("It waits for approval, which the demo now gives")
+            approval = {"request": report.request, "by": "demo-approver"}
+            await self._crew.client.get_workflow_handle(run).signal("approve", approval)
+            report = await watch.follow(self._crew, run, None, self._interrupted, cancel=True)
+        return report
 
 
 @contextmanager
-def _hog() -> Iterator[None]:
+def _hog() -> Iterator["subprocess.Popen[bytes]"]:
     code = _HOG.format(parent=os.getpid())
     with subprocess.Popen([sys.executable, "-I", "-S", "-c", code], start_new_session=True) as hog:
         structlog.get_logger().info("Started a CPU hog and raised an alert", pid=hog.pid)
         try:
-            yield
+            yield hog
         finally:
             hog.kill()

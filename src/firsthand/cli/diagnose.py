@@ -1,6 +1,5 @@
 """`firsthand diagnose`."""
 
-import json
 import re
 import secrets
 from datetime import UTC, datetime
@@ -8,8 +7,9 @@ from pathlib import Path
 
 from firsthand.cli import history, render, session
 from firsthand.cli.follow import Handle, follow
-from firsthand.cli.report import print_report
+from firsthand.cli.report import output
 from firsthand.config import Settings
+from firsthand.core.alert import Alert
 from firsthand.core.errors import InputError
 from firsthand.core.stops import StopReport
 from firsthand.core.text import markdown
@@ -48,16 +48,19 @@ async def _diagnose(
 
 async def start(connected: session.Session, settings: Settings, request: DiagnoseRequest) -> Handle:
     alert = request.alert
-    slug = re.sub(r"[^A-Za-z0-9]+", "-", f"{alert.name[:40]} {(alert.host or '')[:30]}").strip("-")
-    # Each command is a new look at the host, so each gets a run of its own.
-    name = f"diagnose-{slug}-{datetime.now(UTC):%m%d-%H%M%S}-{secrets.token_hex(3)}"
     return await connected.client.start_workflow(
         DiagnoseWorkflow.run,
         request.model_copy(update={"budget": settings.budget}),
-        id=name,
+        id=run_name("diagnose", alert),
         task_queue=connected.task_queue,
         static_summary=markdown(f"{alert.name} on {alert.host}"),
     )
+
+
+def run_name(verb: str, alert: Alert) -> str:
+    """Each command is a new look at the host, so each gets a run of its own."""
+    slug = re.sub(r"[^A-Za-z0-9]+", "-", f"{alert.name[:40]} {(alert.host or '')[:30]}").strip("-")
+    return f"{verb}-{slug}-{datetime.now(UTC):%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
 async def _save(connected: session.Session, report: StopReport, folder: Path) -> None:
@@ -70,14 +73,3 @@ async def _save(connected: session.Session, report: StopReport, folder: Path) ->
     except OSError as error:
         # The report must still be printed, and the run's history still has the captures.
         render.warn(f"The recording could not be written to {folder}: {error.strerror}.")
-
-
-def output(reports: list[StopReport], verbose: bool, as_json: bool) -> int:
-    if as_json:
-        dumps = [report.model_dump(mode="json") for report in reports]
-        print(json.dumps(dumps[0] if len(dumps) == 1 else {"runs": dumps}))
-    else:
-        for number, report in enumerate(reports):
-            print(end="\n" if number else "")
-            print_report(report, verbose)
-    return max(report.status.exit_code for report in reports)

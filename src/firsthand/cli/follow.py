@@ -1,4 +1,4 @@
-"""Follows runs to their stops, showing what they are doing."""
+"""Follows diagnoses to their stops, showing what they are doing."""
 
 import asyncio
 from contextlib import suppress
@@ -7,10 +7,18 @@ from typing import Any
 
 from rich.console import Console
 from rich.text import Text
-from temporalio.client import WorkflowFailureError, WorkflowHandle, WorkflowQueryFailedError
+from temporalio.client import (
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowFailureError,
+    WorkflowHandle,
+    WorkflowQueryFailedError,
+)
 from temporalio.exceptions import CancelledError
 from temporalio.service import RPCError
 
+from firsthand.cli import render
+from firsthand.cli.session import Session
 from firsthand.core.stops import Stop, StopReport
 from firsthand.diagnosis.report import Diagnosis
 from firsthand.workflows.diagnose import DiagnoseWorkflow
@@ -68,6 +76,27 @@ async def follow(
         for task in (*results, finished, *helpers):
             task.cancel()
         await asyncio.wait(helpers)
+
+
+async def carry_on(
+    connected: Session,
+    run: WorkflowExecutionDescription,
+    wait: float | None,
+    interrupted: asyncio.Event,
+) -> StopReport:
+    """A diagnosis's report. If it is still open, this command's worker finishes it."""
+    handle = connected.client.get_workflow_handle_for(DiagnoseWorkflow.run, run.id)
+    if run.status is not WorkflowExecutionStatus.RUNNING:
+        return await outcome(handle)
+    if run.task_queue != connected.task_queue:
+        render.warn(
+            f"This run waits for a worker on {run.task_queue}: one with the user, config and "
+            "model that started it."
+        )
+        wait = 5 if wait is None else wait
+    async with connected.worker():
+        [report] = await follow([handle], wait, interrupted, cancel=False)
+    return report
 
 
 async def _show_progress(handles: list[Handle], results: list["asyncio.Task[StopReport]"]) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from firsthand.activities.machine import hostname
 from firsthand.cli import files
+from firsthand.cli.options import pairs
 from firsthand.core.alert import Alert
 from firsthand.core.errors import InputError
 from firsthand.diagnosis import recording
@@ -52,7 +53,7 @@ def _alerts(
 ) -> list[Alert]:
     if bool(payload) == bool(name):
         raise InputError("Give either a payload file or --alert NAME, such as `--alert HighCPU`.")
-    extra = dict(map(_label, labels))
+    extra = pairs("--label", labels, "mountpoint=/data")
     if not payload:
         return [alerts.make_alert({"name": name, "host": host, "labels": extra})]
     return [
@@ -62,10 +63,3 @@ def _alerts(
         )
         for alert in alerts.read_alerts(files.read(payload, alerts.MAX_BYTES))
     ]
-
-
-def _label(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f"--label {text!r} is not KEY=VALUE. Write it like mountpoint=/data.")
-    return key.strip(), value.strip()

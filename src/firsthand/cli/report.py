@@ -1,50 +1,41 @@
 """A report on the terminal: the cause and the next step first, and all of it on one screen."""
 
+import json
 from collections.abc import Sequence
 
-from rich.table import Table
-from rich.text import Text
-
+from firsthand.actions.fixes import Fix
+from firsthand.actions.report import ActionReport
 from firsthand.cli import render
-from firsthand.core.stops import Stop, StopReport
-from firsthand.core.text import one_line
+from firsthand.cli.action_report import add_action
+from firsthand.cli.sheet import Sheet
+from firsthand.core.stops import StopReport
 from firsthand.diagnosis.evidence import Evidence
 from firsthand.diagnosis.report import Diagnosis
 
-_COLOURS = {Stop.SUCCEEDED: "green", Stop.FAILED: "red"}
 
-
-class _Sheet:
-    def __init__(self, verbose: bool) -> None:
-        self.verbose = verbose
-        self.grid = Table.grid(padding=(0, 1))
-        self.grid.add_column(style="bold", no_wrap=True, min_width=9)
-        self.grid.add_column(overflow="fold")
-
-    def add(self, title: str, lines: Sequence[str], most: int = 1, style: str = "") -> None:
-        shown = [one_line(line, 2000) for line in (lines if self.verbose else lines[:most])]
-        if len(lines) > len(shown):
-            shown[-1] += f" (+{len(lines) - len(shown)} more)"
-        if shown:
-            self.grid.add_row(title, Text("\n".join(shown), style))
+def output(reports: Sequence[StopReport], verbose: bool, as_json: bool, **more: object) -> int:
+    """Prints them, and gives the exit code."""
+    if as_json:
+        dumps = [report.model_dump(mode="json") for report in reports]
+        print(json.dumps((dumps[0] if len(dumps) == 1 else {"runs": dumps}) | more))
+    else:
+        for number, report in enumerate(reports):
+            print(end="\n" if number else "")
+            print_report(report, verbose)
+    return max(report.status.exit_code for report in reports)
 
 
 def print_report(report: StopReport, verbose: bool) -> None:
-    sheet = _Sheet(verbose)
-    found = report if isinstance(report, Diagnosis) else None
-    heading = f"{found.alert.name} on {found.alert.host} ({found.kind})" if found else ""
-    if found and found.classified_by == "model":
-        heading += ", its kind guessed by the model"
-    if found and found.cause:
-        heading += f", confidence {found.cause.confidence}"
-    sheet.grid.add_row(Text(report.status, _COLOURS.get(report.status, "yellow")), Text(heading))
-    if found and found.cause:
-        sheet.add("Cause", [_cited(report.reason, found.cause.cites)], style="bold")
+    sheet = Sheet(verbose)
+    if isinstance(report, Diagnosis):
+        _add_diagnosis(sheet, report)
+    elif isinstance(report, ActionReport):
+        sheet.head(report.status, report.what or report.action)
+        add_action(sheet, report, report.run)
     else:
+        sheet.head(report.status, "")
         sheet.add("Why", [report.reason], style="bold")
-    sheet.add("Next", [report.needs] if report.needs else [])
-    if found:
-        _add_findings(sheet, found)
+        sheet.add("Next", [report.needs] if report.needs else [])
     sheet.add(
         "Run" if verbose else "More",
         [report.run if verbose else f"firsthand show {report.run}"],
@@ -53,7 +44,28 @@ def print_report(report: StopReport, verbose: bool) -> None:
     render.show(sheet.grid)
 
 
-def _add_findings(sheet: _Sheet, found: Diagnosis) -> None:
+def _add_diagnosis(sheet: Sheet, found: Diagnosis) -> None:
+    heading = f"{found.alert.name} on {found.alert.host} ({found.kind})"
+    if found.classified_by == "model":
+        heading += ", its kind guessed by the model"
+    sheet.head(
+        found.status, heading + (f", confidence {found.cause.confidence}" if found.cause else "")
+    )
+    if found.cause:
+        sheet.add("Cause", [_cited(found.cause.summary, found.cause.cites)], style="bold")
+    if isinstance(found, Fix) and found.action:
+        sheet.add("Fix", [found.action.what])
+        outcome = found.model_dump(include={"reason", "needs"}) if found.after else {}
+        add_action(sheet, found.action.model_copy(update=outcome), found.run)
+    else:
+        if not found.cause or found.reason != found.cause.summary:
+            sheet.add("Why", [found.reason], style="bold")
+        sheet.add("Next", [found.needs] if found.needs else [])
+        sheet.add("Proposed", [f"{found.proposal.summary} (--fix)"] if found.proposal else [])
+    _add_findings(sheet, found)
+
+
+def _add_findings(sheet: Sheet, found: Diagnosis) -> None:
     by_id = {evidence.id: evidence for evidence in found.evidence}
     leading = found.cause.cites if found.cause else found.symptom_cites
     sheet.add("Explained", [_cited(claim.text, claim.cites) for claim in found.model.claims], 2)
@@ -70,8 +82,9 @@ def _add_findings(sheet: _Sheet, found: Diagnosis) -> None:
             if h.verified is verified
         ]
         sheet.add(title, others, 2)
+    said = found.cause.summary if found.cause else found.reason
     listed = [name for name in (by_id if sheet.verbose else leading) if name not in found.context]
-    sheet.add("Evidence", [_evidence(by_id[name], found.reason) for name in listed], 3)
+    sheet.add("Evidence", [_evidence(by_id[name], said) for name in listed], 3)
     sheet.add(
         "Context", [_evidence(by_id[name]) for name in found.context], 1 if found.cause else 4
     )

@@ -7,16 +7,18 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
-from temporalio.service import RPCError, RPCStatusCode
 
-from firsthand.cli import diagnose, history, render, session
-from firsthand.cli.follow import Open, follow, outcome
+from firsthand.actions.report import MEMO, Slate
+from firsthand.cli import history, render, session, watch
+from firsthand.cli.crew import Crew
+from firsthand.cli.follow import carry_on
+from firsthand.cli.report import output
 from firsthand.config import Settings
 from firsthand.core.errors import InputError
 from firsthand.core.stops import StopReport
 from firsthand.core.times import short
 from firsthand.diagnosis.capture import Capture
-from firsthand.workflows.diagnose import NAME, DiagnoseWorkflow
+from firsthand.workflows import diagnose, fix
 
 
 def list_runs(limit: int, as_json: bool, config: Path | None) -> None:
@@ -28,7 +30,7 @@ def list_runs(limit: int, as_json: bool, config: Path | None) -> None:
             [
                 {
                     "run": row["run"],
-                    "status": "running" if row["open"] else row["status"],
+                    "status": "running" if row["open"] and not row["paused"] else row["status"],
                     "reason": row["reason"],
                 }
                 for row in rows
@@ -40,26 +42,41 @@ def list_runs(limit: int, as_json: bool, config: Path | None) -> None:
 
 async def _list(settings: Settings, limit: int) -> list[dict[str, Any]]:
     async with session.connect(settings) as connected:
-        found = connected.client.list_workflows(f"WorkflowType = '{NAME}'", limit=limit)
-        executions = sorted(
-            [run async for run in found], key=lambda run: run.start_time, reverse=True
-        )
-        return await asyncio.gather(*(_row(connected.client, run) for run in executions))
+        client, newest = connected.client, dict[str, WorkflowExecution]()
+        query = " OR ".join(f"WorkflowType = '{kind}'" for kind in watch.KINDS)
+        async for run in client.list_workflows(query):
+            if not run.id.endswith(fix.STAGES) and (
+                run.id not in newest or run.start_time > newest[run.id].start_time
+            ):
+                newest[run.id] = run
+            if len(newest) >= limit:
+                break
+        # A fix's row stands for its action too.
+        fixes = [run for run in newest.values() if run.workflow_type == fix.NAME]
+        parts = {(await run.memo_value(MEMO, Slate(), type_hint=Slate)).part for run in fixes}
+        listed = [run for run in newest.values() if run.id not in parts]
+        listed.sort(key=lambda run: run.start_time, reverse=True)
+        return await asyncio.gather(*(_row(client, run) for run in listed))
 
 
 async def _row(client: Client, run: WorkflowExecution) -> dict[str, Any]:
-    handle = client.get_workflow_handle_for(DiagnoseWorkflow.run, run.id, run_id=run.run_id)
     # The list can lag behind a run's end.
-    running = run.status is (await handle.describe()).status is WorkflowExecutionStatus.RUNNING
-    report = Open(run=run.id) if running else await outcome(handle)
-    fields = report.model_dump(mode="json", include={"run", "status", "reason", "effect", "kind"})
-    return fields | {"open": running, "started": short(run.start_time)}
+    described = await client.get_workflow_handle(run.id).describe()
+    running = described.status is WorkflowExecutionStatus.RUNNING
+    slate = await described.memo_value(MEMO, Slate(), type_hint=Slate)
+    if running:
+        fields = slate.model_dump(mode="json", include={"status", "reason", "effect"})
+    else:
+        report = await watch.result(client, described)
+        fields = report.model_dump(mode="json", include={"status", "reason", "effect", "kind"})
+    state = {"open": running, "paused": running and slate.paused, "started": short(run.start_time)}
+    return {"run": run.id, **fields, **state} | ({"what": slate.what} if slate.what else {})
 
 
 def show(name: str, raw: str | None, wait: float | None, as_json: bool, config: Path | None) -> int:
-    report, captures = session.run(_show(Settings.load(config), name, wait, raw is not None))
+    report, captures = session.run(_show(config, name, wait, raw is not None))
     if raw is None:
-        return diagnose.output([report], verbose=True, as_json=as_json)
+        return output([report], verbose=True, as_json=as_json)
     capture = next((capture for capture in captures if capture.collector == raw), None)
     if not capture:
         names = ", ".join(capture.collector for capture in captures)
@@ -73,28 +90,16 @@ def show(name: str, raw: str | None, wait: float | None, as_json: bool, config: 
 
 
 async def _show(
-    settings: Settings, name: str, wait: float | None, raw: bool
+    config: Path | None, name: str, wait: float | None, raw: bool
 ) -> tuple[StopReport, list[Capture]]:
+    settings = Settings.load(config)
     async with session.connect(settings) as connected:
-        handle = connected.client.get_workflow_handle_for(DiagnoseWorkflow.run, name)
-        try:
-            described = await handle.describe()
-        except RPCError as error:
-            if error.status not in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
-                raise
-            described = None
-        if not described or described.workflow_type != NAME:
-            raise InputError(f"There is no run {name!r}. `firsthand runs` lists them.")
-        if described.status is not WorkflowExecutionStatus.RUNNING:
-            report = await outcome(handle)
-        else:
-            if described.task_queue != connected.task_queue:
-                render.warn(
-                    f"This run waits for a worker on {described.task_queue}: one with the user, "
-                    "config and model that started it."
-                )
-                wait = 5 if wait is None else wait
-            with session.interruption() as interrupted:
-                async with connected.worker():
-                    [report] = await follow([handle], wait, interrupted, cancel=False)
-        return report, await history.captures(connected.client, name) if raw else []
+        described = await watch.find(connected.client, name)
+        with session.interruption() as interrupted:
+            if described.workflow_type == diagnose.NAME:
+                report = await carry_on(connected, described, wait, interrupted)
+            else:
+                async with Crew(connected, settings, config) as crew:
+                    report = await watch.follow(crew, name, wait, interrupted)
+        source = name + fix.STAGES[0] if described.workflow_type == fix.NAME else name
+        return report, await history.captures(connected.client, source) if raw else []

@@ -27,9 +27,9 @@ def one_line(text: str, limit: int = 400) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
-def markdown(text: str) -> str:
+def markdown(text: str, limit: int = 150) -> str:
     """Outside text that stays text where Markdown is rendered."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", one_line(text, 150))
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", one_line(text, limit))
 
 
 def size(count: float) -> str:

@@ -189,7 +189,7 @@ class Case:
         known = self.identity(pid) if pid else None
         if not known:
             return Subject(pid=pid, command=command, **more)
-        fields = known.model_dump(include={"command", "unit", "container", "pod"})
+        fields = known.model_dump(include={"command", "unit", "container", "pod", "supervisor"})
         return Subject(**(fields | more), pid=pid, started=from_seconds(known.started))
 
     def name(self, pid: int, command: str | None = None) -> str:

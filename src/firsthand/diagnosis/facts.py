@@ -12,6 +12,7 @@ class Identity(Value):
     unit: str | None = None
     container: str | None = None
     pod: str | None = None
+    supervisor: str | None = None
     swap_bytes: int = 0
     jvm: bool | None = None  # None where its memory map can't be read
     own: bool = False  # one of Firsthand's processes

@@ -25,6 +25,7 @@ class Subject(Value):
     port: int | None = None
     container: str | None = None
     pod: str | None = None
+    supervisor: str | None = None  # what runs the process, such as "systemd:web.service"
     cgroup: str | None = None
     deploy: str | None = None
     job: str | None = None
@@ -104,6 +105,14 @@ class ModelNote(Value):
         return cls(status=status, name=name, detail=detail)
 
 
+class Proposal(Value):
+    """The action that matches a cause. Its own rules still decide whether it may run."""
+
+    action: str
+    params: dict[str, Any]
+    summary: str
+
+
 class Diagnosis(StopReport, Findings):
     alert: Alert
     kind: Kind = "other"
@@ -111,3 +120,4 @@ class Diagnosis(StopReport, Findings):
     at: datetime
     window: Window | None = None
     model: ModelNote = ModelNote()
+    proposal: Proposal | None = None

@@ -1,0 +1,1 @@
+"""The activities behind every action: submit, look, execute, confirm, lock and record."""

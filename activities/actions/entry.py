@@ -1,0 +1,98 @@
+"""The one path by which a run of an action starts, or is joined."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDReusePolicy as Reuse
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from firsthand.actions.report import MEMO, ActionReport, Slate
+from firsthand.actions.request import Order
+from firsthand.activities.actions import runs
+from firsthand.activities.actions.messages import ACTION, ATTACH, Attachment, Submission
+from firsthand.core.text import markdown
+
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+async def enter(client: Client, order: Order, task_queue: str, since: datetime) -> Submission:
+    """A run that started after `since` and has ended is this request's own, and is not repeated."""
+    while True:
+        last = await _latest(client, order)
+        if last and order.wanted and last.slate.request not in (None, order.request.id):
+            refusal = f"This key was used for something else: {last.slate.what}."
+            order = order.model_copy(update={"refusal": refusal})
+        elif last and last.completed and last.started >= since and _answers(last, order):
+            handle = client.get_workflow_handle(
+                order.run, run_id=last.run_id, result_type=ActionReport
+            )
+            return Submission(order=order, report=await handle.result())
+        elif last and last.running:
+            if await _attach(client, order):
+                return Submission(order=order, report=open_report(order, last.run_id, last.slate))
+        elif report := await _start(client, order, task_queue, last):
+            return Submission(order=order, report=report)
+
+
+def _answers(run: runs.Run, order: Order) -> bool:
+    """A run that found the key in use for other parameters has settled nothing."""
+    return order.wanted or run.slate.request is not None
+
+
+def open_report(order: Order, run_id: str, slate: Slate) -> ActionReport:
+    known = slate.model_dump(include={"status", "reason", "effect"})
+    return ActionReport.of(
+        order.request, **known, run=order.run, run_id=run_id, what=order.what, open=True
+    )
+
+
+async def _latest(client: Client, order: Order) -> runs.Run | None:
+    last = await runs.find(client, order.run)
+    expires = last and last.running and last.slate.expires_at
+    if last and expires and expires <= datetime.now(UTC):
+        # Its timer has been waiting for a worker. Let it end, rather than join it as it does.
+        with suppress(TimeoutError, WorkflowFailureError):
+            handle = client.get_workflow_handle(
+                order.run, run_id=last.run_id, result_type=ActionReport
+            )
+            await asyncio.wait_for(handle.result(), 10)
+        return await runs.find(client, order.run)
+    return last
+
+
+async def _attach(client: Client, order: Order) -> bool:
+    attachment = Attachment(followers=order.followers, wanted=order.wanted)
+    try:
+        await client.get_workflow_handle(order.run).signal(
+            ATTACH, attachment, rpc_timeout=runs.PATIENCE
+        )
+    except RPCError as error:
+        if error.status is not RPCStatusCode.NOT_FOUND:
+            raise
+        return False
+    return True
+
+
+async def _start(
+    client: Client, order: Order, task_queue: str, last: runs.Run | None
+) -> ActionReport | None:
+    order = order.model_copy(update={"earlier": last and last.run_id})
+    slate = Slate.of(order)
+    try:
+        handle = await client.start_workflow(
+            ACTION,
+            order,
+            id=order.run,
+            task_queue=task_queue,
+            id_reuse_policy=Reuse.ALLOW_DUPLICATE if last else Reuse.REJECT_DUPLICATE,
+            memo={MEMO: slate},
+            static_summary=markdown(order.what),
+            rpc_timeout=runs.PATIENCE,
+        )
+    except WorkflowAlreadyStartedError:
+        await asyncio.sleep(0.05)
+        return None
+    return open_report(order, handle.result_run_id or "", slate)

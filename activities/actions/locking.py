@@ -1,0 +1,74 @@
+"""Talks to a resource's lock, and tells the lock whether its holder still needs it."""
+
+from contextlib import suppress
+
+from temporalio import activity
+from temporalio.client import WithStartWorkflowOperation
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode
+
+from firsthand.activities.actions import runs
+from firsthand.activities.actions.entry import enter
+from firsthand.activities.actions.messages import (
+    ACQUIRE,
+    LOCK,
+    RELEASE,
+    WAKE,
+    LockState,
+    LockStep,
+    Turn,
+)
+from firsthand.core.text import markdown
+
+
+@activity.defn(name="firsthand.lock.acquire")
+async def acquire(step: LockStep) -> Turn:
+    runs.stop_if_reset(step)
+    client, order = activity.client(), step.order
+    start: WithStartWorkflowOperation[object, None] = WithStartWorkflowOperation(
+        LOCK,
+        LockState(holder=await runs.holder(client, order.lock)),
+        id=order.lock,
+        task_queue=step.ticket.task_queue,
+        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        static_summary=markdown(f"Lock on {order.resource}"),
+    )
+    turn: Turn = await client.execute_update_with_start_workflow(
+        ACQUIRE,
+        step.ticket,
+        start_workflow_operation=start,
+        result_type=Turn,
+        rpc_timeout=runs.PATIENCE,
+    )
+    return turn
+
+
+@activity.defn(name="firsthand.lock.release")
+async def release(step: LockStep) -> Turn:
+    runs.stop_if_reset(step)
+    lock = activity.client().get_workflow_handle(step.order.lock)
+    try:
+        await lock.execute_update(RELEASE, step.ticket, result_type=Turn, rpc_timeout=runs.PATIENCE)
+    except RPCError as error:
+        if error.status is not RPCStatusCode.NOT_FOUND:
+            raise
+    return Turn()
+
+
+@activity.defn(name="firsthand.lock.watch")
+async def watch(step: LockStep) -> Turn:
+    """Names the holder unless it is done. If it died with a send open, a run settles that."""
+    client, ticket = activity.client(), step.ticket
+    held, free = Turn(behind=ticket.order.run), Turn()
+    run = await runs.find(client, ticket.order.run, ticket.run_id)
+    if run and run.running:
+        return held if run.slate.claim == ticket.number else free
+    if run and not run.slate.unsettled:
+        return free
+    heir = ticket.order.model_copy(update={"wanted": False, "followers": ()})
+    report = (await enter(client, heir, ticket.task_queue, ticket.started)).report
+    if report and report.open:
+        with suppress(RPCError):  # a run that was reset learns so at its next step
+            await client.get_workflow_handle(heir.run).signal(WAKE, rpc_timeout=runs.PATIENCE)
+        return held
+    return free

@@ -1,0 +1,127 @@
+"""Inputs and results of the action activities. Histories hold these: new fields need defaults."""
+
+from datetime import datetime
+from typing import Literal
+
+from firsthand.actions.approvals import Policy
+from firsthand.actions.interface import Check, Failure, Observation, Receipt, Ruling, Traits
+from firsthand.actions.report import ActionReport, Sent
+from firsthand.actions.request import ActionRequest, Order
+from firsthand.activities.messages import Keyed
+from firsthand.core.value import Value
+
+# Activities start and signal workflows by name, since they can't import them.
+ACTION, LOCK = "firsthand.action", "firsthand.lock"
+ATTACH, WAKE = "firsthand.attach", "firsthand.wake"
+ACQUIRE, RELEASE = "firsthand.acquire", "firsthand.release"
+RESET = "firsthand.reset"  # the type of the error by which a run learns that it was reset
+
+
+class Problem(Value):
+    failure: Failure
+    message: str
+    request_id: str | None = None
+    resend: bool = True
+    ours: bool = False  # the worker's, and not the target's: another worker may do better
+
+
+class Terms(Value):
+    """The worker's config, as far as the workflow needs it."""
+
+    policy: Policy
+    traits: Traits
+    send_seconds: float
+    grace_minutes: float
+    escalate_minutes: float
+
+
+class Step(Keyed):
+    order: Order
+    run_id: str | None = None  # the run that the workflow takes itself for
+
+
+class Look(Value):
+    run_id: str
+    terms: Terms
+    earlier: Sent | None = None
+    problem: Problem | None = None
+    receipt: Receipt | None = None
+    seen: Observation = Observation()
+    ruling: Ruling | None = None
+
+
+class SentStep(Step):
+    sent: Sent
+
+
+class Delivery(Value):
+    receipt: Receipt | None = None
+    problem: Problem | None = None
+
+
+class Confirmation(Value):
+    terms: Terms
+    at: datetime  # by the worker's clock, before it asked
+    problem: Problem | None = None
+    receipt: Receipt | None = None
+    check: Check | None = None
+
+
+Occasion = Literal["stop", "approval", "reminder", "unknown", "escalation"]
+
+
+class RecordInput(Step):
+    occasion: Occasion
+    number: int
+    report: ActionReport
+
+
+class Ticket(Value):
+    """One claim of one run on a lock."""
+
+    order: Order
+    run_id: str
+    started: datetime
+    number: int
+    task_queue: str
+
+    def covers(self, other: "Ticket") -> bool:
+        """Whether it speaks for `other`: the same key, and no older. A stale call never does."""
+        newer = (self.started, self.number) >= (other.started, other.number)
+        return self.order.run == other.order.run and newer
+
+
+class LockStep(Step):
+    ticket: Ticket
+
+
+class LockState(Value):
+    format: int = 1
+    holder: Ticket | None = None
+    waiting: tuple[Ticket, ...] = ()
+
+
+class Turn(Value):
+    behind: str | None = None  # the run that holds the lock, if another does
+
+
+class Attachment(Value):
+    followers: tuple[str, ...] = ()
+    wanted: bool = False
+
+
+class SubmitInput(Keyed):
+    request: ActionRequest
+    at: datetime
+    follower: str | None = None
+
+
+class FollowInput(Keyed):
+    order: Order
+    run_id: str
+
+
+class Submission(Value):
+    order: Order | None = None
+    report: ActionReport | None = None
+    problem: Problem | None = None

@@ -1,0 +1,103 @@
+"""What Temporal knows of a run or a lock. None of it needs a worker."""
+
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from temporalio import activity
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.converter import WorkflowSerializationContext
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError, RPCStatusCode
+
+from firsthand.actions.report import MEMO, Sent, Slate
+from firsthand.actions.request import Order
+from firsthand.activities.actions.messages import RESET, LockState, Step, Terms, Ticket
+
+PATIENCE = timedelta(seconds=10)  # for one call to Temporal
+
+
+class KeyInUse(Exception):
+    """Its argument says for what."""
+
+
+class Run(NamedTuple):
+    run_id: str
+    started: datetime
+    running: bool
+    completed: bool  # with a report, unlike one that was terminated or reset
+    slate: Slate
+
+
+async def describe(
+    client: Client, name: str, run_id: str | None = None
+) -> WorkflowExecutionDescription | None:
+    try:
+        return await client.get_workflow_handle(name, run_id=run_id).describe(rpc_timeout=PATIENCE)
+    except RPCError as error:
+        if error.status is not RPCStatusCode.NOT_FOUND:
+            raise
+        return None
+
+
+async def find(client: Client, name: str, run_id: str | None = None) -> Run | None:
+    found = await describe(client, name, run_id)
+    if not found:
+        return None
+    return Run(
+        found.run_id,
+        found.start_time,
+        found.status is WorkflowExecutionStatus.RUNNING,
+        found.status is WorkflowExecutionStatus.COMPLETED,
+        await found.memo_value(MEMO, Slate(), type_hint=Slate),
+    )
+
+
+async def holder(client: Client, lock: str) -> Ticket | None:
+    """Even of a lock that was terminated, which frees nothing."""
+    found = await describe(client, lock)
+    if not found or found.status is WorkflowExecutionStatus.COMPLETED:
+        return None
+    return (await found.memo_value(MEMO, LockState(), type_hint=LockState)).holder
+
+
+async def inheritance(client: Client, order: Order, own_id: str, terms: Terms) -> Sent | None:
+    """What earlier runs with this key have sent, as their memos and the lock tell it."""
+    last = await find(client, order.run, order.earlier) if order.earlier else None
+    earlier = last
+    while earlier and earlier.slate.earlier:  # it ended before it had learnt this itself
+        earlier = await find(client, order.run, earlier.slate.earlier)
+    if earlier and (sent := earlier.slate.standing_send):
+        return sent
+    ticket = await holder(client, order.lock)
+    if not ticket or ticket.order.run != order.run or ticket.run_id == own_id:
+        return None
+    if last and last.completed and last.slate.request and last.started >= ticket.started:
+        return None
+    if ticket.order.request.id != order.request.id:
+        raise KeyInUse(ticket.order.what)
+    if held := await find(client, order.run, ticket.run_id):
+        return held.slate.standing_send
+    # It was deleted with the lock in hand. It may have sent, but nothing shows that it might.
+    return Sent(
+        first=ticket.started,
+        deadline=datetime.now(UTC) + timedelta(seconds=terms.send_seconds),
+        traits=terms.traits,
+        resend=False,
+        requester=ticket.order.request.requester,
+    )
+
+
+async def order_of(client: Client, name: str, run_id: str | None = None) -> Order:
+    events = client.get_workflow_handle(name, run_id=run_id).fetch_history_events(page_size=1)
+    started = (await anext(events)).workflow_execution_started_event_attributes
+    context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=name)
+    orders: list[Order] = await client.data_converter.with_context(context).decode(
+        started.input.payloads, [Order]
+    )
+    return orders[0]
+
+
+def stop_if_reset(step: Step) -> None:
+    """A reset run has forgotten what it did after the reset point, so it may do nothing more."""
+    if step.run_id not in (None, activity.info().workflow_run_id):
+        raise ApplicationError("The run was reset.", type=RESET, non_retryable=True)

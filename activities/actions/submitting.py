@@ -1,0 +1,91 @@
+"""Pins a request to a target and a resource, and enters it."""
+
+from datetime import timedelta
+
+from temporalio import activity
+
+from firsthand.actions.interface import ActionError, Failure
+from firsthand.actions.report import MEMO, Slate
+from firsthand.actions.request import ActionRequest, Order, digest
+from firsthand.activities.actions import runs
+from firsthand.activities.actions.catalogue import Catalogue, NotHere, call, problem
+from firsthand.activities.actions.entry import LONG_AGO, enter
+from firsthand.activities.actions.messages import FollowInput, Submission, SubmitInput
+from firsthand.core.errors import InputError
+from firsthand.core.text import one_line
+
+_PIN_SECONDS = 12
+
+
+class SubmitActivities:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+
+    @activity.defn(name="firsthand.action.submit")
+    async def submit(self, wanted: SubmitInput) -> Submission:
+        info, request = activity.info(), wanted.request
+        try:
+            order = await call(lambda: self._pin(request), _PIN_SECONDS)
+        except Exception as error:
+            found = problem(error)
+            known = None if found.failure.is_final else await self._known(request)
+            if not known:
+                return Submission(problem=found)
+            order = known
+        patience = timedelta(seconds=request.budget.max_wall_time)
+        update = {
+            "followers": tuple(filter(None, [wanted.follower])),
+            # A worker that was frozen must not start a run after its retry has answered.
+            "start_by": min(
+                info.started_time + (info.start_to_close_timeout or patience),
+                wanted.at + max(patience, timedelta(minutes=1)),
+            ),
+        }
+        order = order.model_copy(update=update)
+        return await enter(activity.client(), order, info.task_queue, wanted.at)
+
+    @activity.defn(name="firsthand.action.follow")
+    async def follow(self, wanted: FollowInput) -> Submission:
+        """For a caller that has heard nothing: the run may have been terminated or reset."""
+        client, order = activity.client(), wanted.order.model_copy(update={"wanted": False})
+        last = await runs.find(client, order.run)
+        if last and last.running and last.run_id == wanted.run_id:
+            return Submission()
+        return await enter(client, order, activity.info().task_queue, LONG_AGO)
+
+    def _pin(self, request: ActionRequest) -> Order:
+        try:
+            action, params, target = self._catalogue.answer_for(request)
+            refusal = None
+            try:
+                params = action.canonical(params)
+            except ActionError as error:
+                if not error.failure.is_final:
+                    raise
+                refusal = problem(error).message
+            pinned = {"params": params.model_dump(mode="json"), "target": target}
+            return Order(
+                request=request.model_copy(update=pinned),
+                asked=request.params,
+                resource=action.resource(params),
+                what=one_line(action.describe(params), 1000),
+                refusal=refusal,
+            )
+        except NotHere:
+            raise
+        except InputError as error:
+            raise ActionError(Failure.BAD_PARAMETER, str(error)) from None
+
+    async def _known(self, request: ActionRequest) -> Order | None:
+        """The target can't name the resource now, but a run for the same request may have."""
+        client = activity.client()
+        query = f"WorkflowId STARTS_WITH '{request.run_prefix}'"
+        async for run in client.list_workflows(query, limit=100, rpc_timeout=runs.PATIENCE):
+            slate = await run.memo_value(MEMO, Slate(), type_hint=Slate)
+            if slate.request and slate.asked == digest(request.params):
+                order = await runs.order_of(client, run.id, run.run_id)
+                if request.target in (None, order.request.target) and not order.refusal:
+                    pinned = order.request.model_dump(include={"params", "target"})
+                    again = {"request": request.model_copy(update=pinned), "wanted": True}
+                    return order.model_copy(update=again)
+        return None

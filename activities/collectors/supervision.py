@@ -1,0 +1,43 @@
+"""Who would start a process again if it ended."""
+
+from firsthand.activities.host import Host
+from firsthand.parsers import procfs
+
+_OTHERS = {"runsv": "runit", "s6-supervise": "s6", "supervise": "daemontools"}
+_SYSTEMD_TREES = ("/sys/fs/cgroup/systemd", "/sys/fs/cgroup/unified", "/sys/fs/cgroup")
+
+
+def supervisor_of(host: Host, pid: int, ppid: int, groups: dict[str, str]) -> str | None:
+    """The manager and, where Firsthand can restart it, the service: "systemd:web.service"."""
+    ours = _supervised_name(host, pid)
+    # Children inherit the variables, so only the first to have them is the program.
+    if ours and ppid > 0 and ours != _supervised_name(host, ppid):
+        parent = host.text(f"/proc/{ppid}/cmdline") or ""
+        if ppid > 1 or "supervisord" in parent:
+            return f"supervisor:{ours}"
+    if other := _OTHERS.get((host.text(f"/proc/{ppid}/comm") or "").strip()):
+        return other
+    status = host.text(f"/proc/{pid}/status") or ""
+    ids = next((line.split()[1:] for line in status.splitlines() if line.startswith("NSpid")), [])
+    if len(ids) > 1 and ids[-1] == "1":
+        return "a container's runtime"
+    path = groups.get("name=systemd") or groups.get("", "")
+    unit = procfs.cgroup_owner(path).get("unit")
+    return f"systemd:{unit}" if unit and _is_oldest(host, pid, path) else None
+
+
+def _supervised_name(host: Host, pid: int) -> str | None:
+    entries = (host.text(f"/proc/{pid}/environ") or "").split("\0")
+    found = dict(e.partition("=")[::2] for e in entries if e.startswith("SUPERVISOR_"))
+    name, group = found.get("SUPERVISOR_PROCESS_NAME"), found.get("SUPERVISOR_GROUP_NAME")
+    return name if not name or group in (None, name) else f"{group}:{name}"
+
+
+def _is_oldest(host: Host, pid: int, cgroup: str) -> bool:
+    """A unit also holds its workers, and all that cron or sshd started. The oldest is its own."""
+    listed = next(
+        filter(None, (host.text(f"{t}{cgroup}/cgroup.procs") for t in _SYSTEMD_TREES)), ""
+    )
+    stats = (host.text(f"/proc/{member}/stat") for member in listed.split()[:2000])
+    rows = procfs.stats("\n".join(procfs.trim_stat(text) for text in stats if text))
+    return bool(rows) and min(rows, key=lambda row: (row["start"], row["pid"]))["pid"] == pid

@@ -1,0 +1,115 @@
+"""Ends one process."""
+
+import os
+import select
+import signal
+from contextlib import suppress
+
+from firsthand.actions.interface import ActionError, Check, Facts, Failure, Observation, Operation
+from firsthand.actions.ops import TerminateProcess
+from firsthand.activities.host import Host
+from firsthand.activities.ops import processes
+from firsthand.activities.ops.base import HostAction, Note, cut_short
+from firsthand.activities.ops.journal import Entry
+from firsthand.core.text import one_line
+from firsthand.core.times import from_seconds, short
+from firsthand.parsers import procfs
+
+_START_SLACK = 1.5  # seconds; a start time is typed to the second
+_KILL_SECONDS = 10
+
+
+class TerminateAction(HostAction[TerminateProcess]):
+    params = TerminateProcess
+
+    def seconds(self, params: TerminateProcess) -> float:
+        return params.grace_seconds + _KILL_SECONDS
+
+    def describe(self, params: TerminateProcess) -> str:
+        then = f", then SIGKILL after {params.grace_seconds:g} s" if params.force else ""
+        return f"Terminate pid {params.pid} on {params.host or 'this host'} (SIGTERM{then})"
+
+    def resource(self, params: TerminateProcess) -> str:
+        return f"process:{params.pid}"
+
+    def observe(self, op: Operation[TerminateProcess]) -> Observation:
+        pid = op.params.pid
+        born, process = processes.birth(pid), processes.identity(pid)
+        if not born or not process or processes.birth(pid) != born:
+            return Observation(facts={"gone": True})
+        status = procfs.counters(Host().text(f"/proc/{pid}/status") or "")
+        line = one_line(process.cmdline or process.command, 200)
+        facts = process.model_dump(include={"command", "started", "unit", "own", "supervisor"}) | {
+            "summary": f"pid {pid} started at {short(from_seconds(process.started))}: `{line}`.",
+            "birth": born,
+            "kernel": "VmSize" not in status,
+            "thread_of": status.get("Tgid") if status.get("Tgid", pid) != pid else None,
+            "ancestor": pid in processes.lineage(),
+        }
+        return Observation(facts=facts, version=born, identity=born)
+
+    def objection(self, op: Operation[TerminateProcess]) -> str | None:
+        pid, started, facts = op.params.pid, op.params.started, op.seen.facts
+        if facts.get("gone"):
+            return f"No process has pid {pid}."
+        name = f"pid {pid} ({facts['command']})"
+        if started and abs(started.timestamp() - facts["started"]) > _START_SLACK:
+            return f"The pid has been reused. {facts['summary']}"
+        if pid == 1 or facts["kernel"]:
+            return f"{name} is protected: the system needs it."
+        if facts["own"] or facts["ancestor"]:
+            return f"{name} is protected: it is Firsthand, or Firsthand runs in it."
+        if facts["thread_of"]:
+            return f"{pid} is a thread of pid {facts['thread_of']}. Name the process."
+        if protected := self.protects(name, facts["command"]):
+            return protected
+        # What a user starts from a shell is in ssh.service too, so only config protects by unit.
+        if pattern := self.ops.protection([facts["unit"]], built_in=False):
+            return f"{name} is protected: its unit matches {pattern}."
+        if facts["supervisor"]:
+            manager, _, service = facts["supervisor"].partition(":")
+            how = f"`firsthand act restart_service --param name={service}`" if service else "it"
+            return f"{name} is run by {manager}. Restart it through {how}."
+        return None
+
+    def act(self, op: Operation[TerminateProcess], note: Note) -> Facts:
+        params = op.params
+        try:
+            # The descriptor holds on to this process, so no signal can reach a later one.
+            fd = os.pidfd_open(params.pid)
+        except OSError as error:
+            raise _not_sent(params.pid, error) from None
+        try:
+            if processes.birth(params.pid) != op.seen.identity:
+                raise ActionError(Failure.REFUSED, f"pid {params.pid} had ended by itself.")
+            try:
+                signal.pidfd_send_signal(fd, signal.SIGTERM)
+            except OSError as error:
+                raise _not_sent(params.pid, error) from None
+            if _ends(fd, params.grace_seconds) or not params.force:
+                return {"signal": "SIGTERM"}
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(fd, signal.SIGKILL)
+            _ends(fd, _KILL_SECONDS)
+            return {"signal": "SIGKILL"}
+        finally:
+            os.close(fd)
+
+    def check(self, op: Operation[TerminateProcess], entry: Entry) -> Check:
+        name = f"pid {op.params.pid} ({entry.before['command']})"
+        if processes.birth(op.params.pid) != entry.before["birth"]:
+            return Check.passed(f"A fresh read of /proc shows that {name} is gone.", **entry.facts)
+        if entry.state != "done":
+            return cut_short(f"{name} still runs, so it may or may not have had the signal")
+        return Check.failed(f"{name} got {entry.facts['signal']}, and still runs.", "applied")
+
+
+def _ends(fd: int, seconds: float) -> bool:
+    watch = select.poll()
+    watch.register(fd, select.POLLIN)
+    return bool(watch.poll(seconds * 1000))
+
+
+def _not_sent(pid: int, error: OSError) -> ActionError:
+    failure = Failure.AUTH if isinstance(error, PermissionError) else Failure.REFUSED
+    return ActionError(failure, f"pid {pid} can't be signalled: {error.strerror}.")

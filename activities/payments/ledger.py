@@ -1,0 +1,159 @@
+"""The embedded provider: payments and refunds in one SQLite file."""
+
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from firsthand.actions.interface import ActionError, Failure, Traits
+from firsthand.actions.payments import Payment, Provider, RefundOrder, RefundRecord
+from firsthand.config import Settings, home
+from firsthand.core.errors import InputError
+from firsthand.core.times import iso
+
+FORMAT = 1
+_SCHEMA = (
+    "CREATE TABLE ledger (id TEXT NOT NULL)",
+    """CREATE TABLE payments (
+        id TEXT PRIMARY KEY, amount INTEGER NOT NULL CHECK (amount > 0), currency TEXT NOT NULL,
+        state TEXT NOT NULL, disputed INTEGER NOT NULL, created TEXT NOT NULL,
+        refunded INTEGER NOT NULL DEFAULT 0 CHECK (refunded BETWEEN 0 AND amount),
+        version INTEGER NOT NULL DEFAULT 1)""",
+    """CREATE TABLE refunds (
+        ref TEXT PRIMARY KEY, operation TEXT NOT NULL UNIQUE, key TEXT NOT NULL,
+        payment TEXT NOT NULL REFERENCES payments, amount INTEGER NOT NULL CHECK (amount > 0),
+        version INTEGER NOT NULL, created TEXT NOT NULL)""",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class Ledger(Provider):
+    traits = Traits(fenced=True, seconds=30)
+
+    def __init__(self, settings: Settings) -> None:
+        self.path = Path(settings.refunds.ledger or home() / "ledger.db")
+
+    def target(self) -> str:
+        # Made with the file, so that another file at the same path is another target.
+        with self._transaction() as db:
+            return f"ledger:{db.execute('SELECT id FROM ledger').fetchone()[0]}"
+
+    def add(self, payment: Payment) -> bool:
+        """False if the same payment is there already."""
+        with self._transaction() as db:
+            row = db.execute("SELECT * FROM payments WHERE id = ?", [payment.id]).fetchone()
+            fields = payment.model_dump(include={"id", "amount", "currency", "state", "disputed"})
+            if row and any(row[name] != value for name, value in fields.items()):
+                raise InputError(f"The ledger has another payment {payment.id}. Choose a new id.")
+            db.execute(
+                "INSERT OR IGNORE INTO payments (id, amount, currency, state, disputed, created) "
+                "VALUES (:id, :amount, :currency, :state, :disputed, :created)",
+                fields | {"created": _now()},
+            )
+            return not row
+
+    def payments(self) -> list[Payment]:
+        with self._transaction() as db:
+            return [_payment(row) for row in db.execute("SELECT * FROM payments ORDER BY rowid")]
+
+    def payment(self, payment: str) -> Payment:
+        with self._transaction() as db:
+            return _payment(_payment_row(db, payment))
+
+    def find(self, payment: str, id: str) -> RefundRecord | None:
+        with self._transaction() as db:
+            return _refund(db, id)
+
+    def create(self, order: RefundOrder) -> RefundRecord:
+        with self._transaction() as db:
+            if known := _refund(db, order.id):
+                if (known.payment, known.amount) != (order.payment.id, order.amount):
+                    raise ActionError(Failure.REFUSED, f"This key was used for {known.ref}.")
+                return known
+            if time.time() > order.deadline:
+                raise ActionError(Failure.TRANSIENT, "It reached the ledger after its deadline.")
+            row = _payment_row(db, order.payment.id)
+            if str(row["version"]) != order.payment.version:
+                raise ActionError(Failure.TRANSIENT, "The payment changed after it was read.")
+            if row["refunded"] + order.amount > row["amount"]:
+                raise ActionError(Failure.REFUSED, "That is more than remains of the payment.")
+            db.execute(
+                "UPDATE payments SET refunded = refunded + ?, version = version + 1 WHERE id = ?",
+                [order.amount, row["id"]],
+            )
+            ref, version = f"rf_{secrets.token_hex(8)}", row["version"] + 1
+            db.execute(
+                "INSERT INTO refunds VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [ref, order.id, order.key, row["id"], order.amount, version, _now()],
+            )
+            made = _refund(db, order.id)
+            assert made
+            return made
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """Reads take the write lock too, so that "absent" never overtakes a commit."""
+        begun = False
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self.path, timeout=20, isolation_level=None)) as db:
+                db.row_factory = sqlite3.Row
+                db.execute("PRAGMA foreign_keys = ON")
+                db.execute("PRAGMA synchronous = EXTRA")
+                db.execute("BEGIN IMMEDIATE")
+                self._prepare(db)
+                begun = True
+                yield db
+                db.execute("COMMIT")
+        except (OSError, sqlite3.Error) as error:
+            failure = Failure.UNREADABLE if begun else Failure.TRANSIENT
+            message = f"The ledger {self.path} can't be used ({error}). Check refunds.ledger."
+            raise ActionError(failure, message) from None
+
+    @staticmethod
+    def _prepare(db: sqlite3.Connection) -> None:
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            raise sqlite3.DatabaseError(f"it has format {version}; upgrade Firsthand")
+        if version:
+            return
+        if db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise sqlite3.DatabaseError("it is another program's database")
+        for statement in _SCHEMA:
+            db.execute(statement)
+        db.execute("INSERT INTO ledger VALUES (?)", [secrets.token_hex(6)])
+
+
+def _now() -> str:
+    return iso(datetime.now(UTC))
+
+
+def _payment_row(db: sqlite3.Connection, payment: str) -> sqlite3.Row:
+    row: sqlite3.Row = db.execute("SELECT * FROM payments WHERE id = ?", [payment]).fetchone()
+    if not row:
+        raise ActionError(
+            Failure.REFUSED,
+            f"The ledger has no payment {payment}. Add it with `firsthand ledger add`, or name "
+            "another provider.",
+        )
+    return row
+
+
+def _payment(row: sqlite3.Row) -> Payment:
+    return Payment.model_validate(dict(row) | {"version": str(row["version"])})
+
+
+def _refund(db: sqlite3.Connection, operation: str) -> RefundRecord | None:
+    row = db.execute(
+        "SELECT ref, payment, refunds.amount, currency, refunds.version FROM refunds "
+        "JOIN payments ON payments.id = payment WHERE operation = ?",
+        [operation],
+    ).fetchone()
+    if not row:
+        return None
+    return RefundRecord.model_validate(
+        dict(row) | {"version": str(row["version"]), "status": "succeeded"}
+    )

@@ -1,0 +1,118 @@
+"""Who may approve, and whether one signal counts."""
+
+import json
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, ValidationError, field_validator
+
+from firsthand.actions import signing
+from firsthand.actions.request import Name, Note
+from firsthand.core.errors import describe
+from firsthand.core.value import Setting, Value
+
+_MAX_SIGNAL = 8192
+_YEAR = 525_600  # minutes
+
+
+class Policy(Setting):
+    approvers: tuple[Name, ...] = ()  # anyone, if neither these nor keys are listed
+    by_action: dict[str, tuple[Name, ...]] = {}
+    keys: dict[Name, str] = {}
+    allow_self: bool = False
+    expiry_minutes: float = Field(default=1440, gt=0, le=_YEAR)
+    remind_minutes: float = Field(default=60, gt=0, le=_YEAR)
+
+    @field_validator("keys")
+    @classmethod
+    def _are_keys(cls, keys: dict[str, str]) -> dict[str, str]:
+        for key in keys.values():
+            signing.public_key(key)
+        return keys
+
+    def of(self, action: str) -> "Policy":
+        approvers = self.by_action.get(action, self.approvers)
+        return self.model_copy(update={"approvers": approvers, "by_action": {}})
+
+
+class Decision(Setting):
+    """The JSON of an `approve`, `reject` or `resolve` signal."""
+
+    request: str
+    by: Name
+    note: Note = ""
+    effect: Literal["none", "applied"] | None = None  # for `resolve`
+    id: str = Field(default="", max_length=64)  # the sender's own, to find its answer by
+    signature: str = ""
+
+    def signed_text(self, signal: str, run_id: str) -> bytes:
+        """With the run id, so that a later run of the same request needs a new signature."""
+        parts = ["firsthand/1", signal, run_id, self.request, self.by, self.effect, self.note]
+        return json.dumps(parts, separators=(",", ":")).encode()
+
+
+Objection = Literal[
+    "malformed", "wrong request", "early", "duplicate", "late", "self-made", "not permitted",
+    "unsigned", "contradicted",
+]  # fmt: skip
+
+
+class Attempt(Value):
+    """A signal from a person, and what became of it."""
+
+    at: datetime
+    signal: str
+    by: str | None = None
+    note: str = ""
+    id: str = ""
+    effect: Literal["none", "applied"] | None = None
+    signed: bool = False
+    refused: Objection | None = None
+    why: str = ""
+
+
+class Objected(Exception):
+    def __init__(self, objection: Objection, why: str) -> None:
+        super().__init__(why)
+        self.objection = objection
+
+
+def read_signal(arguments: list[bytes]) -> dict[str, object]:
+    """One JSON object, or a JSON string that holds one, as a quoting shell leaves it."""
+    if len(arguments) != 1 or len(arguments[0]) > _MAX_SIGNAL:
+        raise Objected("malformed", f"It takes one JSON object of up to {_MAX_SIGNAL} bytes.")
+    try:
+        found = json.loads(arguments[0])
+        found = json.loads(found) if isinstance(found, str) else found
+        json.dumps(found, ensure_ascii=False).encode()  # half a surrogate pair can't be stored
+    except (ValueError, RecursionError):
+        found = None
+    if not isinstance(found, dict):
+        raise Objected("malformed", "It is not a JSON object.")
+    return found
+
+
+def read_decision(signal: str, fields: dict[str, object]) -> Decision:
+    try:
+        decision = Decision.model_validate(fields)
+    except ValidationError as error:
+        raise Objected("malformed", f"{describe(error)[:300]}.") from None
+    if (signal == "resolve") != (decision.effect is not None):
+        raise Objected("malformed", '`resolve`, and only that, takes "effect": applied or none.')
+    return decision
+
+
+def authorise(signal: str, decision: Decision, policy: Policy, requester: str, run_id: str) -> None:
+    by = decision.by.casefold()
+    own = by == requester.casefold()
+    if own and signal != "reject" and not policy.allow_self:
+        raise Objected("self-made", f"{decision.by} made this request; another person must decide.")
+    listed = policy.approvers or tuple(policy.keys)
+    withdrawal = own and signal == "reject"
+    if listed and by not in map(str.casefold, listed) and not withdrawal:
+        raise Objected("not permitted", f"Only {', '.join(listed)} may decide.")
+    if policy.keys:
+        key = next((key for name, key in policy.keys.items() if name.casefold() == by), None)
+        text = decision.signed_text(signal, run_id)
+        if not key or not signing.is_signed(key, text, decision.signature):
+            raise Objected("unsigned", f"It needs a signature by {decision.by}'s listed key.")

@@ -1,0 +1,183 @@
+"""The refund action: its rules and its verifier, over any provider."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from firsthand.actions import money
+from firsthand.actions.interface import (
+    Action,
+    ActionError,
+    Check,
+    Failure,
+    Observation,
+    Operation,
+    Params,
+    Receipt,
+    Ruling,
+    Traits,
+)
+from firsthand.actions.payments import Payment, Provider, RefundOrder, RefundRecord
+from firsthand.actions.request import Name
+from firsthand.core.value import Setting
+
+PaymentId = Annotated[str, Field(pattern=r"^\w[\w.:@*|#/+=-]{0,199}$")]
+
+
+def _currency(code: str) -> str:
+    money.decimals(code.strip())
+    return code.strip().upper()
+
+
+def _major_units(value: object) -> object:
+    return money.read_number(value, 4) if isinstance(value, str) else value
+
+
+Currency = Annotated[str, AfterValidator(_currency)]
+_Threshold = Annotated[Decimal, BeforeValidator(_major_units), Field(ge=0)]
+
+
+class Refund(Params):
+    action: ClassVar[str] = "refund"
+
+    payment: PaymentId
+    amount: int = Field(gt=0, le=money.MAX_AMOUNT, strict=True)  # minor units
+    currency: str = Field(pattern=r"^[A-Za-z]{3}$")
+    provider: str | None = None  # by default, the worker's
+
+    @field_validator("currency")
+    @classmethod
+    def _upper(cls, code: str) -> str:
+        return code.upper()
+
+
+class RefundSettings(Setting):
+    provider: str = "ledger"
+    ledger: str | None = None
+    requesters: tuple[Name, ...] = ()  # anyone, if none is listed
+    approval_above: _Threshold = Decimal(1000)
+    thresholds: dict[Currency, _Threshold] = {}
+
+
+class RefundAction(Action[Refund]):
+    params = Refund
+
+    def __init__(self, settings: RefundSettings, providers: Mapping[str, Provider]) -> None:
+        self._settings = settings
+        self._providers = providers
+
+    def _provider(self, params: Refund) -> Provider:
+        name = params.provider or self._settings.provider
+        if name not in self._providers:
+            known = ", ".join(self._providers)
+            message = f"There is no provider {name!r}. Choose from: {known}."
+            raise ActionError(Failure.BAD_PARAMETER, message)
+        return self._providers[name]
+
+    def target(self, params: Refund) -> str:
+        return self._provider(params).target()
+
+    def traits(self, params: Refund) -> Traits:
+        return self._provider(params).traits
+
+    def canonical(self, params: Refund) -> Refund:
+        payment = self._provider(params).canonical(params.payment)
+        provider = params.provider or self._settings.provider
+        return params.model_copy(update={"payment": payment, "provider": provider})
+
+    def describe(self, params: Refund) -> str:
+        amount = money.show(params.amount, params.currency)
+        provider = params.provider or self._settings.provider
+        return f"Refund {amount} of {params.payment} ({provider})"
+
+    def resource(self, params: Refund) -> str:
+        return f"payment:{params.payment}"
+
+    def observe(self, op: Operation[Refund]) -> Observation:
+        payment = self._provider(op.params).payment(op.params.payment)
+        return Observation(facts=payment.model_dump(mode="json"), version=payment.version)
+
+    def rules(self, op: Operation[Refund]) -> Ruling:
+        return rule(op.params, op.requester, Payment(**op.seen.facts), self._settings)
+
+    def lookup(self, op: Operation[Refund]) -> Receipt | None:
+        found = self._provider(op.params).find(op.params.payment, op.id)
+        return _receipt(found, op.params) if found else None
+
+    def execute(self, op: Operation[Refund]) -> Receipt:
+        order = RefundOrder(
+            id=op.id,
+            key=op.key,
+            payment=Payment(**op.seen.facts),
+            amount=op.params.amount,
+            deadline=op.deadline,
+        )
+        return _receipt(self._provider(op.params).create(order), op.params)
+
+    def verify(self, op: Operation[Refund], receipt: Receipt) -> Check:
+        found = self._provider(op.params).read(op.params.payment, op.id, receipt.ref)
+        if not found:
+            return Check.unknown(f"The provider gave the refund {receipt.ref}, but can't find it.")
+        read = {"version": found.version, "request_id": found.request_id}
+        return judge(op.params, receipt.ref, found).model_copy(update=read)
+
+
+def _receipt(found: RefundRecord, params: Refund) -> Receipt:
+    same = (found.amount, found.currency) == (params.amount, params.currency)
+    differs = f"the refund {found.ref} of {money.show(found.amount, found.currency)}"
+    return Receipt(
+        ref=found.ref,
+        request_id=found.request_id,
+        version=found.version,
+        differs=None if same else differs,
+    )
+
+
+def rule(refund: Refund, requester: str, payment: Payment, settings: RefundSettings) -> Ruling:
+    def show(amount: int) -> str:
+        return money.show(amount, payment.currency)
+
+    if settings.requesters and requester.casefold() not in map(str.casefold, settings.requesters):
+        return Ruling.deny(f"{requester} may not ask for refunds (see refunds.requesters).")
+    if payment.state != "paid":
+        return Ruling.deny(f"{payment.id} can't be refunded: it is {payment.state}.")
+    if payment.disputed:
+        return Ruling.deny(f"{payment.id} is disputed. Answer the dispute instead.")
+    if refund.currency != payment.currency:
+        return Ruling.deny(f"{payment.id} was paid in {payment.currency}, not {refund.currency}.")
+    remaining = max(0, payment.amount - payment.refunded)
+    if refund.amount > remaining:
+        return Ruling.deny(
+            f"{show(refund.amount)} is more than the {show(remaining)} that remains: "
+            f"{show(payment.amount)} was paid, and {show(payment.refunded)} is refunded or pending."
+        )
+    major = settings.thresholds.get(payment.currency, settings.approval_above)
+    threshold = int(major.scaleb(money.decimals(payment.currency)))
+    total = payment.refunded + refund.amount
+    if total > threshold:
+        return Ruling.ask(
+            f"It brings this payment's refunds to {show(total)}, above {show(threshold)}."
+        )
+    return Ruling.allow()
+
+
+def judge(refund: Refund, ref: str, found: RefundRecord) -> Check:
+    facts = found.model_dump(exclude={"request_id", "version", "detail"})
+    what = f"{found.ref}, {money.show(found.amount, found.currency)} of {found.payment}"
+    detail = f" ({found.detail})" if found.detail else ""
+    if not found.ref or found.ref != ref:
+        return Check.unknown(f"Asked for the refund {ref}, the provider answered {what}.", **facts)
+    if found.status == "failed":
+        reason = f"The provider reports that the refund {what}, failed{detail}."
+        return Check.failed(f"{reason} Another try needs a new key.", "none", **facts)
+    if found.status == "pending":
+        return Check.pending(f"The refund {what}, is pending{detail}.", **facts)
+    if found.status != "succeeded":
+        return Check.unknown(f"The refund {what}, is in no known state{detail}.", **facts)
+    asked = (refund.payment, refund.amount, refund.currency)
+    if (found.payment, found.amount, found.currency) != asked:
+        reason = f"The provider made the refund {what}, which is not what was asked."
+        return Check.failed(reason, "applied", **facts)
+    return Check.passed(f"A fresh read shows the refund {what}, as succeeded.", **facts)

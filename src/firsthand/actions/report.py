@@ -1,0 +1,118 @@
+"""What a run of an action tells its callers, and what it leaves for the run after it."""
+
+from datetime import datetime
+
+from firsthand.actions.approvals import Attempt, Policy
+from firsthand.actions.interface import Facts, Observation, Receipt, Traits
+from firsthand.actions.request import ActionRequest, Order, digest
+from firsthand.core.stops import Effect, Stop, StopReport
+from firsthand.core.value import Value
+
+MEMO = "firsthand"
+
+
+class Event(Value):
+    at: datetime
+    text: str
+
+
+class Verification(Value):
+    """What was read, and the scope in which that holds."""
+
+    at: datetime
+    source: str
+    resource: str
+    requester: str
+    version: str | None = None
+    facts: Facts = {}
+
+
+class ActionReport(StopReport):
+    open: bool = False
+    wakes_at: datetime | None = None  # set while it is paused: when its next timer fires
+    expires_at: datetime | None = None  # when a pause becomes the result
+    run_id: str = ""
+    action: str
+    what: str = ""
+    params: Facts = {}
+    key: str
+    request: str
+    requester: str
+    note: str = ""
+    target: str | None = None
+    resource: str | None = None
+    operation: str | None = None
+    dry_run: bool = False
+    repeat: bool = False  # an earlier run with this key had sent it
+    provider_ref: str | None = None
+    amount: int | None = None  # minor units, if the parameters name money
+    currency: str | None = None
+    policy: Policy | None = None
+    rule: str | None = None  # why it needed approval
+    approval: Attempt | None = None
+    attestation: Attempt | None = None  # set if a person, not evidence, settled it
+    attempts: tuple[Attempt, ...] = ()
+    request_ids: tuple[str, ...] = ()
+    observed: Observation | None = None
+    committed_version: str | None = None
+    verification: Verification | None = None
+    events: tuple[Event, ...] = ()
+
+    @classmethod
+    def of(cls, request: ActionRequest, **fields: object) -> "ActionReport":
+        amount, currency = request.params.get("amount"), request.params.get("currency")
+        money = type(amount) is int and isinstance(currency, str)
+        known = request.model_dump(include=set(cls.model_fields) - {"format"})
+        known |= {"amount": amount, "currency": currency} if money else {}
+        return cls.model_validate(known | {"request": request.id} | fields)
+
+
+class Sent(Value):
+    """Written down with the send, so that it outlives a run that is terminated."""
+
+    effect: Effect = "unknown"
+    first: datetime
+    deadline: datetime
+    traits: Traits
+    resend: bool = True
+    seen: Observation = Observation()
+    requester: str
+    approval: Attempt | None = None
+    attestation: Attempt | None = None
+    receipt: Receipt | None = None
+    request_ids: tuple[str, ...] = ()
+
+
+class Slate(Value):
+    """A run's memo, which can be read with no worker and after the run has ended."""
+
+    format: int = 1
+    request: str | None = None  # what the key stands for; none if the target knows it otherwise
+    asked: str = ""  # a digest of the parameters as they were given
+    what: str = ""
+    status: Stop = Stop.UNKNOWN
+    reason: str = "It is still running."
+    effect: Effect = "none"
+    paused: bool = False
+    expires_at: datetime | None = None
+    claim: int = 0  # the number of its open claim on the lock
+    sent: Sent | None = None
+    part: str | None = None  # of a fix: its action's run
+    earlier: str | None = None  # the run whose sends it has yet to learn of
+
+    @classmethod
+    def of(cls, order: Order) -> "Slate":
+        return cls(
+            request=order.request.id,
+            asked=digest(order.asked),
+            what=order.what,
+            earlier=order.earlier,
+        )
+
+    @property
+    def standing_send(self) -> Sent | None:
+        return self.sent if self.sent and self.sent.effect != "none" else None
+
+    @property
+    def unsettled(self) -> bool:
+        return self.sent is not None and self.sent.effect == "unknown"

@@ -1,0 +1,129 @@
+"""What a caller asks for, and the ids that derive from it."""
+
+import hashlib
+import json
+import re
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidationError
+
+from firsthand.actions.interface import Facts
+from firsthand.core.budget import Budget
+from firsthand.core.errors import InputError, describe
+from firsthand.core.redact import redact
+from firsthand.core.text import one_line
+from firsthand.core.value import Setting, Value
+
+_MAX_PARAMS = 16_000  # bytes of JSON; the lock and the run's memo each hold a copy
+
+
+def _plain(text: str) -> str:
+    text = text.strip()
+    if not 0 < len(text) <= 200 or not text.isprintable():
+        raise ValueError("give 1 to 200 printable characters")
+    return text
+
+
+def _small(params: Facts) -> Facts:
+    if len(json.dumps(params)) > _MAX_PARAMS:
+        raise ValueError(f"they are over {_MAX_PARAMS:,} bytes; pass a reference instead")
+    return params
+
+
+Name = Annotated[str, AfterValidator(_plain)]
+Note = Annotated[str, AfterValidator(lambda text: one_line(redact(text[:4000]), 500))]
+
+
+def digest(*parts: Any, length: int = 16) -> str:
+    """Stored ids are made of these, so the recipe may never change."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def slug(text: str, length: int = 40) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "-", text[:length]).strip("-")
+
+
+class ActionRequest(Value):
+    format: int = 1
+    action: Name
+    params: Annotated[Facts, AfterValidator(_small)] = {}
+    key: Name
+    requester: Name
+    note: Note = ""  # for the approver and the audit; no part of what is done
+    target: str | None = None  # by default, that of the worker which takes the request
+    dry_run: bool = False
+    wait: bool = True  # if not, the report of the open run is returned at once
+    budget: Budget = Field(default_factory=Budget)
+
+    @classmethod
+    def checked(cls, **fields: Any) -> "ActionRequest":
+        try:
+            return cls(**fields)
+        except ValidationError as error:
+            raise InputError(f"{describe(error)}.") from None
+
+    @property
+    def id(self) -> str:
+        """What an approval is bound to."""
+        return digest(self.action, self.params, self.key)
+
+    @property
+    def run_prefix(self) -> str:
+        """What the ids of all runs with this key begin with."""
+        parts = (slug(self.action), slug(self.key), digest(self.action, self.key, length=6))
+        return "-".join(filter(None, parts))
+
+
+class Extension(Setting):
+    """The JSON of an `extend_budget` signal: what to add to each limit."""
+
+    by: Name | None = None
+    id: str = Field(default="", max_length=64)
+    max_wall_time: float | None = Field(default=None, ge=0, le=86400 * 30)
+    max_steps: int | None = Field(default=None, ge=0, le=1000)
+    max_retries: int | None = Field(default=None, ge=0, le=1000)
+
+    def over(self, budget: Budget) -> dict[str, float]:
+        """One that names no limit grants the whole budget once more."""
+        named = self.model_dump(exclude={"by", "id"})
+        if all(more is None for more in named.values()):
+            return {name: max(1, getattr(budget, name)) for name in named}
+        return {name: more or 0 for name, more in named.items()}
+
+
+class Order(Value):
+    """A request as a worker has pinned it: canonical parameters, target and resource."""
+
+    format: int = 1
+    request: ActionRequest
+    asked: Facts  # the parameters as they were given
+    resource: str
+    what: str
+    refusal: str | None = None  # the run only puts on record why it was not let in
+    earlier: str | None = None  # the Temporal run id of the last run with this key
+    wanted: bool = True  # if not, it only settles what an earlier run sent
+    start_by: datetime | None = None  # after which its submitter has given up
+    followers: tuple[str, ...] = ()
+
+    @property
+    def scope(self) -> str:
+        """A target's part after # tells workers apart, but not what they act on."""
+        return (self.request.target or "").partition("#")[0]
+
+    @property
+    def operation(self) -> str:
+        # Without the target, which the id lives inside, and whose name may change.
+        return "fh" + digest(self.request.action, self.resource, self.request.key, length=30)
+
+    @property
+    def run(self) -> str:
+        request = self.request
+        name = f"{request.run_prefix}{digest(self.scope, self.resource, length=10)}"
+        if request.dry_run:
+            return f"{name}-dry-{request.id[:8]}"
+        return f"{name}-refused-{request.id[:8]}" if self.refusal else name
+
+    @property
+    def lock(self) -> str:
+        return f"firsthand-lock-{slug(self.resource)}-{digest(self.scope, self.resource)}"

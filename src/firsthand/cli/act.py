@@ -1,0 +1,83 @@
+"""`firsthand refund` and `firsthand act`."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from firsthand import calling
+from firsthand.actions import money
+from firsthand.actions.report import ActionReport
+from firsthand.actions.request import ActionRequest
+from firsthand.cli import session, watch
+from firsthand.cli.crew import Crew
+from firsthand.cli.options import pairs, person
+from firsthand.cli.report import output
+from firsthand.config import Settings
+from firsthand.core.errors import InputError
+from firsthand.core.stops import Stop, StopReport
+from firsthand.plugin import catalogue_for
+
+_SUBMIT_SECONDS = 60
+
+
+def refund_params(payment: str, amount: str, currency: str, provider: str | None) -> dict[str, Any]:
+    currency = currency.strip()
+    return {
+        "payment": payment.strip(),
+        "amount": money.read_amount(amount, currency),
+        "currency": currency,
+        "provider": provider,
+    }
+
+
+def act_params(action: str, given: list[str], host: str | None) -> dict[str, Any]:
+    if action == "refund":
+        raise InputError("Use `firsthand refund`, which reads amounts as people type them.")
+    params = pairs("--param", given, "pid=4242")
+    if len(params) < len(given):
+        raise InputError("A --param is given twice. Give each once.")
+    return params | ({"host": host} if host else {})
+
+
+def run(
+    wait: float | None, as_json: bool, config: Path | None, requester: str | None, **fields: Any
+) -> int:
+    settings = Settings.load(config)
+    request = ActionRequest.checked(
+        **fields, requester=person(requester), budget=settings.budget, wait=False
+    )
+    if not settings.actions.task_queue:
+        catalogue_for(settings, ("ops", "payments")).answer_for(request)  # before any server starts
+    return output([session.run(_act(settings, config, request, wait))], False, as_json)
+
+
+async def _act(
+    settings: Settings, config: Path | None, request: ActionRequest, wait: float | None
+) -> StopReport:
+    async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
+        if not settings.actions.task_queue:
+            # Another command on this queue may be set up for another target.
+            *_, target = catalogue_for(crew.settings, ("ops", "payments")).answer_for(request)
+            request = request.model_copy(update={"target": target})
+        with session.interruption() as interrupted:
+            await crew.serve_own()
+            report = await submit(crew, request, crew.queue)
+            if not report.open or not report.run_id:
+                return report
+            return await watch.follow(crew, report.run, wait, interrupted, cancel=True)
+
+
+async def submit(crew: Crew, request: ActionRequest, queue: str) -> ActionReport:
+    try:
+        async with asyncio.timeout(_SUBMIT_SECONDS):
+            return await calling.submit(crew.client, request, queue)
+    except TimeoutError:
+        return ActionReport.of(
+            request,
+            run="",
+            open=True,
+            status=Stop.UNKNOWN,
+            effect="unknown",
+            reason=f"No worker on {queue} has answered. One may yet take the request.",
+            needs="Start a worker, and submit the same key again.",
+        )

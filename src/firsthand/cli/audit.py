@@ -1,0 +1,66 @@
+"""`firsthand audit`. It needs no Temporal server."""
+
+import json
+from pathlib import Path
+
+from firsthand.activities.actions.audit import AuditFile, Record
+from firsthand.activities.machine import hostname, is_this_machine
+from firsthand.cli import render
+from firsthand.config import Settings
+
+
+def run(
+    name: str | None,
+    payment: str | None,
+    host: str | None,
+    every: bool,
+    as_json: bool,
+    config: Path | None,
+) -> None:
+    settings = Settings.load(config)
+
+    def is_host(record: Record, wanted: str) -> bool:
+        here = is_this_machine(wanted, settings.host_aliases)
+        names = {wanted.lower(), hostname().lower() if here else wanted.lower()}
+        return str(record.get("host") or "\0").lower() in names
+
+    def wanted(record: Record) -> bool:
+        payments = record.get("payments") or []
+        named = [*payments, record["run"], record.get("key"), record.get("provider_ref")]
+        return (
+            (name is None or name in named or is_host(record, name))
+            and (payment is None or payment in payments)
+            and (host is None or is_host(record, host))
+        )
+
+    file, unread = AuditFile(settings), list[int]()
+    records = [record for record in file.read(unread) if wanted(record)]
+    if not every:  # each of a run's records holds all that came before it
+        records = list(
+            {record.get("run_id") or record["id"]: record for record in records}.values()
+        )
+    if unread:
+        lines = ", ".join(map(str, unread[:10]))
+        render.warn(f"{file.path}: {len(unread)} line(s) hold no record of this format: {lines}.")
+    if as_json:
+        print(json.dumps({"records": records, "unread_lines": unread}))
+    elif records:
+        render.table([_row(record) for record in records])
+    else:
+        print(f"No such records in {file.path}.")
+
+
+def _row(record: Record) -> Record:
+    attempts = record.get("attempts") or []
+    return {
+        "at": record["at"][:19] + "Z",
+        "status": record["status"],
+        "effect": record["effect"],
+        "what": record.get("what"),
+        "key": record.get("key"),
+        "requester": record.get("requester"),
+        "approver": (record.get("approval") or {}).get("by"),
+        "attested_by": (record.get("attestation") or {}).get("by"),
+        "refused": sum(1 for attempt in attempts if attempt.get("refused")) or None,
+        "reference": record.get("provider_ref") if record.get("payments") else None,
+    }

@@ -1,0 +1,104 @@
+"""The workers that a command runs for actions.
+
+A paused run must find its worker days later, from any folder and after the config was edited. So
+its task queue is named after the config's path, not its content, and the home keeps that path.
+"""
+
+import json
+import os
+from collections.abc import Collection
+from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import get_args
+
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from firsthand.actions.request import digest
+from firsthand.activities import durable
+from firsthand.activities.machine import hostname
+from firsthand.cli import render
+from firsthand.cli.session import Session
+from firsthand.config import FILE_NAME, Settings, home
+from firsthand.core.errors import InputError
+from firsthand.plugin import FirsthandPlugin, Role
+
+
+class Crew(AsyncExitStack):
+    def __init__(self, connected: Session, settings: Settings, config: Path | None) -> None:
+        super().__init__()
+        self.client = connected.client
+        self._embedded = connected.ui is not None
+        self.settings = self.guarded(settings)
+        file = config or Path(FILE_NAME)
+        self._config = str(file.absolute()) if file.exists() else None
+        own = digest(os.getuid(), str(home()), self._config, length=8)
+        self.queue = settings.actions.task_queue or f"firsthand-actions-{hostname()}-{own}"
+        self.serving: set[str] = set()
+        self.left_open: set[str] = set()
+        self.callback(self._say_what_waits)
+
+    def _say_what_waits(self) -> None:
+        if self.serving and self.left_open:
+            render.warn(
+                "The run stays open. Its timers wait for the next command on it, or for "
+                "`firsthand worker`."
+            )
+
+    def guarded(self, settings: Settings) -> Settings:
+        """The embedded server has no authentication, so by default it moves no real money."""
+        if not self._embedded or settings.stripe.allow_live is not None:
+            return settings
+        stripe = settings.stripe.model_copy(update={"allow_live": False})
+        return settings.model_copy(update={"stripe": stripe})
+
+    async def serve_own(
+        self, roles: Collection[Role] = get_args(Role), even_if_named: bool = False
+    ) -> None:
+        """A queue that the config names has workers of its own, which a command doesn't join."""
+        if not self.settings.actions.task_queue:
+            self._remember_config()
+        elif not even_if_named:
+            return
+        await self.serve(self.queue, FirsthandPlugin(self.settings, roles=roles))
+
+    def _remember_config(self) -> None:
+        try:
+            durable.write(_note(self.queue), json.dumps({"format": 1, "config": self._config}))
+        except OSError as error:
+            raise InputError(
+                f"Can't keep state in {home()}: {error.strerror}. Check FIRSTHAND_HOME."
+            ) from None
+
+    async def join(self, queue: str) -> None:
+        """Serves a queue that a command of this home has used, with the config that it had."""
+        if queue in self.serving or not (settings := self.settings_of(queue)):
+            return
+        await self.serve(queue, FirsthandPlugin(settings, roles=get_args(Role)))
+
+    def settings_of(self, queue: str) -> Settings | None:
+        with suppress(FileNotFoundError):
+            config = json.loads(_note(queue).read_text())["config"]
+            return self.guarded(Settings.load(config) if config else Settings())
+        return None
+
+    async def serve(self, queue: str, plugin: FirsthandPlugin) -> None:
+        if queue in self.serving:
+            return
+        self.serving.add(queue)
+        client = Client(
+            self.client.service_client, namespace=self.client.namespace, plugins=[plugin]
+        )
+        worker = Worker(
+            client,
+            task_queue=queue,
+            # An action at work is never cut short. A second Ctrl-C ends the command at once.
+            graceful_shutdown_timeout=timedelta(days=1),
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        )
+        await self.enter_async_context(worker)
+
+
+def _note(queue: str) -> Path:
+    return home() / "queues" / f"{digest(queue)}.json"

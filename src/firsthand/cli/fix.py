@@ -1,0 +1,55 @@
+"""`firsthand diagnose --fix`."""
+
+import asyncio
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from firsthand.cli import diagnose, session, watch
+from firsthand.cli.crew import Crew
+from firsthand.cli.options import person
+from firsthand.cli.report import output
+from firsthand.config import Settings
+from firsthand.core.errors import InputError, describe
+from firsthand.core.stops import StopReport
+from firsthand.core.text import markdown
+from firsthand.workflows.diagnose import DiagnoseRequest
+from firsthand.workflows.fix import FixRequest, FixWorkflow
+
+
+def run(
+    requests: list[DiagnoseRequest],
+    requester: str | None,
+    wait: float | None,
+    verbose: bool,
+    as_json: bool,
+    config: Path | None,
+) -> int:
+    settings = Settings.load(config)
+    diagnoses = [request.model_copy(update={"budget": settings.budget}) for request in requests]
+    try:
+        fixes = [FixRequest(diagnosis=one, requester=person(requester)) for one in diagnoses]
+    except ValidationError as error:
+        raise InputError(f"{describe(error)}.") from None
+    return output(session.run(_fix(settings, config, fixes, wait)), verbose, as_json)
+
+
+async def _fix(
+    settings: Settings, config: Path | None, fixes: list[FixRequest], wait: float | None
+) -> list[StopReport]:
+    async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
+        with session.interruption() as interrupted:
+
+            async def one(request: FixRequest) -> StopReport:
+                alert = request.diagnosis.alert
+                handle = await crew.client.start_workflow(
+                    FixWorkflow.run,
+                    request,
+                    id=diagnose.run_name("fix", alert),
+                    task_queue=crew.queue,
+                    static_summary=markdown(f"Fix {alert.name} on {alert.host}"),
+                )
+                return await watch.follow(crew, handle.id, wait, interrupted, cancel=True)
+
+            await crew.serve_own()
+            return await asyncio.gather(*map(one, fixes))

@@ -1,0 +1,180 @@
+"""`firsthand approve`, `reject`, `resolve`, `extend`, `recheck` and `cancel`."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from temporalio.client import WorkflowExecutionDescription
+from temporalio.service import RPCError, RPCStatusCode
+
+from firsthand.actions import signing
+from firsthand.actions.approvals import Attempt, Decision, Objection
+from firsthand.actions.fixes import Fix
+from firsthand.actions.report import ActionReport
+from firsthand.actions.request import Extension
+from firsthand.activities.actions import audit
+from firsthand.activities.actions.messages import ACTION
+from firsthand.cli import files, render, session, watch
+from firsthand.cli.crew import Crew
+from firsthand.cli.follow import carry_on
+from firsthand.cli.report import output
+from firsthand.config import Settings
+from firsthand.core.errors import InputError, describe
+from firsthand.core.stops import StopReport
+from firsthand.workflows import diagnose
+
+_MAX_KEY = 16384
+
+
+@dataclass(frozen=True)
+class Call:
+    run: str
+    wait: float | None
+    as_json: bool
+    config: Path | None
+
+
+Send = Callable[[Crew, WorkflowExecutionDescription], Awaitable[Attempt | None]]
+
+
+def decide(call: Call, signal: str, request: str | None, key: Path | None, **said: Any) -> int:
+    try:
+        decision = Decision(request=request or "", id=secrets.token_hex(8), **said)
+    except ValidationError as error:
+        raise InputError(f"{describe(error)}.") from None
+    private = files.read(key, _MAX_KEY) if key else None
+    if private is not None:
+        signing.sign(private, b"")  # a bad key is refused before anything starts
+
+    def fill(action: ActionReport) -> dict[str, Any]:
+        filled = decision.model_copy(update={"request": request or action.request})
+        text = filled.signed_text(signal, action.run_id)
+        signature = {"signature": signing.sign(private, text)} if private else {}
+        return filled.model_dump(exclude_defaults=True) | signature
+
+    return _run(call, _signal(signal, decision.by, decision.id, fill), decision.id)
+
+
+def extend(call: Call, **fields: Any) -> int:
+    try:
+        extension = Extension(id=secrets.token_hex(8), **fields)
+    except ValidationError as error:
+        raise InputError(f"{describe(error)}.") from None
+    data = extension.model_dump(exclude_none=True)
+    return _run(
+        call, _signal("extend_budget", extension.by, extension.id, lambda _: data), extension.id
+    )
+
+
+def recheck(call: Call) -> int:
+    async def send(crew: Crew, run: WorkflowExecutionDescription) -> None:
+        if run.workflow_type == diagnose.NAME:
+            raise InputError(f"{run.id} is a diagnosis. Diagnose again for a new look.")
+        action = await _action_of(crew, run)
+        if action and await _deliver(crew, action, "recheck"):
+            return
+        if action and action.effect != "none" and run.workflow_type == ACTION:
+            await watch.reopen(crew, run)
+
+    return _run(call, send)
+
+
+def cancel(call: Call, by: str) -> int:
+    async def send(crew: Crew, run: WorkflowExecutionDescription) -> None:
+        if not watch.is_running(run):
+            render.warn("The run had ended already.")
+            return
+        names = [run.id]
+        if run.workflow_type != diagnose.NAME and (action := await _action_of(crew, run)):
+            names.append(action.run)
+        for name in dict.fromkeys(names):
+            with suppress(RPCError):  # it has just ended
+                await crew.client.get_workflow_handle(name).cancel(reason=f"By {by}.")
+
+    return _run(call, send)
+
+
+def _signal(
+    signal: str, by: str | None, id: str, fill: Callable[[ActionReport], dict[str, Any]]
+) -> Send:
+    async def send(crew: Crew, run: WorkflowExecutionDescription) -> Attempt | None:
+        def refused(objection: Objection, why: str) -> Attempt:
+            now = datetime.now(UTC)
+            return Attempt(at=now, signal=signal, by=by, id=id, refused=objection, why=why)
+
+        if run.workflow_type == diagnose.NAME:
+            raise InputError(f"{run.id} is a diagnosis, which waits for nobody.")
+        action = await _action_of(crew, run)
+        if not action:
+            return refused("early" if watch.is_running(run) else "late", "It has no open action.")
+        if await _deliver(crew, action, signal, fill(action)):
+            return None
+        again = signal == "approve" and action.approval
+        attempt = refused("duplicate" if again else "late", "The run has ended.")
+        _record(crew.settings_of(run.task_queue) or crew.settings, action, attempt)
+        return attempt
+
+    return send
+
+
+async def _action_of(crew: Crew, run: WorkflowExecutionDescription) -> ActionReport | None:
+    report, _ = await watch.current(crew, run.id)
+    if isinstance(report, Fix):
+        return report.action
+    return report if isinstance(report, ActionReport) else None
+
+
+async def _deliver(crew: Crew, action: ActionReport, signal: str, *data: object) -> bool:
+    """False if the run has ended."""
+    if not action.open:
+        return False
+    try:
+        await crew.client.get_workflow_handle(action.run).signal(signal, args=data)
+    except RPCError as error:
+        if error.status is not RPCStatusCode.NOT_FOUND:
+            raise
+        return False
+    return True
+
+
+def _record(settings: Settings, action: ActionReport, attempt: Attempt) -> None:
+    """A run that has ended can take no signal, so the command keeps the record."""
+    action = action.model_copy(update={"attempts": (*action.attempts, attempt)})
+    try:
+        audit.AuditFile(settings).append(
+            audit.record_of(action, "late signal", f"{action.run_id}/{attempt.id}")
+        )
+    except OSError as error:
+        render.warn(f"It could not be added to the audit file: {error.strerror}.")
+
+
+def _run(call: Call, send: Send, id: str | None = None) -> int:
+    report, attempt = session.run(_send_and_follow(call, send))
+    action = report.action if isinstance(report, Fix) else report
+    if id and not attempt and isinstance(action, ActionReport):
+        attempt = next((known for known in action.attempts if known.id == id), None)
+    if attempt and attempt.refused:
+        render.warn(f"Your `{attempt.signal}` changed nothing ({attempt.refused}). {attempt.why}")
+    elif id and not attempt:
+        render.warn("It was sent, but no worker has said yet whether it counts.")
+    more = {"signal": attempt and attempt.model_dump(mode="json")} if id else {}
+    return output([report], False, call.as_json, **more)
+
+
+async def _send_and_follow(call: Call, send: Send) -> tuple[StopReport, Attempt | None]:
+    settings = Settings.load(call.config)
+    async with (
+        session.connect(settings) as connected,
+        Crew(connected, settings, call.config) as crew,
+    ):
+        run = await watch.find(crew.client, call.run)
+        with session.interruption() as interrupted:
+            attempt = await send(crew, run)
+            if run.workflow_type == diagnose.NAME:
+                return await carry_on(connected, run, call.wait, interrupted), attempt
+            return await watch.follow(crew, run.id, call.wait, interrupted), attempt

@@ -1,0 +1,1 @@
+"""The workflow that runs any action, and its parts."""

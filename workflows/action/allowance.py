@@ -1,0 +1,39 @@
+"""An action's budget, which limits the way to the send and nothing after it."""
+
+from datetime import timedelta
+
+from temporalio import workflow
+
+from firsthand.core.budget import Budget, Spend
+from firsthand.workflows.action.desk import Desk
+
+
+class Allowance:
+    def __init__(self, budget: Budget, desk: Desk) -> None:
+        self._given = self._budget = budget
+        self._desk = desk
+        self.spent = Spend()
+        self.deadline = workflow.info().workflow_start_time + self._time(budget.max_wall_time)
+
+    def restart_clock(self) -> None:
+        """Time spent waiting for a person is not the action's."""
+        self.deadline = max(self.deadline, workflow.now() + self._time(self._given.max_wall_time))
+
+    def exceeded(self, more: Spend) -> str | None:
+        """The limit that `more` would pass."""
+        self._extend()
+        if workflow.now() >= self.deadline:
+            return "max_wall_time"
+        return self._budget.exceeded_by(self.spent + more)
+
+    def _extend(self) -> None:
+        while self._desk.extensions:
+            added = self._desk.extensions.pop(0).over(self._given)
+            start = max(self.deadline, workflow.now())
+            self.deadline = start + self._time(added.pop("max_wall_time"))
+            limits = {name: getattr(self._budget, name) + more for name, more in added.items()}
+            self._budget = self._budget.model_copy(update=limits)
+
+    @staticmethod
+    def _time(seconds: float) -> timedelta:
+        return timedelta(seconds=seconds)

@@ -1,0 +1,251 @@
+"""The way to the send: look, approval, lock. A cancel or a budget may still end the run here."""
+
+from datetime import datetime
+
+from temporalio import workflow
+
+from firsthand.actions.interface import Ruling
+from firsthand.actions.report import Sent
+from firsthand.activities.actions.acting import ActionActivities
+from firsthand.activities.actions.messages import Look, Problem, Step
+from firsthand.core.budget import Spend
+from firsthand.core.stops import Stop
+from firsthand.core.times import short
+from firsthand.workflows.action.allowance import Allowance
+from firsthand.workflows.action.calls import call
+from firsthand.workflows.action.claim import Claim
+from firsthand.workflows.action.state import Again, Standing, State, Stopped
+from firsthand.workflows.steps import StepFailed
+from firsthand.workflows.waiting import BackOff, after, wait
+
+_QUIET_TRIES = 2  # before a target that gives no answer pauses the run
+_FIRST_LOOK_SECONDS = 3600  # the worker holds a look to the action's own limit
+
+
+class Approach:
+    def __init__(self, state: State, claim: Claim, allowance: Allowance) -> None:
+        self._state, self._desk = state, state.desk
+        self._claim, self._allowance = claim, allowance
+        self._ruling = Ruling.allow()
+        self._back_off: BackOff | None = None
+        self._failures = 0
+        self._obstacle = ""
+        self._reminders = 0
+
+    async def look(self) -> bool:
+        """Look up, observe, rules. False if the key has been sent before."""
+        state = self._state
+        if self._desk.run_id:  # whatever else happens, the first look is taken
+            await self.spend(Spend(steps=1))
+        look = await self._ask()
+        if look.earlier or look.receipt:
+            self._take_over(look)
+            return False
+        if look.problem:
+            await self._no_answer(look.problem)
+        self._failures, self._back_off = 0, None
+        assert look.ruling
+        state.done += ["look up the key", "check the rules"]
+        if not state.wanted:
+            raise Stopped(Stop.CANCELLED, "The run was ended from outside before it took effect.")
+        changed = state.seen and state.seen.identity != look.seen.identity
+        state.seen, self._ruling = look.seen, look.ruling
+        if look.ruling.decision == "deny":
+            raise Stopped(Stop.FAILED, look.ruling.reason)
+        if changed:
+            reason = f"{state.order.resource} is no longer what it was when this was asked for."
+            raise Stopped(Stop.FAILED, reason, "Look at it again, and make a new request.")
+        if look.ruling.decision == "ask":
+            state.rule = look.ruling.reason
+        self._halt()
+        return True
+
+    @property
+    def needs_approval(self) -> bool:
+        return self._ruling.decision == "ask" and not self._desk.is_approved()
+
+    async def approval(self) -> None:
+        state, desk = self._state, self._desk
+        if state.order.request.dry_run:
+            would = f"A dry run, so nothing was done. The rules allow: {state.order.what}."
+            if self.needs_approval:
+                raise Stopped(Stop.NEEDS_APPROVAL, f"{would} {self._ruling.reason}")
+            raise Stopped(Stop.CANCELLED, would)
+        if self.needs_approval:
+            await self._await_approval()
+        desk.asking = desk.expires_at = None
+
+    async def lock(self) -> None:
+        state, back_off = self._state, BackOff(first=2)
+        state.working("It takes the lock.")
+        self._desk.woken = False
+        while obstacle := await self._claim.ask():
+            self._obstacle = obstacle
+            state.note(obstacle)
+            state.working(obstacle)
+            until = min(back_off.next(), after(60), self._allowance.deadline)
+            await wait(lambda: self._desk.woken or self._desk.cancelled, until)
+            self._desk.woken = False
+            await self.spend(Spend())
+        self._obstacle = ""
+
+    async def spend(self, cost: Spend) -> None:
+        self._halt()
+        if limit := self._allowance.exceeded(cost):
+            await self._exhausted(limit)
+        self._allowance.spent += cost
+
+    async def turned_away(self, problem: Problem) -> None:
+        """The first send certainly did nothing."""
+        assert self._state.terms
+        traits = self._state.terms.traits
+        if problem.failure.is_final or not problem.resend:
+            raise Stopped(Stop.FAILED, problem.message)
+        await self._claim.release()
+        self._obstacle = problem.message
+        await self.spend(Spend(retries=0 if problem.ours else 1))
+        seconds = max(traits.poll_seconds, 2 ** min(self._allowance.spent.retries, 6) / 2)
+        await wait(lambda: self._desk.cancelled, after(seconds))
+        raise Again
+
+    def _halt(self) -> None:
+        if rejection := self._desk.rejection:
+            note = f": {rejection.note}" if rejection.note else "."
+            raise Stopped(Stop.FAILED, f"{rejection.by} rejected it{note}")
+        if self._desk.cancelled:
+            raise Stopped(Stop.CANCELLED, "It was cancelled before anything was done.")
+
+    async def _ask(self) -> Look:
+        """Until one look has answered, nothing is known of earlier runs, so nothing may end."""
+        state, back_off = self._state, BackOff()
+        state.working("It looks up the key and checks the rules.")
+        while True:
+            seconds = state.terms.traits.seconds + 60 if state.terms else _FIRST_LOOK_SECONDS
+            try:
+                look = await call(
+                    ActionActivities.look,
+                    Step.model_validate(state.step("look")),
+                    "look up the key, observe, and apply the rules",
+                    seconds=seconds,
+                )
+            except StepFailed as failure:
+                state.note(str(failure))
+                await wait(lambda: False, back_off.next())
+            else:
+                self._desk.run_id = look.run_id
+                state.adopt(look.terms, look.problem)
+                return look
+
+    def _take_over(self, look: Look) -> None:
+        state, now = self._state, workflow.now()
+        if look.receipt and look.receipt.differs:
+            state.binds_key = False
+            reason = f"This key was used for something else: {look.receipt.differs}."
+            raise Stopped(Stop.FAILED, reason, "Use a new key for a new request.")
+        state.repeat = True
+        state.note(
+            "This key has been sent before.", look.receipt.request_id if look.receipt else None
+        )
+        state.sent = look.earlier or Sent(
+            first=now,
+            deadline=now,
+            traits=look.terms.traits,
+            resend=False,
+            requester=state.order.request.requester,
+            receipt=look.receipt,
+        )
+        if look.earlier:
+            state.seen = look.earlier.seen
+            self._desk.approval = look.earlier.approval
+            self._desk.attestation = look.earlier.attestation
+            if look.earlier.effect == "unknown":
+                self._claim.open()
+
+    async def _no_answer(self, problem: Problem) -> None:
+        state, desk = self._state, self._desk
+        if problem.failure.is_final:
+            raise Stopped(Stop.FAILED, problem.message)
+        await self._claim.release()
+        self._halt()
+        reason = f"{state.order.scope} gives no answer, and this run has sent nothing. "
+        reason += problem.message
+        if self._allowance.exceeded(Spend()) == "max_wall_time":
+            raise Stopped(Stop.UNKNOWN, reason, "When it is back, submit the same key again.")
+        self._failures += 1
+        self._back_off = self._back_off or BackOff()
+        until = min(self._back_off.next(), self._allowance.deadline)
+        desk.woken = False
+        if self._failures <= _QUIET_TRIES:
+            await wait(lambda: desk.cancelled, until)
+        else:
+            needs = "It goes on by itself when there is an answer, unless it is cancelled."
+            standing = Standing(Stop.UNKNOWN, reason, needs, until)
+            await state.rest(standing, lambda: desk.woken or desk.cancelled)
+            if desk.woken:
+                self._allowance.restart_clock()
+            elif workflow.now() >= self._allowance.deadline:
+                raise Stopped(Stop.UNKNOWN, reason, "When it is back, submit the same key again.")
+        self._allowance.spent += Spend(steps=-1)  # waiting for an answer is bounded by time alone
+        raise Again
+
+    async def _await_approval(self) -> None:
+        state, desk = self._state, self._desk
+        first = desk.asking is None
+        expires = desk.expires_at or after(desk.policy.expiry_minutes * 60)
+        desk.asking, desk.expires_at, desk.woken = "approval", expires, False
+        if first:
+            state.note(f"It asks for approval. {self._ruling.reason}")
+            await state.record("approval", self._asking(expires))
+
+        def answered() -> object:
+            return desk.approval or desk.rejection or desk.cancelled or desk.woken
+
+        while not answered() and workflow.now() < expires:
+            standing = self._asking(expires)
+            await state.rest(standing, answered)
+            if standing.wakes_at == expires:
+                break
+            if not answered() and workflow.now() < expires:
+                self._reminders += 1
+                state.note(f"Reminder {self._reminders}: it still waits for approval.")
+                await state.record("reminder")
+        self._halt()
+        self._allowance.restart_clock()
+        if desk.approval:
+            state.done.append("get approval")
+            state.note(f"{desk.approval.by} approved it.")
+            state.working(f"{desk.approval.by} approved it.")
+            await state.tell_followers()
+        elif desk.woken and workflow.now() < expires:
+            self._allowance.spent += Spend(steps=-1)
+            raise Again  # the rules or the policy may have changed
+        else:
+            reason = f"Nobody approved it before {short(expires)}. {self._ruling.reason}"
+            raise Stopped(Stop.NEEDS_APPROVAL, reason, "Submit the same key to ask again.")
+
+    def _asking(self, expires: datetime) -> Standing:
+        policy, requester = self._desk.policy, self._state.order.request.requester
+        who = " or ".join(policy.approvers or policy.keys) or "Someone"
+        who += "" if policy.allow_self else f" (not {requester})"
+        # Each reminder waits twice as long as the last, so that a long expiry stays cheap.
+        remind = min(policy.remind_minutes * 2 ** min(self._reminders, 20), policy.expiry_minutes)
+        needs = f"{who} must approve or reject it before {short(expires)}."
+        wakes = min(after(remind * 60), expires)
+        return Standing(Stop.NEEDS_APPROVAL, self._ruling.reason, needs, wakes, expires)
+
+    async def _exhausted(self, limit: str) -> None:
+        state, desk = self._state, self._desk
+        assert state.terms
+        await self._claim.release()
+        reason = f"The budget {limit} ran out, and nothing was done. {self._obstacle}".strip()
+        state.note(reason)
+        end = after(state.terms.grace_minutes * 60)
+        needs = f"Extend the budget before {short(end)}, or cancel the run."
+        standing = Standing(Stop.BUDGET_EXHAUSTED, reason, needs, end, end)
+        await state.rest(standing, lambda: desk.extensions or desk.cancelled)
+        self._halt()
+        if not desk.extensions:
+            raise Stopped(Stop.BUDGET_EXHAUSTED, reason, "Submit the same key to try again.")
+        if limit != "max_wall_time":
+            self._allowance.restart_clock()
+        raise Again

@@ -1,0 +1,44 @@
+"""A run's details in the Temporal UI: what will happen, why it waits, and what to send."""
+
+import json
+
+from firsthand.actions.report import ActionReport
+from firsthand.core.stops import Stop
+from firsthand.core.text import markdown
+
+
+def details(report: ActionReport, run: str) -> str:
+    state = "Running" if report.open and not report.wakes_at else report.status
+    lines = [
+        f"**{state}**: {markdown(report.reason, 1000)}",
+        f"- Action: {markdown(report.what, 1000)}\n"
+        f"- Asked by {markdown(report.requester)}, with the key {markdown(report.key)}\n"
+        f"- Effect: {report.effect}",
+    ]
+    lines += [f"Note: {markdown(report.note, 500)}"] if report.note else []
+    if report.wakes_at:
+        lines += _signals(report, run)
+    lines += [
+        f"Refused as {attempt.refused}: {markdown(attempt.signal)} from "
+        f"{markdown(attempt.by or 'nobody')}. {markdown(attempt.why)}"
+        for attempt in [attempt for attempt in report.attempts if attempt.refused][-3:]
+    ]
+    return "\n\n".join(lines)
+
+
+def _signals(report: ActionReport, run: str) -> list[str]:
+    decision = {"request": report.request, "by": "YOUR NAME"}
+    if report.status is Stop.NEEDS_APPROVAL:
+        signal, data, hint = "approve", decision, "`approve` or `reject`"
+    elif report.status is Stop.BUDGET_EXHAUSTED:
+        signal, data, hint = "extend_budget", {"by": "YOUR NAME"}, "`extend_budget`"
+    elif report.effect == "unknown":
+        signal, data = "resolve", decision | {"effect": "applied or none", "note": "HOW YOU KNOW"}
+        hint = "`recheck` to ask again, or if you know what happened, `resolve`"
+    else:
+        return ["Send the signal `recheck` to ask again now."]
+    if "request" in data and report.policy and report.policy.keys:
+        return [f"It must be signed: `firsthand {signal} {report.run} --by NAME --sign KEY_FILE`."]
+    text = json.dumps(data)
+    command = f"temporal workflow signal --workflow-id {run} --name {signal} --input '{text}'"
+    return [f"Send the signal {hint}, with:", f"```json\n{text}\n```", f"```sh\n{command}\n```"]

@@ -1,0 +1,221 @@
+"""The send, and what follows it. Only evidence or a person ends an effect that is in doubt."""
+
+from datetime import datetime, timedelta
+from typing import NoReturn
+
+from temporalio import workflow
+
+from firsthand.actions.interface import Check, Failure
+from firsthand.actions.report import Sent
+from firsthand.activities.actions.acting import ActionActivities
+from firsthand.activities.actions.messages import Confirmation, Delivery, Problem, SentStep
+from firsthand.core.stops import Stop, decide
+from firsthand.core.times import short
+from firsthand.core.verdict import Verdict
+from firsthand.workflows.action.allowance import Allowance
+from firsthand.workflows.action.calls import StartAgain, call
+from firsthand.workflows.action.claim import Claim
+from firsthand.workflows.action.state import Again, Standing, State, Stopped
+from firsthand.workflows.steps import StepFailed
+from firsthand.workflows.waiting import BackOff, after, wait
+
+_QUIET_TRIES = 2  # before an effect in doubt pauses the run
+_MARGIN = 60  # seconds that an activity gets beyond the action's own limit
+
+
+class Settlement:
+    def __init__(self, state: State, claim: Claim, allowance: Allowance) -> None:
+        self._state, self._desk = state, state.desk
+        self._claim, self._allowance = claim, allowance
+        self._announced = self._escalated = False
+
+    @property
+    def _sent(self) -> Sent:
+        assert self._state.sent
+        return self._state.sent
+
+    async def execute(self) -> Problem | None:
+        """Gives the problem if the send certainly did nothing."""
+        state = self._state
+        assert state.terms and state.seen
+        state.sent = Sent(
+            first=workflow.now(),
+            deadline=workflow.now(),
+            traits=state.terms.traits,
+            seen=state.seen,
+            requester=state.order.request.requester,
+            approval=self._desk.approval,
+        )
+        self._desk.too_late = True
+        problem = await self._send("execute")
+        if problem and not problem.failure.may_have_acted:
+            state.sent, self._desk.too_late = None, False
+            return problem
+        state.done.append("send it")
+        return None
+
+    async def settle(self) -> NoReturn:
+        back_off, tries, refusal, resent = BackOff(), 0, None, False
+        self._desk.too_late, self._desk.asking, self._desk.expires_at = True, None, None
+        await wait(
+            lambda: False, after(0 if self._state.repeat else self._sent.traits.poll_seconds)
+        )
+        while True:
+            self._desk.woken = False
+            found = await self._confirm()
+            absent = not found.problem and not found.receipt
+            if found.check and found.check.verdict is not Verdict.UNKNOWN:
+                self._end_on_evidence(found.check)
+            self._end_if_attested()
+            if absent and self._sent.effect == "unknown":
+                self._end_if_nothing_can_land(found.at, refusal)
+                if not resent and self._may_resend():
+                    problem, resent = await self._send("send the same key again"), True
+                    # A 401 or a 429 now says nothing about the first send. A refusal does.
+                    refusal = problem if problem and problem.failure is Failure.REFUSED else None
+                    await wait(lambda: False, after(self._sent.traits.poll_seconds))
+                    continue
+            if self._desk.pending:
+                await self._claim.release()
+            tries, resent = tries + 1, False
+            until = back_off.next(self._sent.traits.poll_seconds)
+            if absent and self._sent.traits.fenced and self._sent.effect == "unknown":
+                self._state.working("It waits for the send's deadline, after which none can land.")
+                await wait(lambda: False, min(until, max(self._sent.deadline, after(0.5))))
+            elif tries <= _QUIET_TRIES and not self._desk.pending:
+                await wait(lambda: False, until)
+            else:
+                await self._pause(self._doubt(found), until)
+
+    async def _send(self, summary: str) -> Problem | None:
+        state = self._state
+        assert state.terms
+        state.update_sent(deadline=after(state.terms.send_seconds))
+        state.note(f"It is sent as {state.order.operation}.")
+        state.working("It is being carried out.")
+        try:
+            delivery = await call(
+                ActionActivities.execute,
+                SentStep.model_validate(state.step("execute") | {"sent": self._sent}),
+                summary,
+                seconds=self._sent.traits.seconds + _MARGIN,
+                attempts=1,
+            )
+        except StepFailed as failure:
+            delivery = Delivery(problem=Problem(failure=Failure.TIMEOUT, message=str(failure)))
+        if receipt := delivery.receipt:
+            state.note(f"The target answered with {receipt.ref}.", receipt.request_id)
+            state.update_sent(receipt=receipt)
+        elif problem := delivery.problem:
+            state.tried(problem)
+            state.update_sent(resend=problem.resend or not problem.failure.may_have_acted)
+        return delivery.problem
+
+    async def _confirm(self) -> Confirmation:
+        state = self._state
+        assert state.terms
+        state.working("It reads back what happened.")
+        try:
+            found = await call(
+                ActionActivities.confirm,
+                SentStep.model_validate(state.step("confirm") | {"sent": self._sent}),
+                "verify by a fresh read",
+                seconds=self._sent.traits.seconds + _MARGIN,
+            )
+        except StepFailed as failure:
+            problem = Problem(failure=Failure.TRANSIENT, message=str(failure))
+            found = Confirmation(terms=state.terms, at=workflow.now(), problem=problem)
+        state.adopt(found.terms, found.problem)
+        if found.receipt and not self._sent.receipt:
+            state.note(f"A lookup found it, as {found.receipt.ref}.", found.receipt.request_id)
+            state.update_sent(receipt=found.receipt)
+        if found.check:
+            state.verified(found.check)
+            self._desk.pending = found.check.queued
+        return found
+
+    def _end_on_evidence(self, check: Check) -> NoReturn:
+        state = self._state
+        state.done.append("verify by a fresh read")
+        state.update_sent(effect=check.effect, attestation=None)
+        status = decide(
+            goals=check.verdict, rules=Verdict.PASS, evidence=Verdict.PASS, effect=check.effect
+        )
+        before = "It had been done before, and was not repeated. "
+        repeated = state.repeat and check.effect == "applied"
+        raise Stopped(status, (before if repeated else "") + check.reason)
+
+    def _end_if_attested(self) -> None:
+        said = self._desk.attestation
+        if not said or not said.effect:
+            return
+        if said.effect == "none" and self._desk.pending:
+            self._desk.attestation = None
+            self._state.note(f"{said.by}'s word is set aside: the target shows it as pending.")
+            return
+        self._state.update_sent(effect=said.effect, attestation=said)
+        goals = Verdict.PASS if said.effect == "applied" else Verdict.FAIL
+        status = decide(goals=goals, rules=Verdict.PASS, evidence=Verdict.PASS, effect=said.effect)
+        what = "it took effect" if said.effect == "applied" else "nothing happened"
+        note = f": {said.note}" if said.note else "."
+        raise Stopped(status, f"Not verified, but attested by {said.by} that {what}{note}")
+
+    def _end_if_nothing_can_land(self, asked_at: datetime, refusal: Problem | None) -> None:
+        state = self._state
+        if refusal:
+            state.sent = None
+            raise Stopped(Stop.FAILED, refusal.message)
+        if self._sent.traits.fenced and asked_at > self._sent.deadline:
+            state.note("The target has no record of it, and its deadline has passed.")
+            state.sent, state.repeat, self._desk.too_late = None, False, False
+            self._desk.asking = None
+            raise Again
+
+    def _may_resend(self) -> bool:
+        """Only if the target will still know the key when this send has run its course."""
+        sent, terms = self._sent, self._state.terms
+        assert terms
+        age = (workflow.now() - sent.first).total_seconds()
+        safe = age + terms.send_seconds + sent.traits.seconds < sent.traits.dedupe_seconds
+        return safe and sent.resend and not sent.traits.fenced and not self._desk.attestation
+
+    def _doubt(self, found: Confirmation) -> str:
+        if found.check:
+            return found.check.reason
+        if found.problem:
+            return f"It was sent, and {self._state.order.scope} can't say what became of it. " + (
+                found.problem.message
+            )
+        again = "" if self._may_resend() else " Sending it again would not be safe, or not help."
+        return f"It was sent at {short(self._sent.first)}, and may yet take effect.{again}"
+
+    async def _pause(self, reason: str, until: datetime) -> None:
+        state, desk = self._state, self._desk
+        assert state.terms
+        applied = self._sent.effect == "applied"
+        given_up = desk.cancelled or workflow.now() >= self._allowance.deadline
+        if state.order.request.dry_run or (applied and given_up):
+            raise Stopped(Stop.UNKNOWN, reason)
+        if applied:  # by an earlier run, so nothing hangs on the answer
+            standing = Standing(Stop.UNKNOWN, reason, "It asks again by itself.", until)
+            await state.rest(standing, lambda: desk.woken or desk.cancelled)
+            return
+        desk.asking = None if desk.attestation else "resolution"
+        escalates = self._sent.first + timedelta(minutes=state.terms.escalate_minutes)
+        overdue = workflow.now() >= escalates
+        needs = (
+            "Escalated: look at the target, and resolve the run."
+            if overdue
+            else "It asks again by itself. Don't repeat it under another key."
+        )
+        standing = Standing(
+            Stop.UNKNOWN, reason, needs, until if overdue else min(until, escalates)
+        )
+        if not self._announced or overdue != self._escalated:
+            self._announced, self._escalated = True, overdue
+            state.note(needs if overdue else reason)
+            await state.record("escalation" if overdue else "unknown", standing)
+        await state.rest(standing, lambda: desk.woken or desk.attestation)
+        if workflow.info().is_continue_as_new_suggested() and not desk.attestation:
+            await state.record("unknown")
+            raise StartAgain

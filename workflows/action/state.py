@@ -1,0 +1,224 @@
+"""What one run knows, and how it tells Temporal, its callers and the audit."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import datetime
+from typing import NamedTuple
+
+from temporalio import workflow
+
+from firsthand.actions.interface import Check, Observation
+from firsthand.actions.report import MEMO, ActionReport, Event, Sent, Slate, Verification
+from firsthand.actions.request import Order
+from firsthand.activities.actions.acting import ActionActivities
+from firsthand.activities.actions.messages import Occasion, Problem, RecordInput, Step, Terms
+from firsthand.core.stops import Effect, Stop
+from firsthand.core.text import one_line
+from firsthand.workflows.action.calls import call
+from firsthand.workflows.action.desk import Desk
+from firsthand.workflows.action.details import details
+from firsthand.workflows.steps import StepFailed
+from firsthand.workflows.waiting import wait
+
+REPORT = "firsthand.report"  # the signal that followers get
+_MAX_EVENTS = 60
+
+
+class Standing(NamedTuple):
+    """Where a run stands. Without `wakes_at` it is at work, or has ended."""
+
+    status: Stop
+    reason: str
+    needs: str | None = None
+    wakes_at: datetime | None = None
+    expires_at: datetime | None = None
+
+
+class Stopped(Exception):
+    def __init__(self, status: Stop, reason: str, needs: str | None = None) -> None:
+        self.standing = Standing(status, reason, needs)
+
+
+class Again(Exception):
+    """Nothing has been sent. Give up the lock, and go back to the first look."""
+
+
+class State:
+    def __init__(self, order: Order) -> None:
+        self.order = order
+        self.desk = Desk(order.request)
+        self.standing = Standing(Stop.UNKNOWN, "It is still running.")
+        self.terms: Terms | None = None
+        self.wanted = order.wanted
+        self.binds_key = True
+        self.sent: Sent | None = None
+        self.repeat = False
+        self.seen: Observation | None = None
+        self.rule: str | None = None
+        self.claim = 0
+        self.done: list[str] = []
+        self.followers = dict.fromkeys(order.followers, "")  # with what each was last told
+        self._verification: Verification | None = None
+        self._request_ids: dict[str, None] = {}
+        self._events: list[Event] = []
+        self._tried: dict[str, None] = {}
+        self._records = 0
+        self._slate: Slate | None = None
+
+    @property
+    def effect(self) -> Effect:
+        return self.sent.effect if self.sent else "none"
+
+    def step(self, name: str) -> dict[str, object]:
+        """The fields that each activity's input begins with."""
+        key = f"{self.order.operation}/{name}"
+        return dict(Step(key=key, order=self.order, run_id=self.desk.run_id or None))
+
+    def adopt(self, terms: Terms, problem: Problem | None) -> None:
+        """A worker that is set up for another target has no say, unless no other has spoken."""
+        if not self.terms or not (problem and problem.ours):
+            self.terms, self.desk.policy = terms, terms.policy
+        if problem:
+            self.tried(problem)
+
+    def note(self, text: str, request_id: str | None = None) -> None:
+        if request_id and len(self._request_ids) < _MAX_EVENTS:
+            self._request_ids[request_id] = None
+        if not self._events or self._events[-1].text != one_line(text):
+            self._events.append(Event(at=workflow.now(), text=one_line(text)))
+        if len(self._events) > _MAX_EVENTS:
+            del self._events[_MAX_EVENTS // 2]
+
+    def tried(self, problem: Problem) -> None:
+        text = f"{problem.failure}: {problem.message}"
+        self.note(text, problem.request_id)
+        if len(self._tried) < 10:
+            self._tried[text] = None
+
+    def update_sent(self, **fields: object) -> None:
+        assert self.sent
+        for request_id in self.sent.request_ids:
+            self._request_ids[request_id] = None
+        fields["request_ids"] = tuple(self._request_ids)[:10]
+        self.sent = self.sent.model_copy(update=fields)
+
+    def verified(self, check: Check) -> None:
+        self.note(check.reason, check.request_id)
+        self._verification = Verification(
+            at=workflow.now(),
+            source=self.order.scope,
+            resource=self.order.resource,
+            requester=self.order.request.requester,
+            version=check.version,
+            facts=check.facts,
+        )
+
+    def report(self, open: bool = True) -> ActionReport:
+        order, desk, sent = self.order, self.desk, self.sent
+        receipt = sent and sent.receipt
+        succeeded = self.standing.status is Stop.SUCCEEDED
+        return ActionReport.of(
+            order.request,
+            **self.standing._asdict(),
+            run=workflow.info().workflow_id,
+            run_id=desk.run_id,
+            open=open,
+            effect=self.effect,
+            done=tuple(dict.fromkeys(self.done)),
+            not_done=() if succeeded else (order.what,),
+            tried=tuple(self._tried),
+            retry_safe=self.effect != "unknown",
+            what=order.what,
+            resource=order.resource,
+            operation=order.operation,
+            repeat=self.repeat,
+            provider_ref=receipt and receipt.ref,
+            policy=self.terms and self.terms.policy,
+            rule=self.rule,
+            approval=desk.approval,
+            attestation=sent and sent.attestation,
+            attempts=tuple(desk.attempts),
+            request_ids=tuple(self._request_ids),
+            observed=self.seen,
+            committed_version=receipt and receipt.version,
+            verification=self._verification,
+            events=tuple(self._events),
+        )
+
+    def publish(self, standing: Standing | None = None) -> None:
+        """The memo is written in the same transaction as whatever the workflow does next."""
+        self.standing = standing or self.standing
+        shown = self.standing.wakes_at or self.desk.ended
+        slate = Slate.of(self.order).model_copy(
+            update={
+                "effect": self.effect,
+                "claim": self.claim,
+                "sent": self.sent,
+                "paused": self.standing.wakes_at is not None,
+                "expires_at": self.standing.expires_at,
+            }
+            | ({"status": self.standing.status, "reason": self.standing.reason} if shown else {})
+            | ({"earlier": None} if self.desk.run_id else {})
+            | ({} if self.binds_key else {"request": None})
+        )
+        if slate != self._slate:
+            self._slate = slate
+            workflow.upsert_memo({MEMO: slate})
+        self.show()
+
+    def show(self) -> None:
+        workflow.set_current_details(details(self.report(), workflow.info().workflow_id))
+
+    def working(self, doing: str) -> None:
+        self.publish(Standing(Stop.UNKNOWN, doing))
+
+    async def rest(self, standing: Standing, condition: Callable[[], object]) -> None:
+        """Pauses until `standing.wakes_at`, or until the condition holds."""
+        assert standing.wakes_at
+        self.publish(standing)
+        while not condition() and workflow.now() < standing.wakes_at:
+            await self.tell_followers()
+            await wait(lambda: condition() or self.untold(), standing.wakes_at)
+            if not self.untold():
+                return
+
+    def untold(self, open: bool = True) -> list[str]:
+        news = self._news(open)
+        return [name for name, told in self.followers.items() if told != news]
+
+    def _news(self, open: bool) -> str:
+        return f"{open} {self.standing.status} {self.standing.reason}"
+
+    async def tell_followers(self, open: bool = True) -> None:
+        if not (names := self.untold(open)):
+            return
+        report = self.report(open)
+        self.followers.update(dict.fromkeys(names, self._news(open)))
+        results = await asyncio.gather(
+            *(workflow.get_external_workflow_handle(n).signal(REPORT, report) for n in names),
+            return_exceptions=True,
+        )
+        for name, result in zip(names, results, strict=True):
+            if isinstance(result, BaseException):  # it has ended
+                self.followers.pop(name, None)
+
+    async def record(self, occasion: Occasion, standing: Standing | None = None) -> str | None:
+        """Gives the reason if it could not be done."""
+        if self.order.request.dry_run:
+            return None
+        self._records += 1
+        report = self.report(open=occasion != "stop")
+        given = RecordInput.model_validate(
+            self.step(f"record/{occasion}")
+            | {
+                "occasion": occasion,
+                "number": self._records,
+                "report": report.model_copy(update=standing._asdict() if standing else {}),
+            }
+        )
+        try:
+            await call(ActionActivities.record, given, f"record the {occasion}", seconds=70)
+        except StepFailed as failure:
+            self.note(f"The {occasion} could not be recorded: {failure}")
+            return str(failure)
+        return None

@@ -1,0 +1,155 @@
+"""diagnose → submit the proposed action → follow it → collect again"""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.exceptions import ChildWorkflowError, FailureError
+
+from firsthand.actions.approvals import Attempt
+from firsthand.actions.fixes import Fix
+from firsthand.actions.report import MEMO, ActionReport, Slate
+from firsthand.actions.request import ActionRequest, Name, digest
+from firsthand.core.budget import Budget
+from firsthand.core.stops import Stop
+from firsthand.core.text import markdown, one_line
+from firsthand.core.value import Value
+from firsthand.diagnosis.report import Diagnosis, Proposal
+from firsthand.workflows.action.details import details
+from firsthand.workflows.action.state import REPORT
+from firsthand.workflows.action.workflow import STATUS
+from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
+from firsthand.workflows.submit import Caller
+from firsthand.workflows.waiting import after, through_cancel, wait
+
+NAME = "firsthand.fix"
+STAGES = ("/before", "/after", "/again")  # what the ids of its diagnoses end with
+_SETTLE_SECONDS = 3
+
+
+class FixRequest(Value):
+    format: int = 1
+    diagnosis: DiagnoseRequest
+    requester: Name
+
+
+@workflow.defn(name=NAME)
+class FixWorkflow:
+    @workflow.init
+    def __init__(self, request: FixRequest) -> None:
+        self._request = request
+        self._fix = Fix.model_validate(dict(self._unanswered("It is being diagnosed.")))
+        self._caller: Caller | None = None
+        self._cancellable: str | None = None
+        self._cancelled = False
+        self._unheard: list[Attempt] = []
+
+    @workflow.run
+    async def run(self, request: FixRequest) -> Fix:
+        await through_cancel(self._close_the_loop(), self._cancel)
+        return self._report(open=False)
+
+    async def _close_the_loop(self) -> None:
+        before = await self._diagnose(STAGES[0], self._request.diagnosis.budget)
+        self._fix = Fix.model_validate(dict(before) | {"run": workflow.info().workflow_id})
+        if self._cancelled:
+            reason = "It was cancelled before anything was done."
+            self._fix = self._fix.model_copy(update={"status": Stop.CANCELLED, "reason": reason})
+        elif not before.proposal:
+            self._fix = self._fix.without_action()
+        elif (await self._act(before.proposal)).status is Stop.SUCCEEDED:
+            # With no tokens, so that the model isn't asked.
+            budget = self._request.diagnosis.budget.model_copy(update={"max_tokens": 0})
+            fix = self._fix.judged(await self._diagnose(STAGES[1], budget))
+            if fix.status is not Stop.SUCCEEDED:
+                await wait(lambda: False, after(_SETTLE_SECONDS))
+                fix = self._fix.judged(await self._diagnose(STAGES[2], budget))
+            self._fix = fix
+
+    async def _diagnose(self, stage: str, budget: Budget) -> Diagnosis:
+        request = self._request.diagnosis.model_copy(update={"budget": budget})
+        name = workflow.info().workflow_id + stage
+        try:
+            child = await workflow.start_child_workflow(DiagnoseWorkflow.run, request, id=name)
+            self._cancellable = name if stage == STAGES[0] else None
+            return await child
+        except ChildWorkflowError:
+            return self._unanswered("The diagnosis was ended from outside.")
+
+    async def _act(self, proposal: Proposal) -> ActionReport:
+        diagnosis = self._request.diagnosis
+        alert = diagnosis.alert
+        request = ActionRequest(
+            action=proposal.action,
+            params=proposal.params | {"host": alert.host},
+            # The alert's occurrence, or with none, this run.
+            key=f"fix-{digest(alert.name, alert.labels, str(alert.starts_at or self._fix.run))}",
+            requester=self._request.requester,
+            note=f"{alert.name}: {self._fix.reason}",
+            budget=diagnosis.budget,
+        )
+        self._caller = Caller(request, self._mirror)
+        self._cancellable = (await self._caller.submit()).run
+        if self._cancelled:
+            self._cancel()
+        return await self._caller.result()
+
+    def _mirror(self) -> None:
+        assert self._caller and self._caller.report
+        action = self._caller.report
+        self._fix = fix = self._fix.with_action(action)
+        known = fix.model_dump(include={"status", "reason", "effect"})
+        slate = Slate(**known, what=action.what, paused=bool(fix.wakes_at), part=action.run)
+        workflow.upsert_memo({MEMO: slate})
+        workflow.set_current_details(details(action, fix.run))
+
+    def _cancel(self) -> None:
+        self._cancelled = True
+        if self._cancellable:
+            self._passing_on = asyncio.create_task(self._pass_on_cancel(self._cancellable))
+
+    @staticmethod
+    async def _pass_on_cancel(name: str) -> None:
+        with suppress(FailureError):
+            await workflow.get_external_workflow_handle(name).cancel()
+
+    def _unanswered(self, reason: str) -> Diagnosis:
+        info, alert = workflow.info(), self._request.diagnosis.alert
+        return Diagnosis(
+            run=info.workflow_id, status=Stop.UNKNOWN, reason=reason, alert=alert, at=workflow.now()
+        )
+
+    def _report(self, open: bool) -> Fix:
+        if not open:
+            workflow.set_current_details(
+                f"**{self._fix.status}**: {markdown(self._fix.reason, 999)}"
+            )
+        return self._fix.model_copy(update={"open": open, "attempts": tuple(self._unheard)})
+
+    @workflow.signal(name=REPORT)
+    def hear(self, report: ActionReport) -> None:
+        if self._caller:
+            self._caller.hear(report)
+
+    @workflow.signal(dynamic=True, unfinished_policy=workflow.HandlerUnfinishedPolicy.ABANDON)
+    async def pass_on(self, name: str, arguments: Sequence[RawValue]) -> None:
+        """The action judges and records them."""
+        action = self._fix.action
+        if action and action.open:
+            with suppress(FailureError):
+                handle = workflow.get_external_workflow_handle(action.run)
+                return await handle.signal(name, args=arguments)
+        attempt = Attempt(
+            at=workflow.now(),
+            signal=one_line(name, 40),
+            refused="late" if action else "early",
+            why="No action of this fix is open.",
+        )
+        self._unheard = [*self._unheard[-19:], attempt]
+        return None
+
+    @workflow.query(name=STATUS)
+    def status(self) -> Fix:
+        return self._report(open=True)

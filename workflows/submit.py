@@ -1,0 +1,118 @@
+"""What callers start. The action is no child of it, and so outlives any caller."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from temporalio import workflow
+
+from firsthand.actions.report import ActionReport
+from firsthand.actions.request import ActionRequest, Order
+from firsthand.activities.actions.messages import FollowInput, Problem, Submission, SubmitInput
+from firsthand.activities.actions.submitting import SubmitActivities
+from firsthand.activities.messages import Keyed
+from firsthand.core.stops import Stop
+from firsthand.workflows.action.calls import call
+from firsthand.workflows.action.state import REPORT
+from firsthand.workflows.steps import StepFailed
+from firsthand.workflows.waiting import BackOff, after, through_cancel, wait
+
+NAME = "firsthand.submit"
+_WORKERS_TRIED = 12  # on a queue whose workers serve different targets
+
+
+async def _call(
+    method: Callable[..., Awaitable[Submission]], given: Keyed, summary: str
+) -> Submission:
+    return await call(method, given, summary, seconds=25, attempts=1, heartbeats=False)
+
+
+class Caller:
+    """Submits one request, and keeps the latest report of its run."""
+
+    def __init__(self, request: ActionRequest, changed: Callable[[], None] = lambda: None) -> None:
+        self._request, self._changed = request, changed
+        self._order: Order | None = None
+        self.report: ActionReport | None = None
+
+    def hear(self, report: ActionReport) -> None:
+        if not self.report or self.report.open:
+            self.report = report
+            self._changed()
+
+    async def submit(self) -> ActionReport:
+        request, info = self._request, workflow.info()
+        given = SubmitInput(
+            key=f"{request.id}/submit",
+            request=request,
+            at=workflow.now(),
+            follower=info.workflow_id if request.wait else None,
+        )
+        back_off, tries, in_doubt = BackOff(), 0, False
+        while not self._order:
+            try:
+                found = await _call(SubmitActivities.submit, given, "submit the action")
+            except StepFailed:  # it may have started the run, so only an answer ends this
+                found, in_doubt = Submission(), True
+            self._order, tries = found.order, tries + 1
+            if found.report and not self.report:
+                self.hear(found.report)
+            if (problem := found.problem) and not in_doubt and self._gives_up(problem, tries):
+                self.hear(self._not_submitted(problem))
+                break
+            if not self._order:
+                quick = problem and problem.ours and not in_doubt
+                await wait(lambda: False, after(0.1) if quick else back_off.next())
+        assert self.report
+        return self.report
+
+    async def result(self) -> ActionReport:
+        back_off = BackOff(first=5)
+        while self.report and self.report.open and self._order:
+            await wait(lambda: self.report and not self.report.open, back_off.next())
+            if self.report.open:
+                given = FollowInput(
+                    key=f"{self._request.id}/follow", order=self._order, run_id=self.report.run_id
+                )
+                with suppress(StepFailed):
+                    found = await _call(SubmitActivities.follow, given, "check on the run")
+                    if found.report:
+                        self.hear(found.report)
+        assert self.report
+        return self.report
+
+    def _gives_up(self, problem: Problem, tries: int) -> bool:
+        most = _WORKERS_TRIED if problem.ours else self._request.budget.max_retries + 1
+        return problem.failure.is_final or tries >= most
+
+    def _not_submitted(self, problem: Problem) -> ActionReport:
+        refused = problem.failure.is_final or problem.ours
+        return ActionReport.of(
+            self._request,
+            run=workflow.info().workflow_id,
+            status=Stop.FAILED if refused else Stop.UNKNOWN,
+            reason=f"It was not submitted. {problem.message}",
+            needs=None if refused else "Submit the same key again later.",
+        )
+
+
+@workflow.defn(name=NAME)
+class SubmitWorkflow:
+    @workflow.init
+    def __init__(self, request: ActionRequest) -> None:
+        self._caller = Caller(request)
+
+    @workflow.run
+    async def run(self, request: ActionRequest) -> ActionReport:
+        def leave() -> None:
+            raise asyncio.CancelledError
+
+        return await through_cancel(self._serve(request), leave)
+
+    async def _serve(self, request: ActionRequest) -> ActionReport:
+        report = await self._caller.submit()
+        return await self._caller.result() if request.wait else report
+
+    @workflow.signal(name=REPORT)
+    def hear(self, report: ActionReport) -> None:
+        self._caller.hear(report)
