@@ -3,13 +3,15 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo test lint format bench wheel pin clean
+.PHONY: demo test lint format bench chaos wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
 
+# The system tests measure the machine, so they have it to themselves.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 4 --dist worksteal tests/actions tests/unit
+	$(BIN)/pytest tests/system
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -23,6 +25,9 @@ format: .venv/dev-installed
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/validation.py
+
+chaos: .venv/dev-installed
+	PYTHONPATH=tests:benchmarks $(BIN)/python -m chaos $(ARGS)
 
 wheel: .venv/dev-installed
 	$(BIN)/python -m build

@@ -10,6 +10,8 @@ from firsthand.embedded.server import embedded_server
 from support.cli import Cli
 from support.faults import Lab
 from support.model_server import ModelServer
+from support.office import Office
+from support.stripe_server import StripeServer
 
 settings.register_profile("steady", deadline=None, derandomize=True, max_examples=400)
 settings.register_profile("thorough", deadline=None, max_examples=10_000)
@@ -20,7 +22,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "steady"))
 def isolated(monkeypatch, tmp_path):
     """No test may reach the developer's own server, model, config or state."""
     for name in list(os.environ):
-        if name.startswith(("TEMPORAL_", "OPENAI_", "FIRSTHAND_")):
+        if name.startswith(("TEMPORAL_", "OPENAI_", "FIRSTHAND_", "STRIPE_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TEMPORAL_CONFIG_FILE", str(tmp_path / "no-temporal.toml"))
     monkeypatch.setenv("FIRSTHAND_HOME", str(tmp_path / "home"))
@@ -56,6 +58,20 @@ def model(monkeypatch):
         monkeypatch.setenv("FIRSTHAND_MODEL", "scripted")
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         yield server
+
+
+@pytest.fixture
+def stripe(monkeypatch):
+    with StripeServer() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+async def office(address, stripe):
+    async with Office(address) as found:
+        yield await found.open()
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import datetime
 
 from temporalio import workflow
 
@@ -15,7 +16,7 @@ from firsthand.core.stops import Stop
 from firsthand.workflows.action.calls import call
 from firsthand.workflows.action.state import REPORT
 from firsthand.workflows.steps import StepFailed
-from firsthand.workflows.waiting import BackOff, after, through_cancel, wait
+from firsthand.workflows.waiting import BackOff, through_cancel, wait
 
 NAME = "firsthand.submit"
 _WORKERS_TRIED = 12  # on a queue whose workers serve different targets
@@ -57,12 +58,12 @@ class Caller:
             self._order, tries = found.order, tries + 1
             if found.report and not self.report:
                 self.hear(found.report)
-            if (problem := found.problem) and not in_doubt and self._gives_up(problem, tries):
+            problem = found.problem
+            if problem and not in_doubt and self._gives_up(problem, tries, given.at):
                 self.hear(self._not_submitted(problem))
                 break
-            if not self._order:
-                quick = problem and problem.ours and not in_doubt
-                await wait(lambda: False, after(0.1) if quick else back_off.next())
+            if not self._order and (in_doubt or not (problem and problem.ours)):
+                await wait(lambda: False, back_off.next())
         assert self.report
         return self.report
 
@@ -81,9 +82,13 @@ class Caller:
         assert self.report
         return self.report
 
-    def _gives_up(self, problem: Problem, tries: int) -> bool:
-        most = _WORKERS_TRIED if problem.ours else self._request.budget.max_retries + 1
-        return problem.failure.is_final or tries >= most
+    def _gives_up(self, problem: Problem, tries: int, since: datetime) -> bool:
+        budget = self._request.budget
+        if problem.failure.is_final or problem.ours:
+            return problem.failure.is_final or tries >= _WORKERS_TRIED
+        if self._request.wait:
+            return (workflow.now() - since).total_seconds() > budget.max_wall_time
+        return tries > budget.max_retries
 
     def _not_submitted(self, problem: Problem) -> ActionReport:
         refused = problem.failure.is_final or problem.ours

@@ -49,11 +49,15 @@ def open_report(order: Order, run_id: str, slate: Slate) -> ActionReport:
     )
 
 
+def _is_over(slate: Slate) -> bool:
+    expired = slate.expires_at is not None and slate.expires_at <= datetime.now(UTC)
+    return expired or (slate.ended and not slate.paused)
+
+
 async def _latest(client: Client, order: Order) -> runs.Run | None:
     last = await runs.find(client, order.run)
-    expires = last and last.running and last.slate.expires_at
-    if last and expires and expires <= datetime.now(UTC):
-        # Its timer has been waiting for a worker. Let it end, rather than join it as it does.
+    if last and last.running and _is_over(last.slate):
+        # Its timer may have been waiting for a worker. Let it end, rather than join it as it does.
         with suppress(TimeoutError, WorkflowFailureError):
             handle = client.get_workflow_handle(
                 order.run, run_id=last.run_id, result_type=ActionReport

@@ -19,8 +19,9 @@ SPIN = "while True: sum(range(10**5))"
 
 
 class Lab(ExitStack):
-    def __init__(self):
+    def __init__(self, seconds=90):
         super().__init__()
+        self.seconds = seconds
         # Not under pytest's folder, which other users can't enter.
         self.folder = Path(tempfile.mkdtemp(prefix="firsthand-lab-"))
         self.folder.chmod(0o755)
@@ -28,7 +29,7 @@ class Lab(ExitStack):
 
     def run(self, *command, cgroup=None):
         def enter():
-            signal.alarm(90)  # so that it ends even if the tests are killed
+            signal.alarm(self.seconds)  # so that it ends even if the tests are killed
             if cgroup:
                 (cgroup / "cgroup.procs").write_text(str(os.getpid()))
 

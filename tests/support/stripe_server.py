@@ -94,6 +94,7 @@ class StripeServer:
             "currency": self.charges[charge]["currency"],
             "status": status,
             "metadata": metadata or {},
+            "created": time.time(),
         }
         self.refunds.append(refund)
         return refund

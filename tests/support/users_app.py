@@ -1,5 +1,6 @@
 """A user's own Temporal application, with a type that needs their own converter."""
 
+import zlib
 from datetime import timedelta
 
 from temporalio import activity, workflow
@@ -8,9 +9,10 @@ from temporalio.converter import (
     CompositePayloadConverter,
     DefaultPayloadConverter,
     EncodingPayloadConverter,
+    PayloadCodec,
 )
 
-from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow
+from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow, Refund, run_action
 
 
 class Complex(EncodingPayloadConverter):
@@ -30,6 +32,17 @@ class Converter(CompositePayloadConverter):
         super().__init__(Complex(), *DefaultPayloadConverter.default_encoding_payload_converters)
 
 
+class Squeeze(PayloadCodec):
+    async def encode(self, payloads):
+        return [
+            Payload(metadata={"encoding": b"squeezed"}, data=zlib.compress(p.SerializeToString()))
+            for p in payloads
+        ]
+
+    async def decode(self, payloads):
+        return [Payload.FromString(zlib.decompress(p.data)) for p in payloads]
+
+
 @activity.defn
 async def collect(pid: int) -> complex:
     return complex(pid, 1)
@@ -46,3 +59,12 @@ class Triage:
         return await workflow.execute_activity(
             collect, pid, start_to_close_timeout=timedelta(seconds=10)
         )
+
+
+@workflow.defn
+class Return:
+    @workflow.run
+    async def run(self, charge: str) -> str:
+        asked = Refund(payment=charge, amount=3000, currency="USD", provider="stripe")
+        report = await run_action(asked, key=f"return-{charge}", requester="shop")
+        return f"{report.status} {report.provider_ref}"

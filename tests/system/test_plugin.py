@@ -4,14 +4,12 @@ import asyncio
 import os
 import sys
 import uuid
-import zlib
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from temporalio.api.common.v1 import Payload
 from temporalio.client import Client
-from temporalio.converter import DataConverter, PayloadCodec
+from temporalio.converter import DataConverter
 from temporalio.worker import Worker
 
 from firsthand import (
@@ -33,20 +31,11 @@ from support.temporal import diagnose, started
 ELSEWHERE = Alert(name="HighCPU", host="elsewhere.invalid")
 
 
-class Squeeze(PayloadCodec):
-    async def encode(self, payloads):
-        return [
-            Payload(metadata={"encoding": b"squeezed"}, data=zlib.compress(p.SerializeToString()))
-            for p in payloads
-        ]
-
-    async def decode(self, payloads):
-        return [Payload.FromString(zlib.decompress(p.data)) for p in payloads]
-
-
 async def test_one_line_keeps_the_users_converter_codec_and_activities(address, tmp_path):
     converter = replace(
-        DataConverter.default, payload_converter_class=users_app.Converter, payload_codec=Squeeze()
+        DataConverter.default,
+        payload_converter_class=users_app.Converter,
+        payload_codec=users_app.Squeeze(),
     )
     client = await Client.connect(address, data_converter=converter, plugins=[FirsthandPlugin()])
     name, folder = uuid.uuid4().hex, scenes.record(tmp_path / "r", scenes.hog_scene())

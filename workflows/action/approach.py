@@ -179,7 +179,7 @@ class Approach:
             await wait(lambda: desk.cancelled, until)
         else:
             needs = "It goes on by itself when there is an answer, unless it is cancelled."
-            standing = Standing(Stop.UNKNOWN, reason, needs, until)
+            standing = Standing(Stop.UNKNOWN, reason, needs, until, self._allowance.deadline)
             await state.rest(standing, lambda: desk.woken or desk.cancelled)
             if desk.woken:
                 self._allowance.restart_clock()

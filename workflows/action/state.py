@@ -155,6 +155,7 @@ class State:
                 "claim": self.claim,
                 "sent": self.sent,
                 "paused": self.standing.wakes_at is not None,
+                "ended": self.desk.ended,
                 "expires_at": self.standing.expires_at,
             }
             | ({"status": self.standing.status, "reason": self.standing.reason} if shown else {})

@@ -118,6 +118,7 @@ class ActionWorkflow:
             state.followers.update(dict.fromkeys(attachment.followers, ""))
         if attachment.wanted:
             state.wanted = state.desk.woken = True
+            self._allowance.restart_clock()
 
     @workflow.query(name=STATUS)
     def status(self) -> ActionReport:

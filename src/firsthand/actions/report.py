@@ -94,6 +94,7 @@ class Slate(Value):
     reason: str = "It is still running."
     effect: Effect = "none"
     paused: bool = False
+    ended: bool = False  # it has its result, and only the record is left to write
     expires_at: datetime | None = None
     claim: int = 0  # the number of its open claim on the lock
     sent: Sent | None = None

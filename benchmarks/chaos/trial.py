@@ -1,0 +1,144 @@
+"""One trial: submit everything under faults, let it settle, and judge."""
+
+import asyncio
+import random
+import sys
+import textwrap
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from chaos import books, workload
+from chaos.callers import QUEUE, Callers
+from chaos.cluster import Cluster
+from chaos.plain import PlainCallers
+from firsthand.embedded import binary
+from support.faults import Lab
+from support.stripe_server import StripeServer
+
+KEY_SECONDS = 150  # Stripe's 24 hours, shortened so that keys are forgotten during a trial
+_AT_ONCE, _SLOT_SECONDS = 8, 20
+_CONFIG = f"""
+    [actions]
+    task_queue = "{QUEUE}"
+    send_seconds = 10
+    grace_minutes = 0.05
+    [stripe]
+    key_hours = {(KEY_SECONDS - 10) / 3600}
+    timeout_seconds = 3
+"""
+
+
+@dataclass
+class Outcome:
+    violations: dict[str, list[str]]
+    stops: Counter[str]
+    faults: Counter[str]
+    open: list[str]
+    seconds: float
+
+    @property
+    def definite(self) -> float:
+        return 1 - self.stops["UNKNOWN"] / self.stops.total()
+
+
+async def trial(
+    folder: Path,
+    seed: int,
+    refunds: int,
+    ops: int,
+    pause: float,
+    settle: float,
+    plain: bool = False,
+) -> Outcome:
+    chance, began = random.Random(seed), time.monotonic()
+    with ExitStack() as stack:
+        # It takes any refund, so that only the caller stands between a race and an over-refund.
+        stripe = stack.enter_context(StripeServer(KEY_SECONDS, 3, checks_balance=False))
+        wire, injected = random.Random(f"{seed}/stripe"), Counter[str]()
+
+        def fault() -> str | None:
+            injected.update(filter(None, [drawn := workload.stripe_fault(wire)]))
+            return drawn
+
+        stripe.fault = fault
+        on_host, config = workload.ops(stack.enter_context(Lab(seconds=600 + 5 * refunds)), ops)
+        (folder / "firsthand.toml").write_text(textwrap.dedent(_CONFIG) + textwrap.dedent(config))
+        groups = workload.refunds(chance, stripe, refunds) + on_host
+        chance.shuffle(groups)
+        worker = (
+            ["chaos.plain"] if plain else ["firsthand", "worker", "--role=ops", "--role=payments"]
+        )
+        cluster = Cluster(folder, await binary.ensure(), [sys.executable, "-m", *worker], stripe)
+        stack.callback(cluster.stop)
+        callers = (PlainCallers if plain else Callers)(await cluster.start(), seed, KEY_SECONDS)
+        stack.callback(lambda: [task.cancel() for task in callers.tasks])
+        approving = callers.spawn(_approve(callers, cluster))
+        calm = asyncio.Event()
+        tormenting = callers.spawn(cluster.torment(random.Random(f"{seed}/hosts"), pause, calm))
+        await _feed(callers, groups, calm)
+        calm.set()
+        await tormenting
+        stripe.fault = lambda: None
+        await _settle(callers, approving, stripe, settle)
+
+        jobs = [job for group in groups for job in group]
+        unrecorded = callers.read_audit(folder / "home/audit.jsonl", jobs + callers.rivals)
+        found = books.violations(jobs + callers.rivals, stripe)
+        stops, still_open = books.stops(jobs), await _running(callers.client, "firsthand.action")
+        found |= {"leaked locks": await _leaked_locks(callers), "not in the audit": unrecorded}
+        faults = injected + cluster.faults + callers.done
+        return Outcome(found, stops, faults, still_open, time.monotonic() - began)
+
+
+async def _feed(callers: Callers, groups: list[list[books.Job]], calm: asyncio.Event) -> None:
+    left = iter(groups)
+
+    async def lane() -> None:
+        for group in left:
+            drives = [callers.spawn(callers.drive(job, calm)) for job in group]
+            await asyncio.wait(drives, timeout=_SLOT_SECONDS)
+
+    await asyncio.gather(*(lane() for _ in range(_AT_ONCE)))
+
+
+async def _approve(callers: Callers, cluster: Cluster) -> None:
+    while True:
+        await callers.answer("approve", "NEEDS_APPROVAL")
+        await cluster.mend()
+        await asyncio.sleep(1)
+
+
+async def _settle(
+    callers: Callers, endless: asyncio.Task[None], stripe: StripeServer, seconds: float
+) -> None:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for task in callers.tasks:
+            if task.done():
+                task.result()  # a fault of the harness must not pass for a clean trial
+        busy = stripe.busy or any(not task.done() for task in callers.tasks - {endless})
+        if not busy and not await _running(callers.client, "firsthand.action"):
+            return
+        await asyncio.sleep(1)
+
+
+async def _running(client: Client, kind: str) -> list[str]:
+    while True:
+        with suppress(RPCError):
+            query = f"WorkflowType = '{kind}' AND ExecutionStatus = 'Running'"
+            return [run.id async for run in client.list_workflows(query)]
+
+
+async def _leaked_locks(callers: Callers) -> list[str]:
+    """A lock whose holder is in doubt is rightly held, so a person first resolves what is left."""
+    end = time.monotonic() + 120
+    while (locks := await _running(callers.client, "firsthand.lock")) and time.monotonic() < end:
+        await callers.answer("resolve", "UNKNOWN", effect="none")
+        await asyncio.sleep(1)
+    return locks

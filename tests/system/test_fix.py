@@ -1,0 +1,54 @@
+"""`diagnose --fix` on real faults."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from temporalio.client import Client
+
+from support import managers
+from support.faults import SPIN, fill
+
+CONFIG = "[ops]\nper_host = 900\nper_fleet = 900\nsettle_seconds = 0.3\n"
+
+
+def test_a_supervised_hog_is_restarted_after_approval_and_seen_to_be_calm(cli, lab):
+    script, calm = lab.folder / "web.py", lab.folder / "calm"
+    script.write_text(
+        f"import os, signal, time\nsignal.alarm(90)\n"
+        f"if os.path.exists({str(calm)!r}): time.sleep(90)\n{SPIN}\n"
+    )
+    ops = managers.supervisor(lab, web=f"{sys.executable} -IS {script}")
+    Path("firsthand.toml").write_text(f"{CONFIG}supervisorctl = {ops['supervisorctl']}")
+    waiting = cli.json("diagnose", "--alert", "HighCPU", "--fix", code=4)
+    assert waiting["proposal"]["params"] == {"name": "web", "manager": "supervisor"}
+    calm.touch()
+    done = cli.json("approve", waiting["run"], "--by", "alice", code=0)
+    assert (done["effect"], done["after"]["symptom"]) == ("applied", "FAIL")
+    assert done["cause"] == waiting["cause"] and done["action"]["approval"]["by"] == "alice"
+    assert cli.json("runs", "--limit", "2")["runs"][0]["run"] == waiting["run"]
+
+
+async def test_an_action_that_does_not_clear_the_alert_is_no_success(cli, lab, address):
+    mount = lab.tmpfs()
+    fill(mount / "old.db", 8, age=86400)
+    fill(mount / "app.log", 20)
+    Path("firsthand.toml").write_text(f"{CONFIG}log_paths = ['{mount}']\n[thresholds]\ndisk = 20")
+    command = ["diagnose", "--alert", "DiskFull", "--label", f"mountpoint={mount}", "--fix"]
+    waiting = await asyncio.to_thread(cli.json, *command, code=4)
+    assert waiting["proposal"]["action"] == "truncate_log"
+    # As from the Temporal UI: to the run that the user sees, while no worker runs.
+    approval = {"request": waiting["action"]["request"], "by": "alice"}
+    client = await Client.connect(address)
+    await client.get_workflow_handle(waiting["run"]).signal("approve", approval)
+    done = await asyncio.to_thread(cli.json, "show", waiting["run"], "--wait", "60", code=1)
+    assert (done["effect"], done["action"]["status"]) == ("applied", "SUCCEEDED")
+    assert "condition remains" in done["reason"]
+
+
+def test_a_cause_with_no_proposal_is_left_alone(cli, lab):
+    data = fill(lab.tmpfs() / "orders.db", 30)
+    command = ["diagnose", "--alert", "DiskFull", "--label", f"mountpoint={data.parent}", "--fix"]
+    report = cli.json(*command, code=1)
+    assert report["cause"]["subject"]["path"] == str(data)
+    assert (report["proposal"], report["action"], report["effect"]) == (None, None, "none")
