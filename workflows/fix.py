@@ -44,6 +44,7 @@ class FixWorkflow:
         self._caller: Caller | None = None
         self._cancellable: str | None = None
         self._cancelled = False
+        self._passing_on: asyncio.Task[None] | None = None
         self._unheard: list[Attempt] = []
 
     @workflow.run
@@ -152,4 +153,6 @@ class FixWorkflow:
 
     @workflow.query(name=STATUS)
     def status(self) -> Fix:
-        return self._report(open=True)
+        # Until the second look, a diagnosis that succeeded is no fix.
+        unproved = {"status": Stop.UNKNOWN} if self._fix.status is Stop.SUCCEEDED else {}
+        return self._report(open=True).model_copy(update=unproved)

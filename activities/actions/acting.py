@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 from temporalio import activity
@@ -12,6 +12,7 @@ from temporalio.exceptions import ApplicationError
 from firsthand.actions.interface import (
     Action,
     ActionError,
+    Check,
     Failure,
     Operation,
     Receipt,
@@ -35,8 +36,13 @@ from firsthand.activities.actions.messages import (
 from firsthand.activities.threads import with_heartbeats
 from firsthand.config import Settings
 from firsthand.core.errors import InputError
+from firsthand.core.redact import redact
+from firsthand.core.text import one_line
+
+Said = TypeVar("Said", Ruling, Check)
 
 _LOCAL_SECONDS = 30
+_MAX_FACTS = 32768  # bytes; each memo and report holds a copy
 _NOTICES = {
     "reminder": "An action still waits for approval",
     "escalation": "An action's effect is still unknown; a person must look",
@@ -89,16 +95,18 @@ class ActionActivities:
             return look.model_copy(update={"receipt": Receipt(ref="", differs=str(other))})
         paused = await gate.paused(client)
 
-        def ask() -> dict[str, Any]:
+        def ask() -> Look:
             action, op = self._operation(order)
             if receipt := action.lookup(op):
-                return {"receipt": receipt}
-            op = replace(op, seen=action.observe(op))
-            op.seen.model_dump_json()  # what can't be stored is this call's problem
-            return {"seen": op.seen, "ruling": Ruling.deny(paused) if paused else action.rules(op)}
+                return Look.model_validate(dict(look) | {"receipt": receipt})
+            seen = action.observe(op)
+            if len(seen.model_dump_json()) > _MAX_FACTS:
+                raise ActionError(Failure.BAD_PARAMETER, "What `observe` gave is over 32 KiB.")
+            ruling = Ruling.deny(paused) if paused else action.rules(replace(op, seen=seen))
+            return Look.model_validate(dict(look) | {"seen": seen, "ruling": _tidy(ruling)})
 
         try:
-            return look.model_copy(update=await call(ask, look.terms.traits.seconds))
+            return await call(ask, look.terms.traits.seconds)
         except Exception as error:
             return look.model_copy(update={"problem": problem(error)})
 
@@ -143,11 +151,11 @@ class ActionActivities:
 
         def ask() -> None:
             action, op = self._operation(step.order, step.sent)
-            found["receipt"] = found["receipt"] or action.lookup(op)
+            found["receipt"] = found["receipt"] or Delivery(receipt=action.lookup(op)).receipt
             if found["receipt"]:
                 check = action.verify(op, found["receipt"])
-                check.model_dump_json()
-                found["check"] = check
+                small = len(check.model_dump_json()) <= _MAX_FACTS
+                found["check"] = _tidy(check if small else check.model_copy(update={"facts": {}}))
 
         try:
             await call(ask, terms.traits.seconds)
@@ -203,6 +211,10 @@ class ActionActivities:
             traits=found,
             **self._settings.actions.model_dump(exclude={"audit", "task_queue"}),
         )
+
+
+def _tidy(said: Said) -> Said:
+    return said.model_copy(update={"reason": one_line(redact(said.reason), 1000)})
 
 
 def _check_time(op: Operation[Any]) -> None:

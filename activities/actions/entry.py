@@ -10,7 +10,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from firsthand.actions.report import MEMO, ActionReport, Slate
-from firsthand.actions.request import Order
+from firsthand.actions.request import Order, key_in_use
 from firsthand.activities.actions import runs
 from firsthand.activities.actions.messages import ACTION, ATTACH, Attachment, Submission
 from firsthand.core.text import markdown
@@ -23,7 +23,7 @@ async def enter(client: Client, order: Order, task_queue: str, since: datetime) 
     while True:
         last = await _latest(client, order)
         if last and order.wanted and last.slate.request not in (None, order.request.id):
-            refusal = f"This key was used for something else: {last.slate.what}."
+            refusal = key_in_use(last.slate.what)
             order = order.model_copy(update={"refusal": refusal})
         elif last and last.completed and last.started >= since and _answers(last, order):
             handle = client.get_workflow_handle(

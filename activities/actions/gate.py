@@ -52,6 +52,7 @@ async def paused(client: Client) -> str | None:
 async def over_cap(client: Client, settings: OpsSettings, host: str, operation: str) -> str | None:
     """Takes a place under each cap, or under none. Asking twice for one operation takes one."""
     window = timedelta(minutes=settings.window_minutes)
+    operation = f"{host}/{operation}"  # one key may restart the same service on many hosts
     caps = [
         (f"host-{slug(host)}-{digest(host, length=8)}", settings.per_host, host, "per_host"),
         ("fleet", settings.per_fleet, "The fleet", "per_fleet"),

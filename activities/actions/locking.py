@@ -1,5 +1,6 @@
 """Talks to a resource's lock, and tells the lock whether its holder still needs it."""
 
+import asyncio
 from contextlib import suppress
 
 from temporalio import activity
@@ -33,13 +34,18 @@ async def acquire(step: LockStep) -> Turn:
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
         static_summary=markdown(f"Lock on {order.resource}"),
     )
-    turn: Turn = await client.execute_update_with_start_workflow(
-        ACQUIRE,
-        step.ticket,
-        start_workflow_operation=start,
-        result_type=Turn,
-        rpc_timeout=runs.PATIENCE,
-    )
+    try:
+        turn: Turn = await client.execute_update_with_start_workflow(
+            ACQUIRE,
+            step.ticket,
+            start_workflow_operation=start,
+            result_type=Turn,
+            rpc_timeout=runs.PATIENCE,
+        )
+    except Exception:
+        with suppress(Exception):  # it holds the same error, which asyncio would log if unread
+            await asyncio.wait_for(start.workflow_handle(), 0.1)
+        raise
     return turn
 
 

@@ -32,6 +32,8 @@ class SubmitActivities:
             if not known:
                 return Submission(problem=found)
             order = known
+        if order.refusal:
+            order = await self._known(request) or order
         patience = timedelta(seconds=request.budget.max_wall_time)
         update = {
             "followers": tuple(filter(None, [wanted.follower])),

@@ -9,12 +9,10 @@ _SYSTEMD_TREES = ("/sys/fs/cgroup/systemd", "/sys/fs/cgroup/unified", "/sys/fs/c
 
 def supervisor_of(host: Host, pid: int, ppid: int, groups: dict[str, str]) -> str | None:
     """The manager and, where Firsthand can restart it, the service: "systemd:web.service"."""
-    ours = _supervised_name(host, pid)
-    # Children inherit the variables, so only the first to have them is the program.
-    if ours and ppid > 0 and ours != _supervised_name(host, ppid):
-        parent = host.text(f"/proc/{ppid}/cmdline") or ""
-        if ppid > 1 or "supervisord" in parent:
-            return f"supervisor:{ours}"
+    parent = (host.text(f"/proc/{ppid}/cmdline") or "").split("\0")
+    if any(argument.endswith("supervisord") for argument in parent[:3]):
+        name = _supervised_name(host, pid)
+        return f"supervisor:{name}" if name else "supervisor"
     if other := _OTHERS.get((host.text(f"/proc/{ppid}/comm") or "").strip()):
         return other
     status = host.text(f"/proc/{pid}/status") or ""

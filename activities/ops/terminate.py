@@ -3,6 +3,7 @@
 import os
 import select
 import signal
+import time
 from contextlib import suppress
 
 from firsthand.actions.interface import ActionError, Check, Facts, Failure, Observation, Operation
@@ -86,6 +87,7 @@ class TerminateAction(HostAction[TerminateProcess]):
                 signal.pidfd_send_signal(fd, signal.SIGTERM)
             except OSError as error:
                 raise _not_sent(params.pid, error) from None
+            note({"signal": "SIGTERM"})
             if _ends(fd, params.grace_seconds) or not params.force:
                 return {"signal": "SIGTERM"}
             with suppress(ProcessLookupError):
@@ -99,9 +101,13 @@ class TerminateAction(HostAction[TerminateProcess]):
         name = f"pid {op.params.pid} ({entry.before['command']})"
         if processes.birth(op.params.pid) != entry.before["birth"]:
             return Check.passed(f"A fresh read of /proc shows that {name} is gone.", **entry.facts)
-        if entry.state != "done":
+        if "signal" not in entry.facts:
             return cut_short(f"{name} still runs, so it may or may not have had the signal")
-        return Check.failed(f"{name} got {entry.facts['signal']}, and still runs.", "applied")
+        if entry.state != "done" and time.time() < entry.at + op.params.grace_seconds:
+            return Check.unknown(f"{name} got SIGTERM, and may yet end.")
+        rest = "" if entry.state == "done" else " The worker was cut short before it could do more."
+        reason = f"{name} got {entry.facts['signal']}, and still runs.{rest}"
+        return Check.failed(reason, "applied")
 
 
 def _ends(fd: int, seconds: float) -> bool:

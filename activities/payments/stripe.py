@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from firsthand.actions import money
 from firsthand.actions.interface import ActionError, Failure, Traits
@@ -45,18 +44,19 @@ class Stripe(Provider):
             raise _bad("Stripe needs a secret key. Set STRIPE_API_KEY.")
         if not re.fullmatch(r"[!-~]+", self._key):
             raise _bad("STRIPE_API_KEY holds a space or another character that no key has.")
-        live = not re.match(r"[a-z]+_test", self._key)
+        base = re.fullmatch(r"https?://(?:[^/@]*@)?([^/@#\s]+)[^#\s]*", self._base)
+        if self._base and not base:
+            raise _bad("STRIPE_API_BASE is no URL. Write it like https://api.stripe.com.")
+        server = base[1] if base and base[1].partition(":")[0] != "api.stripe.com" else None
+        # Stripe's oldest live keys have no prefix, while a stand-in's keys may look like anything.
+        live = "_live" in self._key[:16] if server else "_test_" not in self._key[:16]
         if live and self._settings.allow_live is False:
             raise _bad(
                 "STRIPE_API_KEY is not a test key, and live keys are refused here. Use a "
                 "production Temporal server, or set stripe.allow_live = true."
             )
         name = ":".join(filter(None, ["live" if live else "test", self._settings.account]))
-        base = re.fullmatch(r"https?://(?:[^/@]*@)?([^/@#\s]+)[^#\s]*", self._base)
-        if self._base and not base:
-            raise _bad("STRIPE_API_BASE is no URL. Write it like https://api.stripe.com.")
-        elsewhere = base and urlsplit(self._base).hostname != "api.stripe.com"
-        return f"stripe:{name}" + (f"@{base[1]}" if base and elsewhere else "")
+        return f"stripe:{name}" + (f"@{server}" if server else "")
 
     def canonical(self, payment: str) -> str:
         if not payment.startswith("pi_"):

@@ -18,7 +18,7 @@ def _listed(counts: Counter[str]) -> str:
 def show(title: str, outcome: Outcome, examples: bool) -> None:
     print(f"{title} ({outcome.seconds:.0f} s)")
     print(f"  faults: {_listed(outcome.faults)}\n  stops: {_listed(outcome.stops)}")
-    print(f"  definite: {outcome.definite:.1%}; still open: {', '.join(outcome.open) or 'none'}")
+    print(f"  definite: {outcome.definite:.1%}", *outcome.open, sep="\n    ")
     for name, found in outcome.violations.items():
         print(f"  {name}: {len(found)}", *(found[:5] if examples else []), sep="\n    ", flush=True)
 

@@ -54,7 +54,7 @@ class Callers:
         if isinstance(job.params, Refund) and chance.random() < 0.03:
             self._rival(job, chance)
         if meddle:
-            self.spawn(self._meddle(job, meddle, chance.uniform(0, 4)))
+            self.spawn(self._meddle(job, meddle, chance.uniform(0, 2)))
         if chance.random() < 0.05:
             self.spawn(self._come_back(job, chance, calls, calm))
         await asyncio.wait(calls)

@@ -17,6 +17,8 @@ from chaos import books, workload
 from chaos.callers import QUEUE, Callers
 from chaos.cluster import Cluster
 from chaos.plain import PlainCallers
+from firsthand.activities.actions import runs
+from firsthand.activities.actions.messages import ACTION, LOCK
 from firsthand.embedded import binary
 from support.faults import Lab
 from support.stripe_server import StripeServer
@@ -90,7 +92,7 @@ async def trial(
         jobs = [job for group in groups for job in group]
         unrecorded = callers.read_audit(folder / "home/audit.jsonl", jobs + callers.rivals)
         found = books.violations(jobs + callers.rivals, stripe)
-        stops, still_open = books.stops(jobs), await _running(callers.client, "firsthand.action")
+        stops, still_open = books.stops(jobs), await _still_open(callers.client)
         found |= {"leaked locks": await _leaked_locks(callers), "not in the audit": unrecorded}
         faults = injected + cluster.faults + callers.done
         return Outcome(found, stops, faults, still_open, time.monotonic() - began)
@@ -123,7 +125,7 @@ async def _settle(
             if task.done():
                 task.result()  # a fault of the harness must not pass for a clean trial
         busy = stripe.busy or any(not task.done() for task in callers.tasks - {endless})
-        if not busy and not await _running(callers.client, "firsthand.action"):
+        if not busy and not await _running(callers.client, ACTION):
             return
         await asyncio.sleep(1)
 
@@ -135,10 +137,15 @@ async def _running(client: Client, kind: str) -> list[str]:
             return [run.id async for run in client.list_workflows(query)]
 
 
+async def _still_open(client: Client) -> list[str]:
+    found = {name: await runs.find(client, name) for name in await _running(client, ACTION)}
+    return [f"{name}: {run.slate.reason}" for name, run in found.items() if run]
+
+
 async def _leaked_locks(callers: Callers) -> list[str]:
     """A lock whose holder is in doubt is rightly held, so a person first resolves what is left."""
     end = time.monotonic() + 120
-    while (locks := await _running(callers.client, "firsthand.lock")) and time.monotonic() < end:
+    while (locks := await _running(callers.client, LOCK)) and time.monotonic() < end:
         await callers.answer("resolve", "UNKNOWN", effect="none")
         await asyncio.sleep(1)
     return locks

@@ -58,7 +58,8 @@ def ops(lab: Lab, count: int) -> tuple[list[list[Job]], str]:
         if number % 4 == 0:
             params: Params = Stamp(name=key)
         elif number % 4 == 1:
-            params = TerminateProcess(pid=_victim(lab, book).pid)
+            pid = _victim(lab, book, stubborn=number % 8 == 1).pid
+            params, entries = TerminateProcess(pid=pid), partial(_signals, book, pid)
         elif number % 4 == 2:
             (log := folder / f"{key}.log").write_text(f"{key}\n" * 100_000)
             params, entries = TruncateLog(path=str(log)), partial(_archives, log)
@@ -89,10 +90,15 @@ def ops(lab: Lab, count: int) -> tuple[list[list[Job]], str]:
     return jobs, config
 
 
-def _victim(lab: Lab, book: Path) -> subprocess.Popen[str]:
+def _victim(lab: Lab, book: Path, stubborn: bool) -> subprocess.Popen[str]:
     """It lingers after a SIGTERM, long enough to write down a second."""
-    script = f"trap '{_STAMP.format(book)}' TERM; sleep {lab.seconds} & wait; sleep 1 & wait"
-    return lab.run("sh", "-c", script)
+    script = f"trap '{_STAMP.format(book)}' TERM; sleep {lab.seconds} & wait"
+    return lab.run("sh", "-c", f"{script}; sleep {lab.seconds if stubborn else 1} & wait $!")
+
+
+def _signals(book: Path, pid: int) -> list[Entry]:
+    ended = ") Z " in Path(f"/proc/{pid}/stat").read_text()  # nothing has reaped it yet
+    return [Entry(entry.at, complete=ended) for entry in _stamps(book)]
 
 
 def _stamps(book: Path, skip: int = 0) -> list[Entry]:

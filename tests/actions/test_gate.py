@@ -31,7 +31,7 @@ async def test_racing_actions_never_pass_a_cap_and_the_window_frees_it(office, l
         caps = OpsSettings(per_host=1, per_fleet=2, window_minutes=0.05)
         return await gate.over_cap(office.client, caps, host, operation)
 
-    assert [await over("a", "1"), await over("a", "1"), await over("b", "2")] == [None] * 3
+    assert [await over("a", "1"), await over("a", "1"), await over("b", "1")] == [None] * 3
     assert "per_host" in await over("a", "3") and "per_fleet" in await over("c", "3")
 
     async def freed():

@@ -14,10 +14,13 @@ import pytest
 
 from firsthand import RestartService, TerminateProcess, TruncateLog, calling
 from firsthand.actions.request import ActionRequest
+from firsthand.config import home
 from support import managers
+from support.cli import wait_for
 from support.office import audit_records, ending, until
 
 DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
+UNATTENDED = "[ops]\nunattended = ['{}']\nper_host = 900\nper_fleet = 900\n"
 STUBBORN = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)"
 
 
@@ -46,6 +49,19 @@ async def test_a_process_that_outlasts_sigterm(office, lab, key):
     forced = TerminateProcess(pid=process.pid, grace_seconds=0.1)
     assert ending(await office.approved(forced, f"{key}-2")) == DONE
     assert process.wait() == -signal.SIGKILL
+
+
+def test_a_worker_that_dies_after_its_sigterm_sends_no_second(cli, lab, key):
+    Path("firsthand.toml").write_text(UNATTENDED.format("terminate_process"))
+    process = lab.python("import signal; signal.signal(15, lambda *_: print(1, flush=True))")
+    command = ["act", "terminate_process", f"--param=pid={process.pid}", "--key", key]
+    first = cli.start(*command, "--param=grace_seconds=5")
+    wait_for(lambda: list(home().glob("journal/*.outcome.json")))
+    first.kill()
+    report = cli.json(*command, "--param=grace_seconds=5", code=1)
+    assert report["effect"] == "applied" and "got SIGTERM, and still runs" in report["reason"]
+    process.kill()
+    assert process.stdout.read() == "1\n"
 
 
 def with_pid(lab, pid):
@@ -224,12 +240,13 @@ def test_a_claim_with_no_outcome_is_unknown_until_it_is_settled(cli, tmp_path, k
     book = rollback(tmp_path, 'echo ran >> "$0"; [ -e "$0.ok" ] && echo "$1" >> "$0" || sleep 2')
     lines = [f"{name} = {book[name]!r}" for name in ("command", "check", "check_seconds")]
     Path("firsthand.toml").write_text(
-        "[ops]\nunattended = ['slow']\nper_host = 900\nper_fleet = 900\n[runbooks.slow]\n"
+        UNATTENDED.format("slow")
+        + "[runbooks.slow]\n"
         + "\n".join([*lines, f"resource = '{key}'", "parameters.version = {}"])
     )
     command, versions = ["act", "slow", "--param", "version=7", "--key", key], tmp_path / "versions"
     first = cli.start(*command)
-    asyncio.run(until(versions.exists))
+    wait_for(versions.exists)
     first.kill()
     report = cli.json(*command, code=3)
     assert report["effect"] == "unknown" and "cut short" in report["reason"]

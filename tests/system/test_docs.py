@@ -4,8 +4,11 @@ import re
 import sys
 from pathlib import Path
 
+from typer.main import get_command
+
 from firsthand import FirsthandPlugin, Settings
 from firsthand.activities.collectors import BUILT_IN
+from firsthand.cli.app import app
 from support.cli import ROOT, Cli
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -48,6 +51,14 @@ def test_every_setting_and_collector_is_described():
         for name in [*Settings.model_fields, *BUILT_IN]
         if not re.search(rf"`\[*{name}\b", manual)
     ] == []
+
+
+def test_every_key_of_the_policy_and_every_command_is_described():
+    manual = "".join(page.read_text() for page in PAGES)
+    sections = ("actions", "approval", "refunds", "stripe", "ops")
+    names = [f"{s}.{key}" for s in sections for key, _ in getattr(Settings(), s)]
+    names += get_command(app).commands
+    assert [name for name in names if f"`{name}" not in manual] == []
 
 
 def test_links_lead_somewhere():

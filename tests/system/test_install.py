@@ -63,6 +63,9 @@ def demo(program, home):
     hog = report["cause"]["subject"]["pid"]
     assert f"pid={hog}\n" in result.stderr
     assert report["cause"]["cites"] and report["ruled_out"] and report["missing"]
+    assert (report["action"]["params"]["pid"], report["action"]["effect"]) == (hog, "applied")
+    assert report["action"]["approval"] and "120.00 USD refunded" in result.stderr
+    assert any("A lookup found it" in event["text"] for event in report["refund"]["events"])
     assert not is_running(hog) and not processes_in(home)
     return result.stderr.count("Python twin")
 

@@ -1,17 +1,17 @@
 """The way to the send: look, approval, lock. A cancel or a budget may still end the run here."""
 
-from datetime import datetime
-
 from temporalio import workflow
 
 from firsthand.actions.interface import Ruling
 from firsthand.actions.report import Sent
+from firsthand.actions.request import key_in_use
 from firsthand.activities.actions.acting import ActionActivities
 from firsthand.activities.actions.messages import Look, Problem, Step
 from firsthand.core.budget import Spend
 from firsthand.core.stops import Stop
 from firsthand.core.times import short
 from firsthand.workflows.action.allowance import Allowance
+from firsthand.workflows.action.approval import Approval
 from firsthand.workflows.action.calls import call
 from firsthand.workflows.action.claim import Claim
 from firsthand.workflows.action.state import Again, Standing, State, Stopped
@@ -30,7 +30,7 @@ class Approach:
         self._back_off: BackOff | None = None
         self._failures = 0
         self._obstacle = ""
-        self._reminders = 0
+        self._approval = Approval(state)
 
     async def look(self) -> bool:
         """Look up, observe, rules. False if the key has been sent before."""
@@ -72,7 +72,12 @@ class Approach:
                 raise Stopped(Stop.NEEDS_APPROVAL, f"{would} {self._ruling.reason}")
             raise Stopped(Stop.CANCELLED, would)
         if self.needs_approval:
-            await self._await_approval()
+            again = await self._approval.ask(self._ruling.reason)
+            self._halt()
+            self._allowance.restart_clock()
+            if again:
+                self._allowance.spent += Spend(steps=-1)
+                raise Again
         desk.asking = desk.expires_at = None
 
     async def lock(self) -> None:
@@ -130,6 +135,8 @@ class Approach:
                 )
             except StepFailed as failure:
                 state.note(str(failure))
+                if self._desk.run_id:
+                    await self.spend(Spend())
                 await wait(lambda: False, back_off.next())
             else:
                 self._desk.run_id = look.run_id
@@ -140,8 +147,7 @@ class Approach:
         state, now = self._state, workflow.now()
         if look.receipt and look.receipt.differs:
             state.binds_key = False
-            reason = f"This key was used for something else: {look.receipt.differs}."
-            raise Stopped(Stop.FAILED, reason, "Use a new key for a new request.")
+            raise Stopped(Stop.FAILED, key_in_use(look.receipt.differs))
         state.repeat = True
         state.note(
             "This key has been sent before.", look.receipt.request_id if look.receipt else None
@@ -169,8 +175,9 @@ class Approach:
         self._halt()
         reason = f"{state.order.scope} gives no answer, and this run has sent nothing. "
         reason += problem.message
+        given_up = Stopped(Stop.UNKNOWN, reason, "When it is back, submit the same key again.")
         if self._allowance.exceeded(Spend()) == "max_wall_time":
-            raise Stopped(Stop.UNKNOWN, reason, "When it is back, submit the same key again.")
+            raise given_up
         self._failures += 1
         self._back_off = self._back_off or BackOff()
         until = min(self._back_off.next(), self._allowance.deadline)
@@ -184,54 +191,9 @@ class Approach:
             if desk.woken:
                 self._allowance.restart_clock()
             elif workflow.now() >= self._allowance.deadline:
-                raise Stopped(Stop.UNKNOWN, reason, "When it is back, submit the same key again.")
+                raise given_up
         self._allowance.spent += Spend(steps=-1)  # waiting for an answer is bounded by time alone
         raise Again
-
-    async def _await_approval(self) -> None:
-        state, desk = self._state, self._desk
-        first = desk.asking is None
-        expires = desk.expires_at or after(desk.policy.expiry_minutes * 60)
-        desk.asking, desk.expires_at, desk.woken = "approval", expires, False
-        if first:
-            state.note(f"It asks for approval. {self._ruling.reason}")
-            await state.record("approval", self._asking(expires))
-
-        def answered() -> object:
-            return desk.approval or desk.rejection or desk.cancelled or desk.woken
-
-        while not answered() and workflow.now() < expires:
-            standing = self._asking(expires)
-            await state.rest(standing, answered)
-            if standing.wakes_at == expires:
-                break
-            if not answered() and workflow.now() < expires:
-                self._reminders += 1
-                state.note(f"Reminder {self._reminders}: it still waits for approval.")
-                await state.record("reminder")
-        self._halt()
-        self._allowance.restart_clock()
-        if desk.approval:
-            state.done.append("get approval")
-            state.note(f"{desk.approval.by} approved it.")
-            state.working(f"{desk.approval.by} approved it.")
-            await state.tell_followers()
-        elif desk.woken and workflow.now() < expires:
-            self._allowance.spent += Spend(steps=-1)
-            raise Again  # the rules or the policy may have changed
-        else:
-            reason = f"Nobody approved it before {short(expires)}. {self._ruling.reason}"
-            raise Stopped(Stop.NEEDS_APPROVAL, reason, "Submit the same key to ask again.")
-
-    def _asking(self, expires: datetime) -> Standing:
-        policy, requester = self._desk.policy, self._state.order.request.requester
-        who = " or ".join(policy.approvers or policy.keys) or "Someone"
-        who += "" if policy.allow_self else f" (not {requester})"
-        # Each reminder waits twice as long as the last, so that a long expiry stays cheap.
-        remind = min(policy.remind_minutes * 2 ** min(self._reminders, 20), policy.expiry_minutes)
-        needs = f"{who} must approve or reject it before {short(expires)}."
-        wakes = min(after(remind * 60), expires)
-        return Standing(Stop.NEEDS_APPROVAL, self._ruling.reason, needs, wakes, expires)
 
     async def _exhausted(self, limit: str) -> None:
         state, desk = self._state, self._desk

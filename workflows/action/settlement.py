@@ -64,7 +64,7 @@ class Settlement:
             self._desk.woken = False
             found = await self._confirm()
             absent = not found.problem and not found.receipt
-            if found.check and found.check.verdict is not Verdict.UNKNOWN:
+            if found.check and found.check.effect != "unknown":
                 self._end_on_evidence(found.check)
             self._end_if_attested()
             if absent and self._sent.effect == "unknown":

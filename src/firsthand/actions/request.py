@@ -44,6 +44,10 @@ def slug(text: str, length: int = 40) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "-", text[:length]).strip("-")
 
 
+def key_in_use(what: str) -> str:
+    return f"This key was used for something else: {what}. A new request needs a new key."
+
+
 class ActionRequest(Value):
     format: int = 1
     action: Name

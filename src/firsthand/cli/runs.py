@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecution, WorkflowExecutionDescription
 
 from firsthand.actions.report import MEMO, Slate
+from firsthand.activities.actions import runs
 from firsthand.cli import history, render, session, watch
 from firsthand.cli.crew import Crew
 from firsthand.cli.follow import carry_on
@@ -56,18 +57,18 @@ async def _list(settings: Settings, limit: int) -> list[dict[str, Any]]:
         parts = {(await run.memo_value(MEMO, Slate(), type_hint=Slate)).part for run in fixes}
         listed = [run for run in newest.values() if run.id not in parts]
         listed.sort(key=lambda run: run.start_time, reverse=True)
-        return await asyncio.gather(*(_row(client, run) for run in listed))
+        # The list can lag behind a run's end, and behind its deletion.
+        found = await asyncio.gather(*(runs.describe(client, run.id) for run in listed))
+        return await asyncio.gather(*(_row(client, run) for run in found if run))
 
 
-async def _row(client: Client, run: WorkflowExecution) -> dict[str, Any]:
-    # The list can lag behind a run's end.
-    described = await client.get_workflow_handle(run.id).describe()
-    running = described.status is WorkflowExecutionStatus.RUNNING
-    slate = await described.memo_value(MEMO, Slate(), type_hint=Slate)
+async def _row(client: Client, run: WorkflowExecutionDescription) -> dict[str, Any]:
+    running = watch.is_running(run)
+    slate = await run.memo_value(MEMO, Slate(), type_hint=Slate)
     if running:
         fields = slate.model_dump(mode="json", include={"status", "reason", "effect"})
     else:
-        report = await watch.result(client, described)
+        report = await watch.result(client, run)
         fields = report.model_dump(mode="json", include={"status", "reason", "effect", "kind"})
     state = {"open": running, "paused": running and slate.paused, "started": short(run.start_time)}
     return {"run": run.id, **fields, **state} | ({"what": slate.what} if slate.what else {})

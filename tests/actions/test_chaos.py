@@ -1,0 +1,40 @@
+"""A small run of the chaos benchmark, and proof that its judge can convict."""
+
+import pytest
+
+from chaos import books
+from chaos.books import Claim, Entry, Job
+from chaos.trial import trial
+from support.stripe_server import StripeServer
+
+
+async def test_no_promise_is_broken_under_every_kind_of_fault(tmp_path):
+    outcome = await trial(tmp_path, seed=1, refunds=24, ops=4, pause=2, settle=90)
+    assert not any(outcome.violations.values()), outcome
+    assert {"SIGKILL", "SIGSTOP", "server restart", "duplicate"} <= set(outcome.faults)
+    # One cached 500, or one kill just after a claim, rightly stays UNKNOWN.
+    assert outcome.stops["UNKNOWN"] <= 1 and outcome.stops["SUCCEEDED"] >= 10, outcome
+
+
+async def test_the_same_harness_catches_a_plain_retrying_workflow(tmp_path):
+    outcome = await trial(tmp_path, seed=1, refunds=24, ops=0, pause=0.3, settle=30, plain=True)
+    assert outcome.violations["duplicates"] and outcome.violations["over-refunds"]
+
+
+@pytest.mark.parametrize(
+    ("entries", "claims", "broken"),
+    [
+        ([Entry(1)], [Claim("SUCCEEDED", "applied", 2)], None),
+        ([Entry(1), Entry(2)], [], "duplicates"),
+        ([], [Claim("SUCCEEDED", "applied", 2)], "false SUCCEEDED"),
+        ([Entry(1, complete=False)], [Claim("SUCCEEDED", "applied", 2)], "false SUCCEEDED"),
+        ([Entry(1)], [Claim("FAILED", "none", 2)], "false no effect"),
+        ([Entry(3)], [Claim("CANCELLED", "none", 2)], "false no effect"),
+        ([Entry(3)], [Claim("CANCELLED", "none", 2), Claim("SUCCEEDED", "applied", 4)], None),
+        ([Entry(1, standing=False, complete=False)], [Claim("FAILED", "none", 2)], None),
+    ],
+)
+def test_the_judge_holds_each_claim_against_the_books(entries, claims, broken):
+    job = Job("k", None, lambda: entries, claims, submitted=[0, 2.5])
+    found = books.violations([job], StripeServer())
+    assert [name for name, cases in found.items() if cases] == ([broken] if broken else [])
