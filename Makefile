@@ -8,10 +8,11 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 demo: .venv/installed
 	@$(BIN)/firsthand demo
 
-# The system tests measure the machine, so they have it to themselves.
+# The tests that are marked `alone` measure the machine, so they have it to themselves.
 test: lint
-	$(BIN)/pytest --numprocesses 4 --dist worksteal tests/actions tests/unit
-	$(BIN)/pytest tests/system
+	@$(BIN)/python -m compileall -q src activities workflows
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not alone'
+	$(BIN)/pytest -m alone
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

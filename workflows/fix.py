@@ -11,7 +11,7 @@ from temporalio.exceptions import ChildWorkflowError, FailureError
 from firsthand.actions.approvals import Attempt
 from firsthand.actions.fixes import Fix
 from firsthand.actions.report import MEMO, ActionReport, Slate
-from firsthand.actions.request import ActionRequest, Name, digest
+from firsthand.actions.request import ActionRequest, Name, digest, for_action
 from firsthand.core.budget import Budget
 from firsthand.core.stops import Stop
 from firsthand.core.text import markdown, one_line
@@ -33,6 +33,7 @@ class FixRequest(Value):
     format: int = 1
     diagnosis: DiagnoseRequest
     requester: Name
+    budget: Budget = for_action(Budget())  # the action's
 
 
 @workflow.defn(name=NAME)
@@ -80,8 +81,7 @@ class FixWorkflow:
             return self._unanswered("The diagnosis was ended from outside.")
 
     async def _act(self, proposal: Proposal) -> ActionReport:
-        diagnosis = self._request.diagnosis
-        alert = diagnosis.alert
+        alert = self._request.diagnosis.alert
         request = ActionRequest(
             action=proposal.action,
             params=proposal.params | {"host": alert.host},
@@ -89,7 +89,7 @@ class FixWorkflow:
             key=f"fix-{digest(alert.name, alert.labels, str(alert.starts_at or self._fix.run))}",
             requester=self._request.requester,
             note=f"{alert.name}: {self._fix.reason}",
-            budget=diagnosis.budget,
+            budget=self._request.budget,
         )
         self._caller = Caller(request, self._mirror)
         self._cancellable = (await self._caller.submit()).run

@@ -30,6 +30,7 @@ class LockWorkflow:
     @workflow.init
     def __init__(self, state: LockState) -> None:
         self._holder, self._waiting = state.holder, list(state.waiting)
+        self._task_queue = state.task_queue
         self._holder_knows = False
         self._doubted = False
         self._used = False
@@ -40,8 +41,11 @@ class LockWorkflow:
         await through_cancel(self._serve(), lambda: None)
         if self._holder:
             # To the holder's queue, since the last one's worker may be gone.
-            state = LockState(holder=self._holder, waiting=tuple(self._waiting))
-            workflow.continue_as_new(state, task_queue=self._holder.task_queue)
+            queue = self._holder.task_queue
+            state = LockState(task_queue=queue, holder=self._holder, waiting=tuple(self._waiting))
+            workflow.continue_as_new(
+                state, task_queue=queue, memo={MEMO: LockState(holder=self._holder)}
+            )
 
     async def _serve(self) -> None:
         await wait(lambda: self._holder or self._used, after(30))
@@ -49,8 +53,8 @@ class LockWorkflow:
             await self._tend(self._holder)
 
     def _should_move(self, holder: Ticket) -> bool:
-        info = workflow.info()
-        return holder.task_queue != info.task_queue or info.is_continue_as_new_suggested()
+        elsewhere = holder.task_queue != self._task_queue
+        return elsewhere or workflow.info().is_continue_as_new_suggested()
 
     async def _tend(self, holder: Ticket) -> None:
         if not self._holder_knows:

@@ -22,7 +22,7 @@ async def enter(client: Client, order: Order, task_queue: str, since: datetime) 
     """A run that started after `since` and has ended is this request's own, and is not repeated."""
     while True:
         last = await _latest(client, order)
-        if last and order.wanted and last.slate.request not in (None, order.request.id):
+        if last and last.slate.request not in (None, order.request.id):
             refusal = key_in_use(last.slate.what)
             order = order.model_copy(update={"refusal": refusal})
         elif last and last.completed and last.started >= since and _answers(last, order):
@@ -31,7 +31,7 @@ async def enter(client: Client, order: Order, task_queue: str, since: datetime) 
             )
             return Submission(order=order, report=await handle.result())
         elif last and last.running:
-            if await _attach(client, order):
+            if await _attach(client, order, last.run_id):
                 return Submission(order=order, report=open_report(order, last.run_id, last.slate))
         elif report := await _start(client, order, task_queue, last):
             return Submission(order=order, report=report)
@@ -67,10 +67,10 @@ async def _latest(client: Client, order: Order) -> runs.Run | None:
     return last
 
 
-async def _attach(client: Client, order: Order) -> bool:
+async def _attach(client: Client, order: Order, run_id: str) -> bool:
     attachment = Attachment(followers=order.followers, wanted=order.wanted)
     try:
-        await client.get_workflow_handle(order.run).signal(
+        await client.get_workflow_handle(order.run, run_id=run_id).signal(
             ATTACH, attachment, rpc_timeout=runs.PATIENCE
         )
     except RPCError as error:

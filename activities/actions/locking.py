@@ -28,7 +28,7 @@ async def acquire(step: LockStep) -> Turn:
     client, order = activity.client(), step.order
     start: WithStartWorkflowOperation[object, None] = WithStartWorkflowOperation(
         LOCK,
-        LockState(holder=await runs.holder(client, order.lock)),
+        LockState(task_queue=step.ticket.task_queue, holder=await runs.holder(client, order.lock)),
         id=order.lock,
         task_queue=step.ticket.task_queue,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
@@ -73,7 +73,7 @@ async def watch(step: LockStep) -> Turn:
         return free
     heir = ticket.order.model_copy(update={"wanted": False, "followers": ()})
     report = (await enter(client, heir, ticket.task_queue, ticket.started)).report
-    if report and report.open:
+    if report and (report.open or report.run != heir.run):
         with suppress(RPCError):  # a run that was reset learns so at its next step
             await client.get_workflow_handle(heir.run).signal(WAKE, rpc_timeout=runs.PATIENCE)
         return held

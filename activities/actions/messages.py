@@ -97,6 +97,7 @@ class LockStep(Step):
 
 class LockState(Value):
     format: int = 1
+    task_queue: str = ""  # its own; a replay doesn't know it otherwise
     holder: Ticket | None = None
     waiting: tuple[Ticket, ...] = ()
 

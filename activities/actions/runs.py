@@ -6,7 +6,7 @@ from typing import NamedTuple
 from temporalio import activity
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.converter import WorkflowSerializationContext
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, RPCStatusCode
 
 from firsthand.actions.report import MEMO, Sent, Slate
@@ -100,4 +100,9 @@ async def order_of(client: Client, name: str, run_id: str | None = None) -> Orde
 def stop_if_reset(step: Step) -> None:
     """A reset run has forgotten what it did after the reset point, so it may do nothing more."""
     if step.run_id not in (None, activity.info().workflow_run_id):
-        raise ApplicationError("The run was reset.", type=RESET, non_retryable=True)
+        raise ApplicationError(
+            "The run was reset.",
+            type=RESET,
+            non_retryable=True,
+            category=ApplicationErrorCategory.BENIGN,
+        )

@@ -1,5 +1,6 @@
 """Archives a log, and then empties it in place, so that its writer can go on."""
 
+import ctypes
 import glob
 import gzip
 import hashlib
@@ -22,6 +23,7 @@ from firsthand.config import home
 from firsthand.core.text import size
 
 _BLOCK = 2**20
+_COLLAPSE_RANGE = 0x08
 _CATCH_UPS = 1000  # a writer that outruns the copy this often is never caught
 
 
@@ -98,12 +100,17 @@ class TruncateAction(HostAction[TruncateLog]):
                 archive.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with open(archive, "xb", opener=_private) as file:
                     made, copy = True, _Copy(log, file)
-                    copy.catch_up(found.st_size)
+                    block = os.fstatvfs(log.fileno()).f_bsize
+                    whole_blocks = (found.st_size - 1) // block * block
+                    copy.up_to(whole_blocks if whole_blocks > 0 else found.st_size)
                     copy.sync()
                     durable.sync_folder(archive.parent)
                     note(facts | copy.facts())
-                    copy.finish()
-                    log.truncate(0)
+                    written_to = os.fstat(log.fileno()).st_size > found.st_size
+                    facts["collapsed"] = written_to and _collapse(log.fileno(), whole_blocks)
+                    if not facts["collapsed"]:
+                        copy.finish()
+                        log.truncate(0)
                     emptied = True
                     copy.sync()
                 os.fsync(log.fileno())
@@ -150,8 +157,8 @@ class _Copy:
         self._log, self._archive = log, archive
         self._hash, self._bytes, self._head = hashlib.sha256(), 0, b""
 
-    def _block(self) -> bool:
-        if block := self._log.read(_BLOCK):
+    def _block(self, most: int = _BLOCK) -> bool:
+        if block := self._log.read(most):
             self._archive.write(gzip.compress(block, compresslevel=1))
             self._archive.flush()
             self._hash.update(block)
@@ -159,14 +166,14 @@ class _Copy:
             self._bytes += len(block)
         return bool(block)
 
-    def catch_up(self, end: int) -> None:
-        while self._bytes < end and self._block():
+    def up_to(self, end: int) -> None:
+        while self._bytes < end and self._block(min(_BLOCK, end - self._bytes)):
             pass
 
     def finish(self) -> None:
         """Up to a read that finds nothing new, which the truncation follows at once."""
         for _ in range(_CATCH_UPS):
-            self.catch_up(os.fstat(self._log.fileno()).st_size)
+            self.up_to(os.fstat(self._log.fileno()).st_size)
             if not self._block():
                 return
         raise OSError("it grows as fast as it is copied")
@@ -176,6 +183,13 @@ class _Copy:
 
     def facts(self) -> Facts:
         return {"bytes": self._bytes, "sha256": self._hash.hexdigest(), "head": _digest(self._head)}
+
+
+def _collapse(fd: int, length: int) -> bool:
+    """Cuts the start off a file, atomically with any append. Few but ext4 and XFS can."""
+    fallocate = getattr(ctypes.CDLL(None), "fallocate64", None)
+    span = ctypes.c_int64(0), ctypes.c_int64(length)
+    return bool(fallocate and length > 0 and fallocate(fd, _COLLAPSE_RANGE, *span) == 0)
 
 
 def _holds(archive: str, count: int, sha256: str) -> bool:

@@ -72,13 +72,17 @@ class Stripe(Provider):
             raise ActionError(Failure.UNREADABLE, f"Stripe answered for {charge['id']}.")
         currency = charge["currency"].upper()
         refunds = [_record(refund, None) for refund in self._refunds(payment)]
+        failed = sum(refund.amount for refund in refunds if refund.status == "failed")
+        # Two sources, of which the more cautious counts.
+        counted = _from_stripe(charge.get("amount_refunded") or 0, currency)
+        refunded = max(counted, sum(refund.amount for refund in refunds)) - failed
         state = charge["status"] if charge["status"] != "succeeded" else "paid"
         return Payment(
             id=payment,
             amount=_from_stripe(charge.get("amount_captured") or charge["amount"], currency),
             currency=currency,
             state="uncaptured" if state == "paid" and charge.get("captured") is False else state,
-            refunded=sum(refund.amount for refund in refunds if refund.status != "failed"),
+            refunded=refunded,
             disputed=bool(charge.get("disputed")) and self._is_in_dispute(payment),
             aliases=(_id(charge["payment_intent"]),) if charge.get("payment_intent") else (),
             request_id=request_id,

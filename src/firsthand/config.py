@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
@@ -108,6 +109,10 @@ class Settings(Setting):
         known = [*BUILT_IN, *self.runbooks]
         if unknown := {*(self.ops.allow or ()), *self.ops.unattended} - set(known):
             raise ValueError(f"ops: {min(unknown)!r} is not one of {', '.join(known)}")
+        # Another name may be a user's own action, but a near miss would leave this one unguarded.
+        for name in set(self.approval.by_action) - {"refund", *known}:
+            for meant in get_close_matches(name.lower(), ["refund", *known], 1, cutoff=0.9):
+                raise ValueError(f"approval.by_action: write {meant}, not {name}")
         return self
 
     @classmethod

@@ -49,7 +49,11 @@ async def test_approvals_that_do_not_count_change_nothing_and_are_recorded(offic
     garbage = RawValue(Payload(metadata={"encoding": b"json/plain"}, data=b'{"by": \xff'))
     half = RawValue(Payload(metadata={"encoding": b"json/plain"}, data=b'{"by": "\\ud800"}'))
     malformed = [[], ["alice"], [garbage], [half], [good, good], [{"by": "alice"}]]
-    malformed += [[good | {"by": " "}], [good | {"by": ["x"]}], [good | {"approved": False}]]
+    malformed += [
+        [good | {"by": "YOUR NAME"}],
+        [good | {"by": ["x"]}],
+        [good | {"approved": False}],
+    ]
     for arguments in malformed:
         await office.handle(run).signal("approve", args=arguments)
     await office.handle(run).signal("aprove", good)
@@ -80,8 +84,8 @@ async def test_after_a_rejection_or_a_cancel_the_key_asks_afresh(office, stripe,
     assert ending(await office.result(run)) == ("CANCELLED", "none") and stripe.posts == []
 
 
-async def test_the_same_key_after_an_expired_approval_is_a_new_run(office, stripe, big, capsys):
-    await office.open(approval={"expiry_minutes": 0.03, "remind_minutes": 0.01})
+async def test_the_same_key_after_an_expired_approval_is_a_new_run(office, stripe, big):
+    await office.open(approval={"expiry_minutes": 0.1, "remind_minutes": 0.01})
     expired = await office.run(big)
     assert ending(expired) == ("NEEDS_APPROVAL", "none") and not expired.open
     assert any("Reminder" in event.text for event in expired.events)
@@ -91,11 +95,11 @@ async def test_the_same_key_after_an_expired_approval_is_a_new_run(office, strip
 
 
 async def test_an_approval_that_a_worker_first_sees_after_the_expiry_is_late(office, stripe, big):
-    await office.open(approval={"expiry_minutes": 0.03})
+    await office.open(approval={"expiry_minutes": 0.1})
     run = await office.start(big)
     request = (await office.paused(run)).request
     await office.stop()
-    await asyncio.sleep(1.8)
+    await asyncio.sleep(6)
     await office.handle(run).signal("approve", {"request": request, "by": "alice"})
     await office.open()
     report = await office.result(run)

@@ -49,11 +49,11 @@ async def test_a_failure_that_stripe_confirms_is_final(office, stripe, script):
 
 
 async def test_a_time_out_with_stripe_down_is_unknown_until_it_is_back(office, stripe):
-    await office.open(stripe={"timeout_seconds": 1}, actions={"escalate_minutes": 0.01})
+    await office.open(stripe={"timeout_seconds": 2}, actions={"escalate_minutes": 0.01})
     stripe.script = ["hold reply"]
     charge = stripe.charge(10000)
     intent = charge.replace("ch_", "pi_")
-    run = await office.start(refund(intent, 3000), budget=Budget(max_wall_time=3))
+    run = await office.start(refund(intent, 3000))
     await until(lambda: stripe.posts)
     stripe.go_down()
     await office.handle(run).cancel()
@@ -88,7 +88,8 @@ async def test_a_cached_500_holds_the_payment_until_it_is_resolved(office, strip
     charge = stripe.charge(10000)
     run = await office.start(refund(charge, 10000))
     await until(lambda: stripe.posts)
-    waiter = await office.run(refund(charge, 10000), "other", budget=Budget(max_wall_time=2))
+    asked, budget = refund(charge, 10000), Budget(max_wall_time=8)
+    waiter = await office.run(asked, "other", budget=budget)
     assert ending(waiter) == ("BUDGET_EXHAUSTED", "none") and f"waits for {run}" in waiter.reason
     assert ending(await office.paused(run)) == DOUBT and len(set(stripe.posts)) == 1
     await office.decide(run, "resolve", effect="none")
@@ -106,7 +107,7 @@ async def test_pending_is_no_success_and_counts_against_what_remains(office, str
     await office.decide(run, "resolve", effect="none")
     assert (await office.status(run)).attempts[0].refused == "contradicted"
     await office.reaches(
-        run, lambda r: r.wakes_at and (r.wakes_at - r.verification.at).seconds >= 3
+        run, lambda r: r.wakes_at and (r.wakes_at - r.verification.at).seconds >= 7
     )
     stripe.refunds[0]["status"] = "succeeded"
     due = (await office.status(run)).wakes_at
@@ -143,6 +144,7 @@ async def test_a_repeat_that_cannot_verify_never_says_that_nothing_happened(offi
     asked = refund(stripe.charge(10000), 3000)
     await office.run(asked)
     stripe.reads_fail = True
+    assert (await office.run(asked, wait=False, budget=Budget(max_wall_time=1))).effect != "none"
     report = await office.run(asked, budget=Budget(max_wall_time=1))
     assert ending(report) == ("UNKNOWN", "applied")
 

@@ -4,31 +4,50 @@ import asyncio
 
 from firsthand.activities.actions import runs
 from support import meddling
-from support.office import ending, refund, until
+from support.office import Office, ending, refund, until
 
 DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
 
 
 async def in_flight(office, stripe, amount=10000):
-    """A refund that Stripe has taken in, and will commit in three seconds."""
-    stripe.script, stripe.late_seconds, stripe.checks_balance = ["commit late"], 3, False
+    """A refund that Stripe has taken in, and will commit when it is released."""
+    stripe.script, stripe.late_seconds, stripe.checks_balance = ["commit late"], 60, False
     charge = stripe.charge(10000)
     run = await office.start(refund(charge, amount))
     await until(lambda: stripe.posts)
     return charge, run
 
 
+async def refused_after_waiting(office, stripe, charge, holder):
+    waiter = await office.start(refund(charge, 10000), "other")
+    await office.reaches(waiter, lambda report: f"waits for {holder}" in report.reason)
+    stripe.release.set()
+    return ending(await office.result(waiter)) == REFUSED
+
+
 async def test_the_lock_settles_a_terminated_holder_before_the_next_one(office, stripe):
     charge, run = await in_flight(office, stripe)
     await office.handle(run).terminate()
-    assert ending(await office.run(refund(charge, 10000), "other")) == REFUSED
+    assert await refused_after_waiting(office, stripe, charge, run)
     assert ending(await office.result(run)) == DONE and stripe.paid_out(charge) == [10000]
+
+
+async def test_the_lock_follows_its_holder_to_another_task_queue(office, stripe, address):
+    charge, run = await in_flight(office, stripe, 3000)
+    async with await Office(address).open() as other:
+        waiter = await other.start(refund(charge, 3000), "other")
+        await other.reaches(waiter, lambda report: f"waits for {run}" in report.reason)
+        stripe.script = ["drop request"]  # so that it is still at work when the first worker goes
+        stripe.release.set()
+        await office.result(run)
+        await office.stop()
+        assert ending(await other.result(waiter)) == DONE and not await other.is_locked(waiter)
 
 
 async def test_terminating_the_lock_frees_nothing(office, stripe):
     charge, run = await in_flight(office, stripe)
     await office.handle(await office.lock_of(run)).terminate()
-    assert ending(await office.run(refund(charge, 10000), "other")) == REFUSED
+    assert await refused_after_waiting(office, stripe, charge, run)
     assert stripe.paid_out(charge) == [10000]
 
 
@@ -39,7 +58,10 @@ async def test_the_same_key_after_a_termination_reconciles_first(office, stripe)
     await office.handle(run).terminate()
     await office.start(refund(charge, 3000))
     await office.handle(run).terminate()
-    assert ending(await office.run(refund(charge, 3000))) == DONE
+    await office.start(refund(charge, 3000))
+    await office.reaches(run, lambda report: report.effect == "unknown")
+    stripe.release.set()
+    assert ending(await office.result(run)) == DONE
     assert len(stripe.posts) == 1 and not await office.is_locked(run)
 
 

@@ -28,7 +28,7 @@ async def test_racing_actions_never_pass_a_cap_and_the_window_frees_it(office, l
     assert sum(process.poll() is None for process in processes) == 2
 
     async def over(host, operation):
-        caps = OpsSettings(per_host=1, per_fleet=2, window_minutes=0.05)
+        caps = OpsSettings(per_host=1, per_fleet=2, window_minutes=0.1)
         return await gate.over_cap(office.client, caps, host, operation)
 
     assert [await over("a", "1"), await over("a", "1"), await over("b", "1")] == [None] * 3

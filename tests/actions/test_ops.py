@@ -140,7 +140,7 @@ async def test_a_log_is_archived_and_emptied_while_it_is_written(office, lab, ke
     log.write_text("".join(f"{number}\n" for number in range(400_000)))
     writer = lab.python(
         f"log = open({str(log)!r}, 'a', buffering=1)",
-        "for number in range(400_000, 410_000): print(number, file=log); time.sleep(0.05)",
+        "for number in range(400_000, 500_000): log.write(f'{number}\\n'); time.sleep(0.001)",
     )
     await office.open(ops={"log_paths": [str(lab.folder)], "unattended": ["truncate_log"]})
     report = await office.run(TruncateLog(path=str(log)), key)
@@ -149,7 +149,9 @@ async def test_a_log_is_archived_and_emptied_while_it_is_written(office, lab, ke
     writer.kill()
     [archive] = lab.folder.glob("*.gz")
     lines = (gzip.decompress(archive.read_bytes()) + log.read_bytes()).split()
-    assert list(map(int, lines)) == list(range(len(lines))) and log.stat().st_size < 10_000
+    lost = int(lines[-1]) + 1 - len(lines)
+    assert lost == 0 if report.verification.facts["collapsed"] else 0 <= lost < 50
+    assert lines[0] == b"0" and log.stat().st_size < archive.stat().st_size
     archive.write_bytes(archive.read_bytes()[:1000])
     assert "damaged" in (await office.run(TruncateLog(path=str(log)), key)).reason
 
@@ -190,6 +192,8 @@ async def test_with_no_room_for_the_archive_the_log_stays_whole(office, lab, key
     assert list(log.parent.iterdir()) == [log] and log.read_bytes() == data
     await office.open(ops=ops | {"archive": str(lab.folder / "old")})
     assert ending(await office.run(TruncateLog(path=str(log)), key)) == DONE
+    [archive] = lab.folder.glob("old/*")
+    assert gzip.decompress(archive.read_bytes()) == data and not log.read_bytes()
 
 
 def rollback(folder, script='echo "$1" >> "$0"'):

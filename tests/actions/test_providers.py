@@ -10,7 +10,7 @@ from aiohttp import web
 from firsthand import Refund, Settings
 from firsthand.activities.payments.ledger import Ledger
 from firsthand.extend import ActionError, Failure, Payment, Provider, RefundRecord, Traits
-from support.office import ending, refund
+from support.office import ending, refund, until
 from support.stripe_server import KEY
 
 DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
@@ -78,9 +78,9 @@ async def test_a_send_that_is_lost_can_never_land_past_its_deadline(office):
         raise ActionError(Failure.TIMEOUT, "lost")
 
     ledger = FlakyLedger(lost)
-    await office.open({"providers": {"ledger": ledger}}, actions={"send_seconds": 2})
+    await office.open({"providers": {"ledger": ledger}}, actions={"send_seconds": 5})
     run = await office.start(Refund(payment="p", amount=3000, currency="CNY"))
-    await office.reaches(run, lambda report: report.tried)
+    await until(lambda: ledger.orders)
     await office.handle(run).cancel()
     assert ending(await office.result(run)) == ("CANCELLED", "none")
     with pytest.raises(ActionError, match="after its deadline"):

@@ -122,6 +122,7 @@ async def test_each_rule_refuses_before_anything_is_sent(office, stripe):
         "it is failed": refund(stripe.charge(100, status="failed"), 30),
         "paid in EUR": refund(stripe.charge(100, "eur"), 30),
         "0.20 USD that remains": refund(pending, 30),
+        "0.10 USD that remains": refund(stripe.charge(100, amount_refunded=90), 30),
         "No such charge": refund("ch_absent", 30),
         "No such object": refund("pi_absent", 30),
         "no provider 'paypal'": Refund(payment="p", amount=1, currency="USD", provider="paypal"),

@@ -14,10 +14,9 @@ from pathlib import Path
 from record import CPU, made_up
 from temporalio.client import WorkflowExecutionStatus
 
-from firsthand import Budget, DiagnoseRequest, TerminateProcess
+from firsthand import Budget, DiagnoseRequest
 from firsthand.activities.collectors import BUILT_IN
 from firsthand.embedded.server import embedded_server
-from firsthand.extend import Action, Check, Receipt
 from firsthand.workflows.fix import FixRequest, FixWorkflow
 from support import meddling, scenes
 from support.office import Office, refund, until
@@ -57,7 +56,7 @@ async def doubt_and_a_waiter(office, stripe):
 
 
 async def terminated_and_reset(office, stripe):
-    stripe.script, stripe.late_seconds = ["commit late"], 3
+    stripe.script, stripe.late_seconds = ["commit late"], 4
     charge = stripe.charge(10000)
     run = await office.start(refund(charge, 3000))
     await until(lambda: stripe.posts)
@@ -67,24 +66,8 @@ async def terminated_and_reset(office, stripe):
     await office.result(other.run)
 
 
-class MadeUpKill(Action):
-    params = TerminateProcess
-
-    def resource(self, params):
-        return str(params.pid)
-
-    def lookup(self, op):
-        return None
-
-    def execute(self, op):
-        return Receipt(ref=op.id)
-
-    def verify(self, op, receipt):
-        return Check.passed("It is gone.")
-
-
 async def fix(office, stripe):
-    plugin = {"roles": ["diagnosis", "host"], "actions": [MadeUpKill()]}
+    plugin = {"roles": ["diagnosis", "host"], "actions": [scenes.MadeUpKill()]}
     await office.open(plugin, host_aliases=["web-1"])
     request = FixRequest(diagnosis=DiagnoseRequest(alert=CPU), requester="bob")
     handle = await office.client.start_workflow(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from firsthand import Alert
+from firsthand import Alert, TerminateProcess
 from firsthand.activities.collectors.processes import fill
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.assess import assess
@@ -12,6 +12,7 @@ from firsthand.diagnosis.case import Case, Thresholds
 from firsthand.diagnosis.digest import digest_log
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.facts import Identity, Logs
+from firsthand.extend import Action, Check, Receipt
 
 NOW = datetime(2026, 3, 2, 10, 0, tzinfo=UTC)
 T = NOW.timestamp()
@@ -130,3 +131,21 @@ def record(folder, captures, kind="cpu"):
     )
     recording.save(folder, manifest, captures)
     return folder
+
+
+class MadeUpKill(Action):
+    """Ends a process of a made-up host."""
+
+    params = TerminateProcess
+
+    def resource(self, params):
+        return str(params.pid)
+
+    def lookup(self, op):
+        return None
+
+    def execute(self, op):
+        return Receipt(ref=op.id)
+
+    def verify(self, op, receipt):
+        return Check.passed("It is gone.")

@@ -40,7 +40,7 @@ class StripeServer:
         self.charges, self.refunds, self.disputes, self.keys = {}, [], [], {}
         self.script, self.posts = [], []
         self.reads_fail = False
-        self.release = threading.Event()  # lets a held reply go
+        self.release = threading.Event()  # lets a held reply go, and what is late happen now
         self.port, self.busy = 0, 0
         self._lock, self._http = threading.RLock(), None
 
@@ -178,15 +178,14 @@ class StripeServer:
 
     def _later(self, work):
         def run():
+            self.release.wait(self.late_seconds)
             with self._lock:
                 work()
                 self.busy -= 1
 
         with self._lock:
             self.busy += 1
-        timer = threading.Timer(self.late_seconds, run)
-        timer.daemon = True
-        timer.start()
+        threading.Thread(target=run, daemon=True).start()
         return DROP
 
 

@@ -9,6 +9,7 @@ from support.cli import Cli
 from support.faults import SPIN
 
 
+@pytest.mark.alone
 def test_a_recording_gives_the_same_diagnosis_after_the_fault_is_gone(cli, lab):
     hog = lab.python(then=SPIN)
     live = cli.diagnose("HighCPU", "--record", "rec", code=0)

@@ -10,6 +10,8 @@ import pytest
 from support.cli import missing, ruled_out
 from support.faults import SPIN
 
+pytestmark = pytest.mark.alone
+
 
 def test_a_hog_is_named_with_no_tools_installed(cli, lab):
     hog = lab.python(then=SPIN)

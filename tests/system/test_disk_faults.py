@@ -27,6 +27,7 @@ def test_the_file_that_fills_a_file_system_is_named(cli, lab):
     assert report["cause"]["confidence"] == "high"
 
 
+@pytest.mark.alone
 def test_with_no_label_the_fullest_file_system_is_taken(cli, lab):
     big = fill(lab.tmpfs() / os.fsdecode(b"caf\xe9"), 32)
     assert subject(cli.diagnose("DiskFull", code=0), "mount") == ("large_file", str(big.parent))
@@ -42,6 +43,7 @@ def test_a_core_dump_is_named_beside_larger_old_logs(cli, lab):
     )
 
 
+@pytest.mark.alone
 def test_a_growing_file_and_its_writer_are_named(cli, lab):
     mount = lab.tmpfs("size=64m")
     log = fill(mount / "app.log", 54)
@@ -106,6 +108,7 @@ def test_a_mount_that_is_not_here_is_not_swapped_for_another(cli, lab):
     assert "no file system is mounted at /no/such/mount" in missing(report)["filesystems"]
 
 
+@pytest.mark.alone
 def test_a_process_that_keeps_a_disk_busy_is_named(cli, lab):
     if not os.major(lab.folder.stat().st_dev):
         pytest.skip("the temporary folder is on no block device")
@@ -138,6 +141,7 @@ def test_without_root_what_cannot_be_seen_is_missing_and_not_ruled_out(nobody, l
     assert "26.0 MiB of the 30.0 MiB used could not be accounted for" in missing(report)["scan"]
 
 
+@pytest.mark.alone
 def test_without_root_a_hog_is_named_but_a_jvm_is_not_ruled_out(nobody, lab):
     hog = lab.python(then=SPIN)
     report = nobody.diagnose("HighCPU", code=0)

@@ -24,6 +24,7 @@ def open_run(cli):
     )
 
 
+@pytest.mark.alone
 async def test_another_worker_finishes_the_run_of_a_killed_one(cli, lab, address):
     hog = lab.python(then=SPIN)
     first = cli.start("diagnose", "--alert", "HighCPU")
@@ -42,6 +43,7 @@ async def test_another_worker_finishes_the_run_of_a_killed_one(cli, lab, address
     assert second.wait(30) == 0
 
 
+@pytest.mark.alone
 def test_a_killed_command_takes_its_server_along_and_the_run_survives_both(embedded, lab, tmp_path):
     hog = lab.python(then=SPIN)
     first = embedded.start("diagnose", "--alert", "HighCPU")
@@ -88,6 +90,7 @@ async def test_a_server_that_loses_the_race_for_a_port_is_started_again(embedded
     assert "did not start (Error: no luck)" in embedded.json("runs", code=2)["error"]
 
 
+@pytest.mark.alone
 def test_ctrl_c_cancels_the_demo_and_leaves_nothing_running(embedded, tmp_path):
     demo = embedded.start("demo", "--json")
     hog = int(read_until(demo.stderr, "pid=").rpartition("=")[2])
@@ -100,6 +103,7 @@ def test_ctrl_c_cancels_the_demo_and_leaves_nothing_running(embedded, tmp_path):
     assert not is_running(hog) and not processes_in(tmp_path / "home")
 
 
+@pytest.mark.alone
 def test_a_wait_that_ends_first_leaves_the_run_for_show(embedded):
     left = embedded.json("diagnose", "--alert", "network", "--wait", "0", code=3)
     assert left["open"] is True

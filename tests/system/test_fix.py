@@ -4,6 +4,7 @@ import asyncio
 import sys
 from pathlib import Path
 
+import pytest
 from temporalio.client import Client
 
 from support import managers
@@ -12,6 +13,7 @@ from support.faults import SPIN, fill
 CONFIG = "[ops]\nper_host = 900\nper_fleet = 900\nsettle_seconds = 0.3\n"
 
 
+@pytest.mark.alone
 def test_a_supervised_hog_is_restarted_after_approval_and_seen_to_be_calm(cli, lab):
     script, calm = lab.folder / "web.py", lab.folder / "calm"
     script.write_text(

@@ -11,6 +11,8 @@ import pytest
 
 from support.cli import ROOT, Cli, is_running, processes_in
 
+pytestmark = pytest.mark.alone
+
 
 def sh(*command, **environment):
     result = subprocess.run(

@@ -7,6 +7,8 @@ import pytest
 from support.cli import ruled_out
 from support.faults import MIB
 
+pytestmark = pytest.mark.alone
+
 
 def test_a_small_leak_is_named_beside_a_large_steady_process(cli, lab):
     group = lab.memory_cgroup(600 * MIB)

@@ -152,6 +152,7 @@ async def test_every_activity_has_a_timeout_bounded_retries_a_summary_and_a_stab
 
 
 @pytest.mark.parametrize("limit", [{"max_steps": 3}, {"max_tool_cost": 1}, {"max_wall_time": 1}])
+@pytest.mark.alone
 async def test_a_budget_that_runs_out_is_a_result(address, limit):
     report = await diagnose(address, budget=Budget(**limit))
     assert (report.status, report.cause) == (Stop.BUDGET_EXHAUSTED, None)

@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
+import pytest
+
 from support.cli import ruled_out
+
+pytestmark = pytest.mark.alone
 
 LISTEN = (
     "server = socket.create_server(('127.0.0.1', 0), backlog={}); said = server.getsockname()[1]\n"

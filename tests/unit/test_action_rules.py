@@ -86,6 +86,7 @@ def test_the_ids_that_providers_and_journals_hold_never_change():
         ("refunds.approval_above = '1.000,00'", "not an amount"),
         ("refunds.approval_above = nan", "finite"),
         ("approval.keys.alice = 'ssh-rsa AAAA'", "ssh-keygen -t ed25519"),
+        ("approval.by_action.refunds = ['a']", "write refund, not refunds"),
         ("ops.unattended = ['restart']", "not one of restart_service"),
         ("runbooks.refund = { command = ['a'], check = ['b'] }", "built in"),
         ("runbooks.a = { command = ['a'] }", "check: Field required"),

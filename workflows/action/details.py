@@ -2,6 +2,7 @@
 
 import json
 
+from firsthand.actions.approvals import NAME_GOES_HERE
 from firsthand.actions.report import ActionReport
 from firsthand.core.stops import Stop
 from firsthand.core.text import markdown
@@ -27,11 +28,11 @@ def details(report: ActionReport, run: str) -> str:
 
 
 def _signals(report: ActionReport, run: str) -> list[str]:
-    decision = {"request": report.request, "by": "YOUR NAME"}
+    decision = {"request": report.request, "by": NAME_GOES_HERE}
     if report.status is Stop.NEEDS_APPROVAL:
         signal, data, hint = "approve", decision, "`approve` or `reject`"
     elif report.status is Stop.BUDGET_EXHAUSTED:
-        signal, data, hint = "extend_budget", {"by": "YOUR NAME"}, "`extend_budget`"
+        signal, data, hint = "extend_budget", {"by": NAME_GOES_HERE}, "`extend_budget`"
     elif report.effect == "unknown":
         signal, data = "resolve", decision | {"effect": "applied or none", "note": "HOW YOU KNOW"}
         hint = "`recheck` to ask again, or if you know what happened, `resolve`"

@@ -57,9 +57,8 @@ class Settlement:
     async def settle(self) -> NoReturn:
         back_off, tries, refusal, resent = BackOff(), 0, None, False
         self._desk.too_late, self._desk.asking, self._desk.expires_at = True, None, None
-        await wait(
-            lambda: False, after(0 if self._state.repeat else self._sent.traits.poll_seconds)
-        )
+        if not self._state.repeat:
+            await wait(lambda: False, after(self._sent.traits.poll_seconds))
         while True:
             self._desk.woken = False
             found = await self._confirm()
@@ -183,9 +182,8 @@ class Settlement:
         if found.check:
             return found.check.reason
         if found.problem:
-            return f"It was sent, and {self._state.order.scope} can't say what became of it. " + (
-                found.problem.message
-            )
+            target = self._state.order.scope
+            return f"It was sent, and {target} can't say what became of it. {found.problem.message}"
         again = "" if self._may_resend() else " Sending it again would not be safe, or not help."
         return f"It was sent at {short(self._sent.first)}, and may yet take effect.{again}"
 

@@ -67,6 +67,8 @@ class State:
 
     @property
     def effect(self) -> Effect:
+        if self.order.earlier and not self.desk.run_id:  # it has yet to learn what that run did
+            return "unknown"
         return self.sent.effect if self.sent else "none"
 
     def step(self, name: str) -> dict[str, object]:

@@ -11,6 +11,7 @@ from firsthand.actions.request import Name, Note
 from firsthand.core.errors import describe
 from firsthand.core.value import Setting, Value
 
+NAME_GOES_HERE = "YOUR NAME"
 _MAX_SIGNAL = 8192
 _YEAR = 525_600  # minutes
 
@@ -97,6 +98,8 @@ def read_decision(signal: str, fields: dict[str, object]) -> Decision:
         decision = Decision.model_validate(fields)
     except ValidationError as error:
         raise Objected("malformed", f"{describe(error)[:300]}.") from None
+    if decision.by == NAME_GOES_HERE:
+        raise Objected("malformed", f"Put your own name in place of {NAME_GOES_HERE}.")
     if (signal == "resolve") != (decision.effect is not None):
         raise Objected("malformed", '`resolve`, and only that, takes "effect": applied or none.')
     return decision

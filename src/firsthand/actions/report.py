@@ -107,6 +107,7 @@ class Slate(Value):
             request=order.request.id,
             asked=digest(order.asked),
             what=order.what,
+            effect="unknown" if order.earlier else "none",
             earlier=order.earlier,
         )
 

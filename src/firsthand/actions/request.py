@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, field_validator
 
 from firsthand.actions.interface import Facts
 from firsthand.core.budget import Budget
@@ -44,6 +44,12 @@ def slug(text: str, length: int = 40) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "-", text[:length]).strip("-")
 
 
+def for_action(budget: Budget) -> Budget:
+    """A rate limit outlasts the two retries that suit a diagnosis."""
+    chosen = "max_retries" in budget.model_fields_set
+    return budget if chosen else budget.model_copy(update={"max_retries": 5})
+
+
 def key_in_use(what: str) -> str:
     return f"This key was used for something else: {what}. A new request needs a new key."
 
@@ -58,7 +64,12 @@ class ActionRequest(Value):
     target: str | None = None  # by default, that of the worker which takes the request
     dry_run: bool = False
     wait: bool = True  # if not, the report of the open run is returned at once
-    budget: Budget = Field(default_factory=Budget)
+    budget: Budget = Field(default_factory=lambda: for_action(Budget()))
+
+    @field_validator("budget")
+    @classmethod
+    def _for_action(cls, budget: Budget) -> Budget:
+        return for_action(budget)
 
     @classmethod
     def checked(cls, **fields: Any) -> "ActionRequest":

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
+import gc
 import io
 import json
 import sys
@@ -160,6 +161,7 @@ app.add_typer(action_commands.ledger, name="ledger")
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make much that lives on, and collecting it slows the start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name must not cost the report in any locale
     try:

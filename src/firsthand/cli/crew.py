@@ -19,7 +19,7 @@ from firsthand.actions.request import digest
 from firsthand.activities import durable
 from firsthand.activities.machine import hostname
 from firsthand.cli import render
-from firsthand.cli.session import Session
+from firsthand.cli.session import BUILD_ID, Session
 from firsthand.config import FILE_NAME, Settings, home
 from firsthand.core.errors import InputError
 from firsthand.plugin import FirsthandPlugin, Role
@@ -93,6 +93,7 @@ class Crew(AsyncExitStack):
         worker = Worker(
             client,
             task_queue=queue,
+            build_id=BUILD_ID,
             # An action at work is never cut short. A second Ctrl-C ends the command at once.
             graceful_shutdown_timeout=timedelta(days=1),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from firsthand.actions.request import for_action
 from firsthand.cli import diagnose, session, watch
 from firsthand.cli.crew import Crew
 from firsthand.cli.options import person
@@ -27,8 +28,9 @@ def run(
 ) -> int:
     settings = Settings.load(config)
     diagnoses = [request.model_copy(update={"budget": settings.budget}) for request in requests]
+    name, budget = person(requester), for_action(settings.budget)
     try:
-        fixes = [FixRequest(diagnosis=one, requester=person(requester)) for one in diagnoses]
+        fixes = [FixRequest(diagnosis=one, requester=name, budget=budget) for one in diagnoses]
     except ValidationError as error:
         raise InputError(f"{describe(error)}.") from None
     return output(session.run(_fix(settings, config, fixes, wait)), verbose, as_json)

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 import structlog
@@ -29,6 +30,8 @@ from firsthand.plugin import FirsthandPlugin
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 15
+# With none, a worker starts by hashing every module that is loaded.
+BUILD_ID = f"firsthand-{version('firsthand')}"
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,10 @@ class Session:
     def worker(self) -> Worker:
         # It may hold another command's activity when its own run ends, so it lets that finish.
         return Worker(
-            self.client, task_queue=self.task_queue, graceful_shutdown_timeout=timedelta(seconds=20)
+            self.client,
+            task_queue=self.task_queue,
+            build_id=BUILD_ID,
+            graceful_shutdown_timeout=timedelta(seconds=20),
         )
 
 
