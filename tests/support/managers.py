@@ -11,6 +11,7 @@ import pytest
 from support.cli import wait_for
 
 _SYSTEMD = Path("/lib/systemd/systemd")
+_NEITHER = {"systemctl": ["absent"], "supervisorctl": ["absent"]}  # never the machine's own
 _TREES = ("/sys/fs/cgroup/systemd", "/sys/fs/cgroup/unified", "/sys/fs/cgroup")
 
 
@@ -39,7 +40,7 @@ def supervisor(lab, **programs):
     lab.callback(daemon.terminate)  # its programs are in process groups of their own
     control = [sys.executable, "-m", "supervisor.supervisorctl", "-c", str(config)]
     wait_for(lambda: _answer(*control, "status").count("RUNNING") == len(programs))
-    return {"supervisorctl": control}
+    return _NEITHER | {"supervisorctl": control}
 
 
 def systemd(lab, **services):
@@ -69,7 +70,7 @@ def systemd(lab, **services):
     wait_for(
         lambda: _answer(*control, "is-active", *services).split() == ["active"] * len(services)
     )
-    return {"systemctl": control}
+    return _NEITHER | {"systemctl": control}
 
 
 def _cgroups(lab):

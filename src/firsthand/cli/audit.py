@@ -1,6 +1,7 @@
 """`firsthand audit`. It needs no Temporal server."""
 
 import json
+import re
 from pathlib import Path
 
 from firsthand.activities.actions.audit import AuditFile, Record
@@ -53,7 +54,7 @@ def run(
 def _row(record: Record) -> Record:
     attempts = record.get("attempts") or []
     return {
-        "at": record["at"][:19] + "Z",
+        "at": re.sub(r"\.\d+", "", record["at"]),
         "status": record["status"],
         "effect": record["effect"],
         "what": record.get("what"),
