@@ -67,7 +67,7 @@ def demo(program, home):
     assert report["cause"]["cites"] and report["ruled_out"] and report["missing"]
     assert (report["action"]["params"]["pid"], report["action"]["effect"]) == (hog, "applied")
     assert report["action"]["approval"] and "120.00 USD refunded" in result.stderr
-    assert any("A lookup found it" in event["text"] for event in report["refund"]["events"])
+    assert "find it by a lookup" in report["refund"]["done"]
     assert not is_running(hog) and not processes_in(home)
     return result.stderr.count("Python twin")
 

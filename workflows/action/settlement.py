@@ -127,6 +127,7 @@ class Settlement:
         state.adopt(found.terms, found.problem)
         if found.receipt and not self._sent.receipt:
             state.note(f"A lookup found it, as {found.receipt.ref}.", found.receipt.request_id)
+            state.done.append("find it by a lookup")
             state.update_sent(receipt=found.receipt)
         if found.check:
             state.verified(found.check)

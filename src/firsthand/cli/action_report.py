@@ -24,6 +24,7 @@ def add_action(sheet: Sheet, report: ActionReport, run: str) -> None:
     refused = [attempt for attempt in reversed(report.attempts) if attempt.refused]
     sheet.add("Refused", [f"{a.signal} {_said(a)}, {a.refused}: {a.why}" for a in refused], 2)
     sheet.add("Tried", [text for text in report.tried if not text.endswith(report.reason)], 2)
+    sheet.add("Done", ["; ".join(report.done)] if report.tried and report.done else [])
     if sheet.verbose:
         sheet.add("Target", [f"{report.target}, {report.resource}"] if report.resource else [])
         sheet.add("Request", [report.request])
