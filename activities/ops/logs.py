@@ -102,14 +102,20 @@ class TruncateAction(HostAction[TruncateLog]):
                     made, copy = True, _Copy(log, file)
                     block = os.fstatvfs(log.fileno()).f_bsize
                     whole_blocks = (found.st_size - 1) // block * block
-                    copy.up_to(whole_blocks if whole_blocks > 0 else found.st_size)
+                    end = whole_blocks if whole_blocks > 0 else found.st_size
+                    copy.up_to(end)
                     copy.sync()
                     durable.sync_folder(archive.parent)
                     note(facts | copy.facts())
-                    written_to = os.fstat(log.fileno()).st_size > found.st_size
+                    now = os.fstat(log.fileno()).st_size
+                    if now < found.st_size or not copy.still_begins_the_log(end):
+                        raise OSError("something else has truncated it meanwhile")
+                    written_to = now > found.st_size
                     facts["collapsed"] = written_to and _collapse(log.fileno(), whole_blocks)
                     if not facts["collapsed"]:
                         copy.finish()
+                        copy.sync()
+                        copy.finish()  # what came during the sync
                         log.truncate(0)
                     emptied = True
                     copy.sync()
@@ -177,6 +183,10 @@ class _Copy:
             if not self._block():
                 return
         raise OSError("it grows as fast as it is copied")
+
+    def still_begins_the_log(self, length: int) -> bool:
+        head = os.pread(self._log.fileno(), len(self._head), 0)
+        return self._bytes == length and head == self._head
 
     def sync(self) -> None:
         os.fsync(self._archive.fileno())

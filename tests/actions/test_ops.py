@@ -7,14 +7,17 @@ import signal
 import subprocess
 import sys
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from firsthand import RestartService, TerminateProcess, TruncateLog, calling
+from firsthand import RestartService, Settings, TerminateProcess, TruncateLog, calling
 from firsthand.actions.request import ActionRequest
+from firsthand.activities.ops.logs import TruncateAction
 from firsthand.config import home
+from firsthand.extend import ActionError, Operation
 from support import managers
 from support.cli import wait_for
 from support.office import audit_records, ending, until
@@ -154,6 +157,20 @@ async def test_a_log_is_archived_and_emptied_while_it_is_written(office, lab, ke
     assert lines[0] == b"0" and log.stat().st_size < archive.stat().st_size
     archive.write_bytes(archive.read_bytes()[:1000])
     assert "damaged" in (await office.run(TruncateLog(path=str(log)), key)).reason
+
+
+def test_a_log_that_is_rotated_during_the_copy_keeps_its_new_lines(tmp_path):
+    (log := tmp_path / "app.log").write_text("old\n" * 5000)
+    action, params = TruncateAction(Settings()), TruncateLog(path=str(log))
+    op = Operation("fh0123456789", "k", "r", params, "bob")
+
+    def rotate(facts):
+        if "sha256" in facts:
+            log.write_text("new\n" * 6000)
+
+    with pytest.raises(ActionError, match="something else has truncated it"):
+        action.act(replace(op, seen=action.observe(op)), rotate)
+    assert log.read_text() == "new\n" * 6000 and not list(tmp_path.glob("*.gz"))
 
 
 async def test_only_a_plain_file_inside_the_allowed_paths_is_truncated(office, tmp_path, key):
