@@ -82,10 +82,10 @@ def _parse(line: bytes) -> Record | None:
     return record if known and all(isinstance(record.get(key), str) for key in texts) else None
 
 
-def record_of(report: ActionReport, occasion: str, id: str, **more: Any) -> Record:
-    """`payments` and `host` are what a record is found by."""
+def record_of(report: ActionReport, occasion: str, id: str, payment: object = None) -> Record:
+    """`payments` and `host` are what a record is found by. `payment` is its name as given."""
     facts = report.observed.facts if report.observed else {}
-    names = [report.params.get("payment"), more.pop("payment", None), *facts.get("aliases", [])]
+    names = [report.params.get("payment"), payment, *facts.get("aliases", [])]
     target = (report.target or "").partition("#")[0]
     head = {
         "format": FORMAT,
@@ -95,4 +95,4 @@ def record_of(report: ActionReport, occasion: str, id: str, **more: Any) -> Reco
         "payments": list(dict.fromkeys(filter(None, names))),
         "host": target.removeprefix("host:") if target.startswith("host:") else None,
     }
-    return head | report.model_dump(mode="json", exclude={"format", "wakes_at"}) | more
+    return head | report.model_dump(mode="json", exclude={"format", "wakes_at"})

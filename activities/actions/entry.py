@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import WorkflowIDReusePolicy as Reuse
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.service import RPCError, RPCStatusCode
 
 from firsthand.actions.report import MEMO, ActionReport, Slate
 from firsthand.actions.request import Order, key_in_use
@@ -69,15 +68,12 @@ async def _latest(client: Client, order: Order) -> runs.Run | None:
 
 async def _attach(client: Client, order: Order, run_id: str) -> bool:
     attachment = Attachment(followers=order.followers, wanted=order.wanted)
-    try:
+    with runs.unless_gone():
         await client.get_workflow_handle(order.run, run_id=run_id).signal(
             ATTACH, attachment, rpc_timeout=runs.PATIENCE
         )
-    except RPCError as error:
-        if error.status is not RPCStatusCode.NOT_FOUND:
-            raise
-        return False
-    return True
+        return True
+    return False
 
 
 async def _start(

@@ -10,7 +10,6 @@ from datetime import UTC, datetime, timedelta
 
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.service import RPCError, RPCStatusCode
 
 from firsthand.actions.ops import OpsSettings
 from firsthand.actions.report import MEMO
@@ -30,13 +29,13 @@ class Marker(Value):
     at: datetime
 
 
-async def pause(client: Client, by: str, note: str) -> Marker:
+async def pause(client: Client, by: str, note: str) -> None:
     marker = Marker(by=by, note=note, at=datetime.now(UTC))
-    return await _place(client, _PAUSE, marker, "All actions are paused", None) or marker
+    await _place(client, _PAUSE, marker, "All actions are paused", None)
 
 
-async def resume(client: Client) -> bool:
-    return await _remove(client, _PAUSE)
+async def resume(client: Client) -> None:
+    await _remove(client, _PAUSE)
 
 
 async def paused(client: Client) -> str | None:
@@ -113,11 +112,6 @@ async def _read(client: Client, name: str) -> Marker | None:
     return await found.memo_value(MEMO, unsigned, type_hint=Marker)
 
 
-async def _remove(client: Client, name: str) -> bool:
-    try:
+async def _remove(client: Client, name: str) -> None:
+    with runs.unless_gone():
         await client.get_workflow_handle(name).terminate(rpc_timeout=runs.PATIENCE)
-    except RPCError as error:
-        if error.status is not RPCStatusCode.NOT_FOUND:
-            raise
-        return False
-    return True

@@ -6,7 +6,7 @@ from contextlib import suppress
 from temporalio import activity
 from temporalio.client import WithStartWorkflowOperation
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from firsthand.activities.actions import runs
 from firsthand.activities.actions.entry import enter
@@ -53,11 +53,8 @@ async def acquire(step: LockStep) -> Turn:
 async def release(step: LockStep) -> Turn:
     runs.stop_if_reset(step)
     lock = activity.client().get_workflow_handle(step.order.lock)
-    try:
+    with runs.unless_gone():
         await lock.execute_update(RELEASE, step.ticket, result_type=Turn, rpc_timeout=runs.PATIENCE)
-    except RPCError as error:
-        if error.status is not RPCStatusCode.NOT_FOUND:
-            raise
     return Turn()
 
 

@@ -1,10 +1,17 @@
 """What Temporal knows of a run or a lock. None of it needs a worker."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from temporalio import activity
-from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.client import (
+    Client,
+    WorkflowExecution,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+)
 from temporalio.converter import WorkflowSerializationContext
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, RPCStatusCode
@@ -28,15 +35,26 @@ class Run(NamedTuple):
     slate: Slate
 
 
-async def describe(
-    client: Client, name: str, run_id: str | None = None
-) -> WorkflowExecutionDescription | None:
+@contextmanager
+def unless_gone() -> Iterator[None]:
+    """Ends the block quietly if its workflow doesn't exist, or has closed to signals."""
     try:
-        return await client.get_workflow_handle(name, run_id=run_id).describe(rpc_timeout=PATIENCE)
+        yield
     except RPCError as error:
         if error.status is not RPCStatusCode.NOT_FOUND:
             raise
-        return None
+
+
+async def describe(
+    client: Client, name: str, run_id: str | None = None
+) -> WorkflowExecutionDescription | None:
+    with unless_gone():
+        return await client.get_workflow_handle(name, run_id=run_id).describe(rpc_timeout=PATIENCE)
+    return None
+
+
+async def slate_of(run: WorkflowExecution) -> Slate:
+    return await run.memo_value(MEMO, Slate(), type_hint=Slate)
 
 
 async def find(client: Client, name: str, run_id: str | None = None) -> Run | None:
@@ -48,7 +66,7 @@ async def find(client: Client, name: str, run_id: str | None = None) -> Run | No
         found.start_time,
         found.status is WorkflowExecutionStatus.RUNNING,
         found.status is WorkflowExecutionStatus.COMPLETED,
-        await found.memo_value(MEMO, Slate(), type_hint=Slate),
+        await slate_of(found),
     )
 
 

@@ -5,7 +5,6 @@ from datetime import timedelta
 from temporalio import activity
 
 from firsthand.actions.interface import ActionError, Failure
-from firsthand.actions.report import MEMO, Slate
 from firsthand.actions.request import ActionRequest, Order, digest
 from firsthand.activities.actions import runs
 from firsthand.activities.actions.catalogue import Catalogue, NotHere, call, problem
@@ -83,7 +82,7 @@ class SubmitActivities:
         client = activity.client()
         query = f"WorkflowId STARTS_WITH '{request.run_prefix}'"
         async for run in client.list_workflows(query, limit=100, rpc_timeout=runs.PATIENCE):
-            slate = await run.memo_value(MEMO, Slate(), type_hint=Slate)
+            slate = await runs.slate_of(run)
             if slate.request and slate.asked == digest(request.params):
                 order = await runs.order_of(client, run.id, run.run_id)
                 if request.target in (None, order.request.target) and not order.refusal:

@@ -20,7 +20,6 @@ from temporalio.service import RPCError
 
 from chaos.books import Claim, Job
 from firsthand import ActionReport, Budget, Refund
-from firsthand.actions.report import MEMO, Slate
 from firsthand.actions.request import ActionRequest
 from firsthand.activities.actions import runs
 from support import meddling
@@ -144,7 +143,7 @@ class Callers:
         query = "WorkflowType = 'firsthand.action' AND ExecutionStatus = 'Running'"
         with suppress(RPCError):
             async for run in self.client.list_workflows(query):
-                slate = await run.memo_value(MEMO, Slate(), type_hint=Slate)
+                slate = await runs.slate_of(run)
                 if slate.paused and slate.status == status:
                     decision = {"request": slate.request, "by": "alice"} | more
                     with suppress(RPCError, WorkflowQueryFailedError):

@@ -9,7 +9,7 @@ from firsthand.actions.interface import Params
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import ActionRequest
 from firsthand.core.budget import Budget
-from firsthand.core.errors import InputError
+from firsthand.core.errors import InputError, checked
 from firsthand.workflows.submit import SubmitWorkflow
 
 
@@ -31,7 +31,8 @@ async def run_action(
     `key` is your business id for it. Outside a workflow, give `client` and `task_queue`. With
     `wait=False` the report of the open run is returned at once.
     """
-    request = ActionRequest.checked(
+    request = checked(
+        ActionRequest,
         action=params.action,
         params=params.model_dump(mode="json"),
         key=key,

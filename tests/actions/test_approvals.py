@@ -9,9 +9,7 @@ from temporalio.api.sdk.v1 import WorkflowMetadata
 from temporalio.common import RawValue
 
 from firsthand.embedded import binary
-from support.office import audit_records, ending, refund, until
-
-DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
+from support.office import DONE, REFUSED, audit_records, ending, refund, until
 
 
 @pytest.fixture

@@ -3,9 +3,7 @@
 import pytest
 
 from firsthand import Budget
-from support.office import audit_records, ending, refund, until
-
-DONE, REFUSED, DOUBT = ("SUCCEEDED", "applied"), ("FAILED", "none"), ("UNKNOWN", "unknown")
+from support.office import DONE, DOUBT, REFUSED, audit_records, ending, refund, until
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,7 @@ from firsthand.config import Settings
 from firsthand.extend import AuditSink
 from support import users_app
 from support.cli import ROOT, Cli
-from support.office import ending, refund, until
-
-DONE = ("SUCCEEDED", "applied")
+from support.office import DONE, ending, refund, until
 
 
 async def test_one_call_in_a_users_workflow_with_their_converter_and_codec(address, stripe):

@@ -4,9 +4,7 @@ import asyncio
 
 from firsthand.activities.actions import runs
 from support import meddling
-from support.office import Office, ending, refund, until
-
-DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
+from support.office import DONE, REFUSED, Office, ending, refund, until
 
 
 async def in_flight(office, stripe, amount=10000):

@@ -9,9 +9,7 @@ from firsthand.activities.actions import gate
 from firsthand.config import OpsSettings
 from firsthand.embedded.server import embedded_server
 from support.cli import Cli
-from support.office import ending, refund, until
-
-DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
+from support.office import DONE, REFUSED, ending, refund, until
 
 
 @pytest.fixture

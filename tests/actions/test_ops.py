@@ -20,9 +20,8 @@ from firsthand.config import home
 from firsthand.extend import ActionError, Operation
 from support import managers
 from support.cli import wait_for
-from support.office import audit_records, ending, until
+from support.office import DONE, REFUSED, audit_records, ending, until
 
-DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
 UNATTENDED = "[ops]\nunattended = ['{}']\nper_host = 900\nper_fleet = 900\n"
 STUBBORN = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)"
 

@@ -10,10 +10,8 @@ from aiohttp import web
 from firsthand import Refund, Settings
 from firsthand.activities.payments.ledger import Ledger
 from firsthand.extend import ActionError, Failure, Payment, Provider, RefundRecord, Traits
-from support.office import ending, refund, until
+from support.office import DONE, REFUSED, ending, refund, until
 from support.stripe_server import KEY
-
-DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
 
 
 @pytest.fixture

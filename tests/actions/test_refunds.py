@@ -5,9 +5,7 @@ import asyncio
 import pytest
 
 from firsthand import Refund
-from support.office import audit_records, ending, refund
-
-DONE, REFUSED = ("SUCCEEDED", "applied"), ("FAILED", "none")
+from support.office import DONE, REFUSED, audit_records, ending, refund
 
 
 async def test_a_refund_is_sent_once_and_read_back(office, stripe):

@@ -14,6 +14,7 @@ from firsthand.activities.actions import runs
 from firsthand.config import home
 from support import meddling
 
+DONE, REFUSED, DOUBT = ("SUCCEEDED", "applied"), ("FAILED", "none"), ("UNKNOWN", "unknown")
 UNCAPPED = {"per_host": None, "per_fleet": None, "settle_seconds": 0.3}
 
 

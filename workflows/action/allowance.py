@@ -6,6 +6,7 @@ from temporalio import workflow
 
 from firsthand.core.budget import Budget, Spend
 from firsthand.workflows.action.desk import Desk
+from firsthand.workflows.waiting import after
 
 
 class Allowance:
@@ -13,11 +14,13 @@ class Allowance:
         self._given = self._budget = budget
         self._desk = desk
         self.spent = Spend()
-        self.deadline = workflow.info().workflow_start_time + self._time(budget.max_wall_time)
+        self.deadline = workflow.info().workflow_start_time + timedelta(
+            seconds=budget.max_wall_time
+        )
 
     def restart_clock(self) -> None:
         """Time spent waiting for a person is not the action's."""
-        self.deadline = max(self.deadline, workflow.now() + self._time(self._given.max_wall_time))
+        self.deadline = max(self.deadline, after(self._given.max_wall_time))
 
     def exceeded(self, more: Spend) -> str | None:
         """The limit that `more` would pass."""
@@ -30,10 +33,6 @@ class Allowance:
         while self._desk.extensions:
             added = self._desk.extensions.pop(0).over(self._given)
             start = max(self.deadline, workflow.now())
-            self.deadline = start + self._time(added.pop("max_wall_time"))
+            self.deadline = start + timedelta(seconds=added.pop("max_wall_time"))
             limits = {name: getattr(self._budget, name) + more for name, more in added.items()}
             self._budget = self._budget.model_copy(update=limits)
-
-    @staticmethod
-    def _time(seconds: float) -> timedelta:
-        return timedelta(seconds=seconds)

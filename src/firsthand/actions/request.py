@@ -6,11 +6,10 @@ import re
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, ValidationError, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from firsthand.actions.interface import Facts
 from firsthand.core.budget import Budget
-from firsthand.core.errors import InputError, describe
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 from firsthand.core.value import Setting, Value
@@ -70,13 +69,6 @@ class ActionRequest(Value):
     @classmethod
     def _for_action(cls, budget: Budget) -> Budget:
         return for_action(budget)
-
-    @classmethod
-    def checked(cls, **fields: Any) -> "ActionRequest":
-        try:
-            return cls(**fields)
-        except ValidationError as error:
-            raise InputError(f"{describe(error)}.") from None
 
     @property
     def id(self) -> str:

@@ -13,7 +13,7 @@ from firsthand.cli.crew import Crew
 from firsthand.cli.options import pairs, person
 from firsthand.cli.report import output
 from firsthand.config import Settings
-from firsthand.core.errors import InputError
+from firsthand.core.errors import InputError, checked
 from firsthand.core.stops import Stop, StopReport
 from firsthand.plugin import catalogue_for
 
@@ -43,8 +43,8 @@ def run(
     wait: float | None, as_json: bool, config: Path | None, requester: str | None, **fields: Any
 ) -> int:
     settings = Settings.load(config)
-    request = ActionRequest.checked(
-        **fields, requester=person(requester), budget=settings.budget, wait=False
+    request = checked(
+        ActionRequest, **fields, requester=person(requester), budget=settings.budget, wait=False
     )
     if not settings.actions.task_queue:
         catalogue_for(settings, ("ops", "payments")).answer_for(request)  # before any server starts

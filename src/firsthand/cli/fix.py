@@ -3,15 +3,13 @@
 import asyncio
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from firsthand.actions.request import for_action
 from firsthand.cli import diagnose, session, watch
 from firsthand.cli.crew import Crew
 from firsthand.cli.options import person
 from firsthand.cli.report import output
 from firsthand.config import Settings
-from firsthand.core.errors import InputError, describe
+from firsthand.core.errors import checked
 from firsthand.core.stops import StopReport
 from firsthand.core.text import markdown
 from firsthand.workflows.diagnose import DiagnoseRequest
@@ -29,10 +27,7 @@ def run(
     settings = Settings.load(config)
     diagnoses = [request.model_copy(update={"budget": settings.budget}) for request in requests]
     name, budget = person(requester), for_action(settings.budget)
-    try:
-        fixes = [FixRequest(diagnosis=one, requester=name, budget=budget) for one in diagnoses]
-    except ValidationError as error:
-        raise InputError(f"{describe(error)}.") from None
+    fixes = [checked(FixRequest, diagnosis=one, requester=name, budget=budget) for one in diagnoses]
     return output(session.run(_fix(settings, config, fixes, wait)), verbose, as_json)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionDescription
 
-from firsthand.actions.report import MEMO, Slate
 from firsthand.activities.actions import runs
 from firsthand.cli import history, render, session, watch
 from firsthand.cli.crew import Crew
@@ -54,7 +53,7 @@ async def _list(settings: Settings, limit: int) -> list[dict[str, Any]]:
                 break
         # A fix's row stands for its action too.
         fixes = [run for run in newest.values() if run.workflow_type == fix.NAME]
-        parts = {(await run.memo_value(MEMO, Slate(), type_hint=Slate)).part for run in fixes}
+        parts = {(await runs.slate_of(run)).part for run in fixes}
         listed = [run for run in newest.values() if run.id not in parts]
         listed.sort(key=lambda run: run.start_time, reverse=True)
         # The list can lag behind a run's end, and behind its deletion.
@@ -64,7 +63,7 @@ async def _list(settings: Settings, limit: int) -> list[dict[str, Any]]:
 
 async def _row(client: Client, run: WorkflowExecutionDescription) -> dict[str, Any]:
     running = watch.is_running(run)
-    slate = await run.memo_value(MEMO, Slate(), type_hint=Slate)
+    slate = await runs.slate_of(run)
     if running:
         fields = slate.model_dump(mode="json", include={"status", "reason", "effect"})
     else:

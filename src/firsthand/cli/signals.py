@@ -8,23 +8,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
 from temporalio.client import WorkflowExecutionDescription
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from firsthand.actions import signing
 from firsthand.actions.approvals import Attempt, Decision, Objection
 from firsthand.actions.fixes import Fix
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import Extension
-from firsthand.activities.actions import audit
+from firsthand.activities.actions import audit, runs
 from firsthand.activities.actions.messages import ACTION
 from firsthand.cli import files, render, session, watch
 from firsthand.cli.crew import Crew
 from firsthand.cli.follow import carry_on
 from firsthand.cli.report import output
 from firsthand.config import Settings
-from firsthand.core.errors import InputError, describe
+from firsthand.core.errors import InputError, checked
 from firsthand.core.stops import StopReport
 from firsthand.workflows import diagnose
 
@@ -43,10 +42,7 @@ Send = Callable[[Crew, WorkflowExecutionDescription], Awaitable[Attempt | None]]
 
 
 def decide(call: Call, signal: str, request: str | None, key: Path | None, **said: Any) -> int:
-    try:
-        decision = Decision(request=request or "", id=secrets.token_hex(8), **said)
-    except ValidationError as error:
-        raise InputError(f"{describe(error)}.") from None
+    decision = checked(Decision, request=request or "", id=secrets.token_hex(8), **said)
     private = files.read(key, _MAX_KEY) if key else None
     if private is not None:
         signing.sign(private, b"")  # a bad key is refused before anything starts
@@ -61,10 +57,7 @@ def decide(call: Call, signal: str, request: str | None, key: Path | None, **sai
 
 
 def extend(call: Call, **fields: Any) -> int:
-    try:
-        extension = Extension(id=secrets.token_hex(8), **fields)
-    except ValidationError as error:
-        raise InputError(f"{describe(error)}.") from None
+    extension = checked(Extension, id=secrets.token_hex(8), **fields)
     data = extension.model_dump(exclude_none=True)
     return _run(
         call, _signal("extend_budget", extension.by, extension.id, lambda _: data), extension.id
@@ -133,13 +126,10 @@ async def _deliver(crew: Crew, action: ActionReport, signal: str, *data: object)
     """False if the run has ended."""
     if not action.open:
         return False
-    try:
+    with runs.unless_gone():
         await crew.client.get_workflow_handle(action.run).signal(signal, args=data)
-    except RPCError as error:
-        if error.status is not RPCStatusCode.NOT_FOUND:
-            raise
-        return False
-    return True
+        return True
+    return False
 
 
 def _record(settings: Settings, action: ActionReport, attempt: Attempt) -> None:

@@ -16,7 +16,7 @@ from temporalio.client import (
 from temporalio.service import RPCError, RPCStatusCode
 
 from firsthand.actions.fixes import Fix
-from firsthand.actions.report import MEMO, ActionReport, Slate
+from firsthand.actions.report import ActionReport
 from firsthand.activities.actions import entry, runs
 from firsthand.activities.actions.messages import ACTION
 from firsthand.cli.crew import Crew
@@ -53,7 +53,7 @@ async def result(client: Client, run: WorkflowExecutionDescription) -> StopRepor
     """Of a run that has ended."""
     kind = KINDS[run.workflow_type]
     report = await outcome(client.get_workflow_handle(run.id, run_id=run.run_id, result_type=kind))
-    slate = await run.memo_value(MEMO, Slate(), type_hint=Slate)
+    slate = await runs.slate_of(run)
     if isinstance(report, kind) or not (kind is ActionReport or slate.part):
         return report
     needs = f"`firsthand show {slate.part or run.id}` finds out what it did."
@@ -86,7 +86,7 @@ async def current(crew: Crew, name: str) -> tuple[StopReport, bool]:
             if answered and isinstance(action, ActionReport):
                 report = report.with_action(action)
         return report, True
-    slate = await run.memo_value(MEMO, Slate(), type_hint=Slate)
+    slate = await runs.slate_of(run)
     if kind is ActionReport:
         order = await runs.order_of(crew.client, name, run.run_id)
         report = entry.open_report(order, run.run_id, slate)

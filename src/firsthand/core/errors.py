@@ -1,7 +1,9 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from pydantic import ValidationError
+    from pydantic import BaseModel, ValidationError
+
+M = TypeVar("M", bound="BaseModel")
 
 
 class InputError(ValueError):
@@ -17,3 +19,13 @@ def describe(error: "ValidationError") -> str:
         reason = "unknown key" if unknown else item["msg"].removeprefix("Value error, ")
         findings.append(f"{place}: {reason.rstrip('.')}" if place else reason.rstrip("."))
     return "; ".join(findings)
+
+
+def checked(model: type[M], /, **fields: Any) -> M:
+    """A value from what a person gave."""
+    from pydantic import ValidationError  # here, so that --help doesn't wait for it
+
+    try:
+        return model(**fields)
+    except ValidationError as error:
+        raise InputError(f"{describe(error)}.") from None
