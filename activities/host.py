@@ -105,7 +105,7 @@ class Host:
 
     def run(self, argv: Sequence[str], timeout: float = 8, stdin: bytes = b"") -> Output:
         """Runs a program with no shell. Raises Unavailable unless it succeeds in time."""
-        path = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
+        path = search_path()
         program = shutil.which(argv[0], path=path)
         if not program:
             raise Unavailable(f"{argv[0]} is not installed")
@@ -156,6 +156,11 @@ class Host:
                         selector.unregister(key.fileobj)
                 del errors[4096:]
         return bytes(output), bytes(errors)
+
+
+def search_path() -> str:
+    """A user's PATH often lacks the system's own tools."""
+    return os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

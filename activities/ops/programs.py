@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from firsthand.actions.interface import ActionError, Failure
+from firsthand.activities.host import search_path
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 
@@ -33,7 +34,7 @@ class Result(NamedTuple):
 
 
 def locate(program: str) -> str | None:
-    return shutil.which(program, path=os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin")
+    return shutil.which(program, path=search_path())
 
 
 def run(argv: Sequence[str], timeout: float) -> Result:
