@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo test lint format bench chaos wheel pin clean
+.PHONY: demo test lint format bench chaos tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -29,6 +29,9 @@ bench: .venv/installed
 
 chaos: .venv/dev-installed
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m chaos $(ARGS)
+
+tickets: .venv/installed
+	$(BIN)/python benchmarks/tickets.py $(ARGS)
 
 wheel: .venv/dev-installed
 	$(BIN)/python -m build

@@ -30,6 +30,16 @@ async def wait(condition: Callable[[], object], until: datetime) -> None:
             raise
 
 
+async def until_true(condition: Callable[[], object]) -> None:
+    """For work under `through_cancel` that has time-outs of its own."""
+    while not condition():
+        try:
+            await workflow.wait_condition(lambda: bool(condition()))
+        except asyncio.CancelledError:
+            if workflow.cancellation_reason() is None:
+                raise
+
+
 async def through_cancel(work: Coroutine[Any, Any, T], cancelled: Callable[[], None]) -> T:
     """A cancel only calls `cancelled`; the work heeds it where that is safe."""
     task = asyncio.create_task(work)

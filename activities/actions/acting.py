@@ -103,6 +103,8 @@ class ActionActivities:
             if len(seen.model_dump_json()) > _MAX_FACTS:
                 raise ActionError(Failure.BAD_PARAMETER, "What `observe` gave is over 32 KiB.")
             ruling = Ruling.deny(paused) if paused else action.rules(replace(op, seen=seen))
+            if order.request.ask and ruling.decision != "deny":
+                ruling = Ruling.ask(f"{ruling.reason} {order.request.ask}".strip())
             return Look.model_validate(dict(look) | {"seen": seen, "ruling": _tidy(ruling)})
 
         try:

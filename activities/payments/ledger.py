@@ -14,8 +14,8 @@ from firsthand.config import Settings, home
 from firsthand.core.errors import InputError
 from firsthand.core.times import iso
 
-FORMAT = 1
-_SCHEMA = (
+WITH_ORDERS = 2
+_PAYMENTS = (
     "CREATE TABLE ledger (id TEXT NOT NULL)",
     """CREATE TABLE payments (
         id TEXT PRIMARY KEY, amount INTEGER NOT NULL CHECK (amount > 0), currency TEXT NOT NULL,
@@ -26,8 +26,18 @@ _SCHEMA = (
         ref TEXT PRIMARY KEY, operation TEXT NOT NULL UNIQUE, key TEXT NOT NULL,
         payment TEXT NOT NULL REFERENCES payments, amount INTEGER NOT NULL CHECK (amount > 0),
         version INTEGER NOT NULL, created TEXT NOT NULL)""",
-    f"PRAGMA user_version = {FORMAT}",
+    "INSERT INTO ledger VALUES (lower(hex(randomblob(6))))",
 )
+_ORDERS = (
+    "CREATE TABLE customers (id TEXT PRIMARY KEY, name TEXT NOT NULL)",
+    """CREATE TABLE orders (
+        id TEXT PRIMARY KEY COLLATE NOCASE, customer TEXT NOT NULL REFERENCES customers,
+        item TEXT NOT NULL, payment TEXT NOT NULL, provider TEXT, placed TEXT NOT NULL,
+        no_refund TEXT)""",
+    "CREATE INDEX orders_by_customer ON orders (customer)",
+)
+# What each format adds. A file is raised only when it must be, so older workers can still use it.
+_FORMATS = (_PAYMENTS, _ORDERS)
 
 
 class Ledger(Provider):
@@ -38,37 +48,41 @@ class Ledger(Provider):
 
     def target(self) -> str:
         # Made with the file, so that another file at the same path is another target.
-        with self._transaction() as db:
+        with self.transaction() as db:
             return f"ledger:{db.execute('SELECT id FROM ledger').fetchone()[0]}"
 
     def add(self, payment: Payment) -> bool:
         """False if the same payment is there already."""
-        with self._transaction() as db:
-            row = db.execute("SELECT * FROM payments WHERE id = ?", [payment.id]).fetchone()
-            fields = payment.model_dump(include={"id", "amount", "currency", "state", "disputed"})
-            if row and any(row[name] != value for name, value in fields.items()):
-                raise InputError(f"The ledger has another payment {payment.id}. Choose a new id.")
-            db.execute(
-                "INSERT OR IGNORE INTO payments (id, amount, currency, state, disputed, created) "
-                "VALUES (:id, :amount, :currency, :state, :disputed, :created)",
-                fields | {"created": _now()},
-            )
-            return not row
+        with self.transaction() as db:
+            return self.insert(db, payment)
+
+    @staticmethod
+    def insert(db: sqlite3.Connection, payment: Payment) -> bool:
+        row = db.execute("SELECT * FROM payments WHERE id = ?", [payment.id]).fetchone()
+        fields = payment.model_dump(include={"id", "amount", "currency", "state", "disputed"})
+        if row and any(row[name] != value for name, value in fields.items()):
+            raise InputError(f"The ledger has another payment {payment.id}. Choose a new id.")
+        db.execute(
+            "INSERT OR IGNORE INTO payments (id, amount, currency, state, disputed, created) "
+            "VALUES (:id, :amount, :currency, :state, :disputed, :created)",
+            fields | {"created": _now()},
+        )
+        return not row
 
     def payments(self) -> list[Payment]:
-        with self._transaction() as db:
+        with self.transaction() as db:
             return [_payment(row) for row in db.execute("SELECT * FROM payments ORDER BY rowid")]
 
     def payment(self, payment: str) -> Payment:
-        with self._transaction() as db:
+        with self.transaction() as db:
             return _payment(_payment_row(db, payment))
 
     def find(self, payment: str, id: str) -> RefundRecord | None:
-        with self._transaction() as db:
+        with self.transaction() as db:
             return _refund(db, id)
 
     def create(self, order: RefundOrder) -> RefundRecord:
-        with self._transaction() as db:
+        with self.transaction() as db:
             if known := _refund(db, order.id):
                 if (known.payment, known.amount) != (order.payment.id, order.amount):
                     raise ActionError(Failure.REFUSED, f"This key was used for {known.ref}.")
@@ -94,7 +108,7 @@ class Ledger(Provider):
             return made
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self, format: int = 1) -> Iterator[sqlite3.Connection]:
         """Reads take the write lock too, so that "absent" never overtakes a commit."""
         begun = False
         try:
@@ -104,7 +118,7 @@ class Ledger(Provider):
                 db.execute("PRAGMA foreign_keys = ON")
                 db.execute("PRAGMA synchronous = EXTRA")
                 db.execute("BEGIN IMMEDIATE")
-                self._prepare(db)
+                self._prepare(db, format)
                 begun = True
                 yield db
                 db.execute("COMMIT")
@@ -114,17 +128,15 @@ class Ledger(Provider):
             raise ActionError(failure, message) from None
 
     @staticmethod
-    def _prepare(db: sqlite3.Connection) -> None:
+    def _prepare(db: sqlite3.Connection, format: int) -> None:
         version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT:
+        if version > len(_FORMATS):
             raise sqlite3.DatabaseError(f"it has format {version}; upgrade Firsthand")
-        if version:
-            return
-        if db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        if not version and db.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise sqlite3.DatabaseError("it is another program's database")
-        for statement in _SCHEMA:
-            db.execute(statement)
-        db.execute("INSERT INTO ledger VALUES (?)", [secrets.token_hex(6)])
+        for number, statements in enumerate(_FORMATS[version:format], version + 1):
+            for statement in (*statements, f"PRAGMA user_version = {number}"):
+                db.execute(statement)
 
 
 def _now() -> str:

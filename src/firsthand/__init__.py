@@ -1,6 +1,7 @@
 """Firsthand: a Temporal plugin that puts evidence first and the model last.
 
-The names here and in `firsthand.extend` are the public API. All other modules are internal.
+The names here and in `firsthand.extend`, `firsthand.agents` and `firsthand.testing` are the public
+API. All other modules are internal.
 """
 
 import importlib
@@ -10,7 +11,8 @@ if TYPE_CHECKING:
     from firsthand.actions.ops import RestartService, TerminateProcess, TruncateLog
     from firsthand.actions.refunds import Refund
     from firsthand.actions.report import ActionReport
-    from firsthand.calling import run_action
+    from firsthand.agents.report import AgentReport, AgentRequest
+    from firsthand.calling import run_action, run_agent
     from firsthand.config import Settings
     from firsthand.core.alert import Alert
     from firsthand.core.budget import Budget
@@ -20,11 +22,15 @@ if TYPE_CHECKING:
     from firsthand.diagnosis.report import Diagnosis
     from firsthand.parsers import parse
     from firsthand.plugin import FirsthandPlugin
+    from firsthand.workflows.agent.workflow import AgentWorkflow
     from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
 
 # Loaded on first use, so that `firsthand --help` and `firsthand.parse` don't wait for Temporal.
 _HOMES = {
     "ActionReport": "actions.report",
+    "AgentReport": "agents.report",
+    "AgentRequest": "agents.report",
+    "AgentWorkflow": "workflows.agent.workflow",
     "Alert": "core.alert",
     "Budget": "core.budget",
     "DiagnoseRequest": "workflows.diagnose",
@@ -41,10 +47,14 @@ _HOMES = {
     "Verdict": "core.verdict",
     "parse": "parsers",
     "run_action": "calling",
+    "run_agent": "calling",
 }
 
 __all__ = [
     "ActionReport",
+    "AgentReport",
+    "AgentRequest",
+    "AgentWorkflow",
     "Alert",
     "Budget",
     "DiagnoseRequest",
@@ -61,6 +71,7 @@ __all__ = [
     "Verdict",
     "parse",
     "run_action",
+    "run_agent",
 ]
 
 

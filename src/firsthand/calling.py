@@ -1,6 +1,7 @@
-"""Runs an action in one typed call, from a client or from inside a workflow."""
+"""Runs an action or an agent in one typed call."""
 
 import uuid
+from typing import Any
 
 from temporalio import workflow
 from temporalio.client import Client
@@ -8,6 +9,8 @@ from temporalio.client import Client
 from firsthand.actions.interface import Params
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import ActionRequest
+from firsthand.activities.agents import entry
+from firsthand.agents.report import AgentReport, AgentRequest
 from firsthand.core.budget import Budget
 from firsthand.core.errors import InputError, checked
 from firsthand.workflows.submit import SubmitWorkflow
@@ -60,3 +63,33 @@ async def submit(client: Client, request: ActionRequest, task_queue: str) -> Act
     return await client.execute_workflow(
         SubmitWorkflow.run, request, id=f"firsthand-submit-{uuid.uuid4()}", task_queue=task_queue
     )
+
+
+async def run_agent(
+    agent: str,
+    task: str,
+    *,
+    requester: str,
+    client: Client,
+    task_queue: str,
+    inputs: dict[str, Any] | None = None,
+    key: str | None = None,
+    budget: Budget | None = None,
+    wait: bool = True,
+) -> AgentReport:
+    """Starts it or joins its run, and waits for its end, through questions and approvals.
+
+    `key` is your business id for the task. With `wait=False` the report of the open run is
+    returned at once.
+    """
+    request = checked(
+        AgentRequest,
+        agent=agent,
+        task=task,
+        inputs=inputs or {},
+        key=key,
+        requester=requester,
+        budget=budget or Budget(),
+    )
+    report = await entry.enter(client, request, task_queue)
+    return await entry.result(client, request) if report.open and wait else report

@@ -12,6 +12,7 @@ from firsthand.actions.approvals import Policy
 from firsthand.actions.ops import BUILT_IN, OpsSettings
 from firsthand.actions.refunds import RefundSettings
 from firsthand.actions.runbooks import NAME, Runbook
+from firsthand.agents.needs import AgentSettings
 from firsthand.core.alert import Kind
 from firsthand.core.budget import Budget
 from firsthand.core.errors import InputError, describe
@@ -100,6 +101,7 @@ class Settings(Setting):
     refunds: RefundSettings = RefundSettings()
     stripe: StripeSettings = StripeSettings()
     ops: OpsSettings = OpsSettings()
+    agents: AgentSettings = AgentSettings()
     runbooks: dict[Annotated[str, Field(pattern=NAME)], Runbook] = {}
 
     @model_validator(mode="after")

@@ -19,6 +19,8 @@ from firsthand.activities.actions.acting import ActionActivities
 from firsthand.activities.actions.audit import AuditFile, AuditSink
 from firsthand.activities.actions.catalogue import Catalogue
 from firsthand.activities.actions.submitting import SubmitActivities
+from firsthand.activities.agents.thinking import ThinkActivities
+from firsthand.activities.agents.turns import Roster, TurnActivities
 from firsthand.activities.collect import HostActivities
 from firsthand.activities.collectors import BUILT_IN, Collector, command
 from firsthand.activities.diagnosis import DiagnosisActivities
@@ -29,25 +31,31 @@ from firsthand.activities.ops.service import RestartAction
 from firsthand.activities.ops.terminate import TerminateAction
 from firsthand.activities.ownership import marker
 from firsthand.activities.payments.ledger import Ledger
+from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.activities.payments.stripe import Stripe
+from firsthand.agents.agent import Agent
+from firsthand.agents.refund.agent import refund_agent
+from firsthand.agents.refund.orders import Orders
+from firsthand.agents.refund.tools import Shop
 from firsthand.config import COLLECTOR_NAME, ModelAccess, Settings
 from firsthand.core.errors import InputError
 from firsthand.diagnosis.case import Investigator
 from firsthand.workflows.action.workflow import ActionWorkflow
+from firsthand.workflows.agent.workflow import AgentWorkflow
 from firsthand.workflows.diagnose import DiagnoseWorkflow
 from firsthand.workflows.fix import FixWorkflow
 from firsthand.workflows.lock import LockWorkflow
 from firsthand.workflows.submit import SubmitWorkflow
 
-Role = Literal["diagnosis", "host", "ops", "payments"]
+Role = Literal["diagnosis", "host", "ops", "payments", "agents"]
 
 
 class FirsthandPlugin(SimplePlugin):
-    """Add it to a client, and the client's workers can diagnose alerts and run actions.
+    """Add it to a client, and the client's workers can diagnose alerts, and run actions and agents.
 
     `roles` says what a worker runs. The default ones only read: "host" reads this machine, and
-    "diagnosis" is the workflow, the analysis and the model. "ops" acts on this machine, and
-    "payments" refunds. The other arguments add your own parts; see docs/extending.md.
+    "diagnosis" is the workflow, the analysis and the model. "ops" acts on this machine, "payments"
+    refunds, and "agents" runs agents. The other arguments add your own; see docs/extending.md.
     """
 
     def __init__(
@@ -60,6 +68,8 @@ class FirsthandPlugin(SimplePlugin):
         actions: Sequence[Action[Any]] = (),
         providers: Mapping[str, Provider] | None = None,
         audit: AuditSink | None = None,
+        agents: Sequence[Agent] = (),
+        orders: Orders | None = None,
     ) -> None:
         settings = settings or Settings.load()
         if unknown := set(roles) - set(get_args(Role)):
@@ -68,6 +78,10 @@ class FirsthandPlugin(SimplePlugin):
             )
         if providers and "payments" not in roles:
             raise InputError('Providers need the role "payments". Add it to `roles`.')
+        if agents and "agents" not in roles:
+            raise InputError('Agents need the role "agents". Add it to `roles`.')
+        if orders and not {"agents", "payments"} <= set(roles):
+            raise InputError('Orders need the roles "agents" and "payments". Add them to `roles`.')
         known = collectors_for(settings, collectors)
         activities: list[Callable[..., Any]] = []
         workflows: list[type] = []
@@ -87,6 +101,13 @@ class FirsthandPlugin(SimplePlugin):
             activities += [acting.record, locking.acquire, locking.release, locking.watch]
             workflows += [SubmitWorkflow, ActionWorkflow, LockWorkflow]
             workflows += [FixWorkflow] if "diagnosis" in roles else []
+        if "agents" in roles:
+            roster = roster_for(settings, roles, agents, providers, orders)
+            roster.check_against(catalogue)
+            turns = TurnActivities(settings, roster)
+            activities += [turns.advance, turns.read]
+            activities.append(ThinkActivities(ModelAccess.from_environment()).think)
+            workflows.append(AgentWorkflow)
         marker()
         super().__init__(
             "firsthand",
@@ -114,12 +135,29 @@ def catalogue_for(
 ) -> Catalogue:
     actions: list[Action[Any]] = []
     if "payments" in roles:
-        built_in = {"ledger": Ledger(settings), "stripe": Stripe(settings.stripe)}
-        actions.append(RefundAction(settings.refunds, {**built_in, **(providers or {})}))
+        actions.append(RefundAction(settings.refunds, _providers(settings, providers)))
     if "ops" in roles:
         actions += [RestartAction(settings), TerminateAction(settings), TruncateAction(settings)]
         actions += [RunbookAction(settings, name) for name in settings.runbooks]
     return Catalogue([*actions, *given])
+
+
+def roster_for(
+    settings: Settings,
+    roles: Collection[Role],
+    given: Sequence[Agent] = (),
+    providers: Mapping[str, Provider] | None = None,
+    orders: Orders | None = None,
+) -> Roster:
+    if "payments" not in roles:
+        return Roster(given)
+    orders = orders or LedgerOrders(Ledger(settings))
+    shop = Shop(orders, _providers(settings, providers), settings.refunds.provider)
+    return Roster([refund_agent(shop, settings.agents.refund_days), *given])
+
+
+def _providers(settings: Settings, given: Mapping[str, Provider] | None) -> dict[str, Provider]:
+    return {"ledger": Ledger(settings), "stripe": Stripe(settings.stripe), **(given or {})}
 
 
 def collectors_for(

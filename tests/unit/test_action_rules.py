@@ -167,7 +167,7 @@ def test_the_ledger_keeps_its_payments_and_leaves_other_files_alone():
     first = ledger.target()
     ledger.path.unlink()
     assert ledger.target() != first
-    for statement, said in (("user_version = 2", "upgrade"), ("user_version = 0", "another prog")):
+    for statement, said in (("user_version = 3", "upgrade"), ("user_version = 0", "another prog")):
         sqlite3.connect(ledger.path).execute(f"PRAGMA {statement}").connection.close()
         with pytest.raises(ActionError, match=said):
             ledger.payments()

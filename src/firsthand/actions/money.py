@@ -51,5 +51,10 @@ def read_amount(text: str, currency: str) -> int:
     return amount
 
 
+def plain(amount: int, currency: str) -> str:
+    """As `read_amount` reads it."""
+    return f"{Decimal(amount).scaleb(-decimals(currency)):f}"
+
+
 def show(amount: int, currency: str) -> str:
     return f"{Decimal(amount).scaleb(-decimals(currency)):,} {currency.upper()}"

@@ -60,6 +60,7 @@ class ActionRequest(Value):
     key: Name
     requester: Name
     note: Note = ""  # for the approver and the audit; no part of what is done
+    ask: Note = ""  # why it needs approval, even if its own rules allow it
     target: str | None = None  # by default, that of the worker which takes the request
     dry_run: bool = False
     wait: bool = True  # if not, the report of the open run is returned at once

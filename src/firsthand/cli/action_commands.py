@@ -8,7 +8,9 @@ import typer
 from firsthand.cli.options import By, Config, Json, Note, Requester, Wait, person
 
 app = typer.Typer()
-ledger = typer.Typer(help="Add and list the embedded ledger's payments.", no_args_is_help=True)
+ledger = typer.Typer(
+    help="Add and list the embedded ledger's payments and orders.", no_args_is_help=True
+)
 
 Key = Annotated[str, typer.Option(help="Your business id for it. It happens once for each key.")]
 Amount = Annotated[str, typer.Option(help="Such as 120, 120.5 or 1,200.00.")]
@@ -113,6 +115,11 @@ def extend(
     seconds: Annotated[float | None, typer.Option(help="More wall time.")] = None,
     steps: Annotated[int | None, typer.Option(help="More steps.")] = None,
     retries: Annotated[int | None, typer.Option(help="More retries.")] = None,
+    tokens: Annotated[int | None, typer.Option(help="For an agent: more tokens.")] = None,
+    tool_cost: Annotated[float | None, typer.Option(help="For an agent: more tool cost.")] = None,
+    same_state: Annotated[
+        int | None, typer.Option(help="For an agent: more returns to one state.")
+    ] = None,
     by: By = None,
     wait: Wait = None,
     as_json: Json = False,
@@ -122,6 +129,7 @@ def extend(
     from firsthand.cli import signals
 
     more = {"max_wall_time": seconds, "max_steps": steps, "max_retries": retries}
+    more |= {"max_tokens": tokens, "max_tool_cost": tool_cost, "max_same_state": same_state}
     raise typer.Exit(
         signals.extend(signals.Call(run, wait, as_json, config), by=person(by), **more)
     )
@@ -193,9 +201,37 @@ def add_payment(
     ledger.run(ledger.new_payment(payment, amount, currency, state, disputed), as_json, config)
 
 
+@ledger.command("add-order")
+def add_order(
+    order: str,
+    customer: Annotated[str, typer.Option(help="Whose it is. A new id adds a customer.")],
+    item: Annotated[str, typer.Option(help="What was bought, as the customer would call it.")],
+    amount: Annotated[str | None, typer.Option(help="Adds its payment to the ledger.")] = None,
+    currency: Annotated[str | None, typer.Option(help="Such as USD or CNY.")] = None,
+    payment: Annotated[
+        str | None, typer.Option(help="Its payment's id (default: the order's).")
+    ] = None,
+    provider: Annotated[str, typer.Option(help="Who holds that payment.")] = "ledger",
+    name: Annotated[str, typer.Option(help="The customer's name.")] = "",
+    placed: Annotated[
+        str | None, typer.Option(help="Such as 2026-03-02 (default: now).", metavar="DATE")
+    ] = None,
+    no_refund: Annotated[
+        str | None, typer.Option(help="Why it may not be refunded.", metavar="REASON")
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Add a customer's order, for the refund agent."""
+    from firsthand.cli import ledger
+
+    new = ledger.new_order(order, customer, item, payment, provider, placed, no_refund)
+    ledger.add_order(new, name, amount, currency, as_json, config)
+
+
 @ledger.command("list")
 def list_payments(as_json: Json = False, config: Config = None) -> None:
-    """List the payments, with what has been refunded."""
+    """List the payments, with what has been refunded, and the orders."""
     from firsthand.cli import ledger
 
     ledger.run(None, as_json, config)

@@ -1,9 +1,11 @@
 """An action's rows in a report."""
 
+from collections.abc import Sequence
+
 from firsthand.actions.approvals import Attempt
 from firsthand.actions.report import ActionReport
 from firsthand.cli.sheet import Sheet
-from firsthand.core.stops import Stop
+from firsthand.core.stops import Effect, Stop
 from firsthand.core.times import short
 
 _EFFECTS = {
@@ -15,20 +17,38 @@ _EFFECTS = {
 
 def add_action(sheet: Sheet, report: ActionReport, run: str) -> None:
     sheet.add("Why", [report.reason], style="bold")
-    so_far = report.open and report.effect == "none"
-    sheet.add("Effect", ["none so far" if so_far else _EFFECTS[report.effect]])
-    sheet.add("Next", [*filter(None, [report.needs]), *_commands(report, run)], 4)
+    add_effect(sheet, report.effect, report.open)
+    sheet.add("Next", [*filter(None, [report.needs]), *commands(report, run)], 4)
     asked = f"by {report.requester}, with the key {report.key}"
     sheet.add("Asked", [asked + (f": {report.note}" if report.note and sheet.verbose else "")])
-    sheet.add("Approved", [_said(report.approval)] if report.approval else [])
-    refused = [attempt for attempt in reversed(report.attempts) if attempt.refused]
-    sheet.add("Refused", [f"{a.signal} {_said(a)}, {a.refused}: {a.why}" for a in refused], 2)
+    add_signals(sheet, report.approval, report.attempts)
     sheet.add("Tried", [text for text in report.tried if not text.endswith(report.reason)], 2)
     sheet.add("Done", ["; ".join(report.done)] if report.tried and report.done else [])
     if sheet.verbose:
         sheet.add("Target", [f"{report.target}, {report.resource}"] if report.resource else [])
         sheet.add("Request", [report.request])
+        add_versions(sheet, report)
         sheet.add("Steps", [f"{short(event.at)} {event.text}" for event in report.events])
+
+
+def add_effect(sheet: Sheet, effect: Effect, open: bool) -> None:
+    sheet.add("Effect", ["none so far" if open and effect == "none" else _EFFECTS[effect]])
+
+
+def add_signals(sheet: Sheet, approval: Attempt | None, attempts: Sequence[Attempt]) -> None:
+    sheet.add("Approved", [_said(approval)] if approval else [])
+    refused = [attempt for attempt in reversed(attempts) if attempt.refused]
+    sheet.add("Refused", [f"{a.signal} {_said(a)}, {a.refused}: {a.why}" for a in refused], 2)
+
+
+def add_versions(sheet: Sheet, report: ActionReport) -> None:
+    versions = {
+        "observed": report.observed and report.observed.version,
+        "committed": report.committed_version,
+        "verified": report.verification and report.verification.version,
+    }
+    known = ", ".join(f"{name} {version}" for name, version in versions.items() if version)
+    sheet.add("Versions", [known] if known else [])
 
 
 def _said(attempt: Attempt) -> str:
@@ -37,7 +57,7 @@ def _said(attempt: Attempt) -> str:
     return f"by {attempt.by or 'nobody'} at {short(attempt.at)}{signed}{note}"
 
 
-def _commands(report: ActionReport, run: str) -> list[str]:
+def commands(report: ActionReport, run: str) -> list[str]:
     if not report.open:
         return []
     if not report.wakes_at:

@@ -9,13 +9,13 @@ from typing import Annotated
 
 import typer
 
-from firsthand.cli import action_commands
+from firsthand.cli import action_commands, agent_commands
 from firsthand.cli.options import Config, Json, Requester, Verbose, Wait
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
 
 app = typer.Typer(
-    help="Diagnose alerts from evidence, and run refunds and ops actions once.",
+    help="Diagnose alerts from evidence, run actions once, and hold agents to proof.",
     epilog=(
         "Exit codes: 0 SUCCEEDED, 1 FAILED, 2 bad input or set-up, 3 UNKNOWN, "
         "4 NEEDS_APPROVAL, 5 BUDGET_EXHAUSTED, 6 CANCELLED."
@@ -32,7 +32,8 @@ def common(context: typer.Context, config: Config = None, as_json: Json = False)
     # Both may stand before the command as well as after it.
     given: dict[str, object] = {"config": config, "as_json": as_json}
     given = {name: value for name, value in given.items() if value}
-    context.default_map = {context.invoked_subcommand or "": given | {"add": given, "list": given}}
+    below = dict.fromkeys(("add", "add-order", "list"), given)
+    context.default_map = {context.invoked_subcommand or "": given | below}
 
 
 @app.command()
@@ -125,6 +126,9 @@ def show(
     raw: Annotated[
         str | None, typer.Option(help="Print what this collector saw.", metavar="COLLECTOR")
     ] = None,
+    why: Annotated[
+        bool, typer.Option("--why", help="Go back from an agent's stop to what decided it.")
+    ] = False,
     wait: Wait = None,
     as_json: Json = False,
     config: Config = None,
@@ -132,7 +136,7 @@ def show(
     """Print a run's whole report, finishing the run first if it is still open."""
     from firsthand.cli import runs
 
-    raise typer.Exit(runs.show(run, raw, wait, as_json, config))
+    raise typer.Exit(runs.show(run, raw, why, wait, as_json, config))
 
 
 @app.command()
@@ -146,7 +150,8 @@ def doctor(as_json: Json = False, config: Config = None) -> None:
 @app.command()
 def worker(
     role: Annotated[
-        list[str] | None, typer.Option(help="Run only this role: diagnosis, host, ops or payments.")
+        list[str] | None,
+        typer.Option(help="Run only this role: diagnosis, host, ops, payments or agents."),
     ] = None,
     config: Config = None,
 ) -> None:
@@ -157,6 +162,7 @@ def worker(
 
 
 app.add_typer(action_commands.app)
+app.add_typer(agent_commands.app)
 app.add_typer(action_commands.ledger, name="ledger")
 
 

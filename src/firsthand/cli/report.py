@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from firsthand.actions.fixes import Fix
 from firsthand.actions.report import ActionReport
+from firsthand.agents.report import AgentReport
 from firsthand.cli import render
 from firsthand.cli.action_report import add_action
+from firsthand.cli.agent_report import add_agent
 from firsthand.cli.sheet import Sheet
 from firsthand.core.stops import StopReport
 from firsthand.diagnosis.evidence import Evidence
@@ -32,6 +34,8 @@ def print_report(report: StopReport, verbose: bool) -> None:
     elif isinstance(report, ActionReport):
         sheet.head(report.status, report.what or report.action)
         add_action(sheet, report, report.run)
+    elif isinstance(report, AgentReport):
+        add_agent(sheet, report)
     else:
         sheet.head(report.status, "")
         sheet.add("Why", [report.reason], style="bold")

@@ -9,10 +9,15 @@ from pydantic_core import to_jsonable_python
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionDescription
 
 from firsthand.activities.actions import runs
+from firsthand.activities.agents.messages import AGENT
+from firsthand.agents.report import AgentReport
+from firsthand.agents.why import grounds
 from firsthand.cli import history, render, session, watch
+from firsthand.cli.agent_report import add_why
 from firsthand.cli.crew import Crew
 from firsthand.cli.follow import carry_on
 from firsthand.cli.report import output
+from firsthand.cli.sheet import Sheet
 from firsthand.config import Settings
 from firsthand.core.errors import InputError
 from firsthand.core.stops import StopReport
@@ -51,9 +56,9 @@ async def _list(settings: Settings, limit: int) -> list[dict[str, Any]]:
                 newest[run.id] = run
             if len(newest) >= limit:
                 break
-        # A fix's row stands for its action too.
-        fixes = [run for run in newest.values() if run.workflow_type == fix.NAME]
-        parts = {(await runs.slate_of(run)).part for run in fixes}
+        # The row of a fix or an agent stands for its action too.
+        wholes = [run for run in newest.values() if run.workflow_type in (fix.NAME, AGENT)]
+        parts = {(await runs.slate_of(run)).part for run in wholes}
         listed = [run for run in newest.values() if run.id not in parts]
         listed.sort(key=lambda run: run.start_time, reverse=True)
         # The list can lag behind a run's end, and behind its deletion.
@@ -73,8 +78,16 @@ async def _row(client: Client, run: WorkflowExecutionDescription) -> dict[str, A
     return {"run": run.id, **fields, **state} | ({"what": slate.what} if slate.what else {})
 
 
-def show(name: str, raw: str | None, wait: float | None, as_json: bool, config: Path | None) -> int:
+def show(
+    name: str, raw: str | None, why: bool, wait: float | None, as_json: bool, config: Path | None
+) -> int:
     report, captures = session.run(_show(config, name, wait, raw is not None))
+    if why and isinstance(report, AgentReport):
+        if as_json:
+            return output([report], True, as_json, grounds=grounds(report).model_dump(mode="json"))
+        add_why(sheet := Sheet(verbose=True), report)
+        render.show(sheet.grid)
+        return report.status.exit_code
     if raw is None:
         return output([report], verbose=True, as_json=as_json)
     capture = next((capture for capture in captures if capture.collector == raw), None)
@@ -101,5 +114,7 @@ async def _show(
             else:
                 async with Crew(connected, settings, config) as crew:
                     report = await watch.follow(crew, name, wait, interrupted)
+        if isinstance(report, AgentReport):
+            report = await history.with_whole_trace(connected.client, report)
         source = name + fix.STAGES[0] if described.workflow_type == fix.NAME else name
         return report, await history.captures(connected.client, source) if raw else []

@@ -1,4 +1,4 @@
-"""`firsthand approve`, `reject`, `resolve`, `extend`, `recheck` and `cancel`."""
+"""`firsthand approve`, `reject`, `resolve`, `extend`, `recheck`, `answer` and `cancel`."""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -15,9 +15,12 @@ from firsthand.actions import signing
 from firsthand.actions.approvals import Attempt, Decision, Objection
 from firsthand.actions.fixes import Fix
 from firsthand.actions.report import ActionReport
-from firsthand.actions.request import Extension
 from firsthand.activities.actions import audit, runs
 from firsthand.activities.actions.messages import ACTION
+from firsthand.activities.agents.messages import AGENT
+from firsthand.agents.answers import Answer
+from firsthand.agents.needs import AgentExtension
+from firsthand.agents.report import AgentReport
 from firsthand.cli import files, render, session, watch
 from firsthand.cli.crew import Crew
 from firsthand.cli.follow import carry_on
@@ -57,11 +60,32 @@ def decide(call: Call, signal: str, request: str | None, key: Path | None, **sai
 
 
 def extend(call: Call, **fields: Any) -> int:
-    extension = checked(Extension, id=secrets.token_hex(8), **fields)
-    data = extension.model_dump(exclude_none=True)
-    return _run(
-        call, _signal("extend_budget", extension.by, extension.id, lambda _: data), extension.id
-    )
+    extension = checked(AgentExtension, id=secrets.token_hex(8), **fields)
+    signal, data = "extend_budget", extension.model_dump(exclude_none=True)
+    to_action = _signal(signal, extension.by, extension.id, lambda _: data)
+
+    async def send(crew: Crew, run: WorkflowExecutionDescription) -> Attempt | None:
+        if run.workflow_type != AGENT or await _is_acting(crew, run):
+            return await to_action(crew, run)
+        return await _tell_agent(crew, run, signal, data)
+
+    return _run(call, send, extension.id)
+
+
+def answer(call: Call, question: str | None, **said: Any) -> int:
+    given = checked(Answer, question=question or "", id=secrets.token_hex(8), **said)
+
+    async def send(crew: Crew, run: WorkflowExecutionDescription) -> Attempt | None:
+        if run.workflow_type != AGENT:
+            raise InputError(f"{run.id} is no agent's run, so it asks no questions.")
+        report, answered = await watch.current(crew, run.id)
+        if not answered and not question:
+            raise InputError("No worker says what the run asks. Start one, or give --question.")
+        asked = report.question if isinstance(report, AgentReport) else None
+        data = given.model_dump() | {"question": question or (asked.id if asked else "")}
+        return await _tell_agent(crew, run, "answer", data)
+
+    return _run(call, send, given.id)
 
 
 def recheck(call: Call) -> int:
@@ -71,7 +95,10 @@ def recheck(call: Call) -> int:
         action = await _action_of(crew, run)
         if action and await _deliver(crew, action, "recheck"):
             return
-        if action and action.effect != "none" and run.workflow_type == ACTION:
+        if run.workflow_type == AGENT:
+            if await _tell_agent(crew, run, "recheck", {}) and action:
+                render.warn(f"The run has ended. `firsthand recheck {action.run}` asks again.")
+        elif action and action.effect != "none" and run.workflow_type == ACTION:
             await watch.reopen(crew, run)
 
     return _run(call, send)
@@ -104,7 +131,9 @@ def _signal(
             raise InputError(f"{run.id} is a diagnosis, which waits for nobody.")
         action = await _action_of(crew, run)
         if not action:
-            return refused("early" if watch.is_running(run) else "late", "It has no open action.")
+            asks = " A question takes `firsthand answer`." * (run.workflow_type == AGENT)
+            when: Objection = "early" if watch.is_running(run) else "late"
+            return refused(when, f"It has no open action.{asks}")
         if await _deliver(crew, action, signal, fill(action)):
             return None
         again = signal == "approve" and action.approval
@@ -117,9 +146,25 @@ def _signal(
 
 async def _action_of(crew: Crew, run: WorkflowExecutionDescription) -> ActionReport | None:
     report, _ = await watch.current(crew, run.id)
-    if isinstance(report, Fix):
+    if isinstance(report, Fix | AgentReport):
         return report.action
     return report if isinstance(report, ActionReport) else None
+
+
+async def _is_acting(crew: Crew, run: WorkflowExecutionDescription) -> bool:
+    action = await _action_of(crew, run)
+    return action is not None and action.open
+
+
+async def _tell_agent(
+    crew: Crew, run: WorkflowExecutionDescription, signal: str, data: dict[str, Any]
+) -> Attempt | None:
+    """Gives the refusal if the run has ended."""
+    with runs.unless_gone():
+        await crew.client.get_workflow_handle(run.id).signal(signal, data)
+        return None
+    said = {"by": data.get("by"), "id": data.get("id", ""), "why": "The run has ended."}
+    return Attempt(at=datetime.now(UTC), signal=signal, refused="late", **said)
 
 
 async def _deliver(crew: Crew, action: ActionReport, signal: str, *data: object) -> bool:
@@ -145,9 +190,10 @@ def _record(settings: Settings, action: ActionReport, attempt: Attempt) -> None:
 
 def _run(call: Call, send: Send, id: str | None = None) -> int:
     report, attempt = session.run(_send_and_follow(call, send))
-    action = report.action if isinstance(report, Fix) else report
-    if id and not attempt and isinstance(action, ActionReport):
-        attempt = next((known for known in action.attempts if known.id == id), None)
+    heard = [report, getattr(report, "action", None)]
+    attempts = [known for part in heard for known in getattr(part, "attempts", ())]
+    if id and not attempt:
+        attempt = next((known for known in attempts if known.id == id), None)
     if attempt and attempt.refused:
         render.warn(f"Your `{attempt.signal}` changed nothing ({attempt.refused}). {attempt.why}")
     elif id and not attempt:

@@ -1,4 +1,4 @@
-"""Follows an action or a fix to its next stop."""
+"""Follows an action, a fix or an agent to its next stop."""
 
 import asyncio
 import time
@@ -19,6 +19,8 @@ from firsthand.actions.fixes import Fix
 from firsthand.actions.report import ActionReport
 from firsthand.activities.actions import entry, runs
 from firsthand.activities.actions.messages import ACTION
+from firsthand.activities.agents.messages import AGENT
+from firsthand.agents.report import AgentReport
 from firsthand.cli.crew import Crew
 from firsthand.cli.follow import Open, outcome
 from firsthand.core.errors import InputError
@@ -28,7 +30,12 @@ from firsthand.diagnosis.report import Diagnosis
 from firsthand.workflows import diagnose, fix
 from firsthand.workflows.action.workflow import STATUS
 
-KINDS: dict[str, type[StopReport]] = {diagnose.NAME: Diagnosis, ACTION: ActionReport, fix.NAME: Fix}
+KINDS: dict[str, type[StopReport]] = {
+    diagnose.NAME: Diagnosis,
+    ACTION: ActionReport,
+    fix.NAME: Fix,
+    AGENT: AgentReport,
+}
 _SILENCE, _OWN_SILENCE = 10, 60  # seconds with no answer from any worker, or from our own
 _AFTER_CANCEL = 30
 
@@ -54,7 +61,8 @@ async def result(client: Client, run: WorkflowExecutionDescription) -> StopRepor
     kind = KINDS[run.workflow_type]
     report = await outcome(client.get_workflow_handle(run.id, run_id=run.run_id, result_type=kind))
     slate = await runs.slate_of(run)
-    if isinstance(report, kind) or not (kind is ActionReport or slate.part):
+    acted = kind is ActionReport or slate.part or slate.effect != "none"
+    if isinstance(report, kind) or not acted:
         return report
     needs = f"`firsthand show {slate.part or run.id}` finds out what it did."
     doubt = {"status": Stop.UNKNOWN, "effect": "unknown", "retry_safe": False, "needs": needs}
@@ -81,7 +89,7 @@ async def current(crew: Crew, name: str) -> tuple[StopReport, bool]:
         report: StopReport = await crew.client.get_workflow_handle(name).query(
             STATUS, result_type=kind, rpc_timeout=timedelta(seconds=5)
         )
-        if isinstance(report, Fix) and report.action and report.action.open:
+        if isinstance(report, Fix | AgentReport) and report.action and report.action.open:
             action, answered = await current(crew, report.action.run)
             if answered and isinstance(action, ActionReport):
                 report = report.with_action(action)

@@ -10,7 +10,7 @@ from firsthand.cli.crew import Crew
 from firsthand.config import Settings
 from firsthand.plugin import FirsthandPlugin, Role
 
-_ACTING = {"ops", "payments"}
+_ACTING = {"ops", "payments", "agents"}
 
 
 def run(config: Path | None, roles: list[str] | None) -> None:

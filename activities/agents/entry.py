@@ -1,0 +1,72 @@
+"""The one path by which a client starts an agent's run, or joins it."""
+
+import asyncio
+
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDReusePolicy as Reuse
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from firsthand.actions.report import MEMO, Slate
+from firsthand.actions.request import key_in_use
+from firsthand.activities.actions import runs
+from firsthand.activities.agents.messages import AGENT
+from firsthand.agents.report import AgentReport, AgentRequest
+from firsthand.core.errors import InputError
+from firsthand.core.stops import Stop
+from firsthand.core.text import markdown
+
+
+async def enter(client: Client, request: AgentRequest, task_queue: str) -> AgentReport:
+    """A task that may have had an effect is not planned again: a planner might choose otherwise."""
+    while True:
+        last = await runs.find(client, request.run)
+        if last and (last.running or _may_have_acted(last)):
+            if last.slate.request not in (None, request.id):
+                raise InputError(key_in_use(last.slate.what))
+            if last.running:
+                return _open(request, last.slate)
+            return (await result(client, request)).model_copy(update={"repeat": True})
+        slate = Slate(request=request.id, what=request.what)
+        try:
+            await client.start_workflow(
+                AGENT,
+                request,
+                id=request.run,
+                task_queue=task_queue,
+                id_reuse_policy=Reuse.ALLOW_DUPLICATE if last else Reuse.REJECT_DUPLICATE,
+                memo={MEMO: slate},
+                static_summary=markdown(request.what),
+                rpc_timeout=runs.PATIENCE,
+            )
+        except WorkflowAlreadyStartedError:
+            await asyncio.sleep(0.05)
+        else:
+            return _open(request, slate)
+
+
+def _may_have_acted(run: runs.Run) -> bool:
+    """An action outlives an agent that was terminated."""
+    return run.slate.effect != "none" or (not run.completed and run.slate.part is not None)
+
+
+def _open(request: AgentRequest, slate: Slate) -> AgentReport:
+    known = slate.model_dump(include={"status", "reason", "effect"})
+    return AgentReport.of(request, None, **known, run=request.run, open=True)
+
+
+async def result(client: Client, request: AgentRequest) -> AgentReport:
+    try:
+        handle = client.get_workflow_handle(request.run, result_type=AgentReport)
+        report: AgentReport = await handle.result()
+        return report
+    except WorkflowFailureError as error:
+        last = await runs.find(client, request.run)
+        reason = f"The run was ended without a report: {error.cause}"
+        known = {"run": request.run, "status": Stop.UNKNOWN, "reason": reason}
+        if last and _may_have_acted(last):
+            found = f"`firsthand show {last.slate.part}`" if last.slate.part else "`firsthand runs`"
+            doubt = {"effect": "unknown", "retry_safe": False}
+            return AgentReport.of(
+                request, None, **known, **doubt, needs=f"{found} tells what it did."
+            )
+        return AgentReport.of(request, None, **known)

@@ -1,0 +1,27 @@
+"""Inputs of the agent activities. Histories hold these, so new fields need defaults."""
+
+from datetime import datetime
+
+from firsthand.activities.messages import Keyed
+from firsthand.agents.context import Task
+from firsthand.agents.needs import Outcome, Prompt, Read
+from firsthand.agents.state import State
+
+AGENT, ADVANCE = "firsthand.agent", "firsthand.agent.advance"
+
+
+class AdvanceInput(Keyed):
+    agent: str
+    state: State
+    outcome: Outcome
+    at: datetime
+
+
+class ReadInput(Keyed):
+    agent: str
+    task: Task
+    read: Read
+
+
+class ThinkInput(Keyed):
+    prompt: Prompt

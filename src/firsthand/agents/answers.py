@@ -1,0 +1,53 @@
+"""A user's answer, and whether it is a plain yes or no."""
+
+import re
+import unicodedata
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from firsthand.actions.request import Name
+from firsthand.core.redact import redact
+from firsthand.core.value import Setting
+
+_MAX_ANSWER = 1000
+
+
+def _text(text: str) -> str:
+    if not 0 < len(text.strip()) <= _MAX_ANSWER:
+        raise ValueError(f"give 1 to {_MAX_ANSWER:,} characters")
+    return redact(text.strip().encode(errors="replace").decode())
+
+
+class Answer(Setting):
+    """The JSON of an `answer` signal."""
+
+    question: str
+    text: Annotated[str, AfterValidator(_text)]
+    by: Name
+    id: str = Field(default="", max_length=64)  # the sender's own, to find its answer by
+
+
+def _only(words: str) -> re.Pattern[str]:
+    polite = "please|thanks|thank you|谢谢您|谢谢你|谢谢|麻烦了|请|吧|啊|呀|了|的"
+    word = rf"(?>(?:{words})(?![a-z]) ?)"
+    courtesy = rf"(?>(?:{polite})(?![a-z]) ?)"
+    return re.compile(rf"{courtesy}*{word}(?:{word}|{courtesy})*")
+
+
+_YES = _only(
+    "yes|yeah|yep|y|okay|ok|sure|i confirm|confirmed|confirm|i agree|agreed|agree|go ahead|do it"
+    "|that's correct|that's right|that is correct|correct"
+    "|没问题|没错|我确认|我同意|确认|确定|同意|可以|是|对|好|行"
+)
+_NO = _only(
+    "nope|no|n|cancel|stop|don't|do not|i decline|decline"
+    "|不同意|不需要|不可以|不要|不用|不是|不行|不对|不退|取消|算了|否|不"
+)
+
+
+def agreement(text: str) -> bool | None:
+    """None for anything more, since "yes, but only half" agrees to nothing that was asked."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    text = re.sub(r'[\s,.!"\u3001\u3002]+', " ", text).strip(" '")
+    return True if _YES.fullmatch(text) else False if _NO.fullmatch(text) else None

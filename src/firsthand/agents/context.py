@@ -1,0 +1,81 @@
+"""What an author's conditions, rules and critics may see."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from firsthand.actions.interface import Facts
+from firsthand.agents.evidence import Call, Claim, Evidence
+from firsthand.core.budget import Budget, Spend
+from firsthand.core.value import Value
+
+
+class Task(Value):
+    """All of it comes from the caller. Only `text` may be written by an outsider."""
+
+    text: str
+    inputs: Facts = {}
+    requester: str
+    key: str
+
+
+class Context:
+    """It notes what is read through it, so that nobody has to cite evidence by hand."""
+
+    def __init__(
+        self,
+        task: Task,
+        evidence: Sequence[Evidence],
+        now: datetime,
+        budget: Budget,
+        spent: Spend,
+        *,
+        call: Call | None = None,
+        result: Evidence | None = None,
+        reply: str | None = None,
+        claims: Sequence[Claim] = (),
+    ) -> None:
+        self.task, self.now, self.budget, self.spent = task, now, budget, spent
+        self.call = call  # the call that is proposed, or has just been made
+        self.result = result  # its raw result, for a postcondition
+        self.reply, self.claims = reply, claims  # the draft, for a critic of the task
+        self._evidence = evidence
+        self.read: dict[str, Evidence] = {}
+        self.expired: dict[str, Evidence] = {}
+
+    def fact(self, tool: str, /, **args: Any) -> Evidence | None:
+        """The newest result of `tool`, with these arguments, that still counts."""
+        return self._cite(self._current(tool, args)[-1:])
+
+    def facts(self, tool: str, /, **args: Any) -> list[Evidence]:
+        """All such results, oldest first."""
+        found = self._current(tool, args)
+        self._cite(found)
+        return found
+
+    def before(self, tool: str, /, **args: Any) -> Evidence | None:
+        """The newest such result from before an action. Alone, it satisfies no condition."""
+        earlier = [found for found in self._matching(tool, args) if found.before_action]
+        return self._cite(earlier[-1:])
+
+    def _current(self, tool: str, args: Facts) -> list[Evidence]:
+        known = [found for found in self._matching(tool, args) if not found.before_action]
+        self.expired |= {found.id: found for found in known if found.has_expired(self.now)}
+        return [found for found in known if found.id not in self.expired]
+
+    def _matching(self, tool: str, args: Facts) -> list[Evidence]:
+        scope = to_jsonable_python(args).items() if args else ()
+        return [
+            found
+            for found in self._evidence
+            if found.call.tool == tool
+            and found.kind != "model"
+            and not found.void
+            and all(found.call.args.get(name) == value for name, value in scope)
+        ]
+
+    def _cite(self, found: list[Evidence]) -> Evidence | None:
+        self.read |= {evidence.id: evidence for evidence in found}
+        return found[-1] if found else None

@@ -1,0 +1,137 @@
+"""The last gate before output: format, secrets, claims bound to evidence, nothing left out."""
+
+from pydantic import Field, ValidationError
+
+from firsthand.actions.interface import Facts
+from firsthand.agents import binding
+from firsthand.agents.agent import FINISH
+from firsthand.agents.evidence import Claim
+from firsthand.agents.findings import Category
+from firsthand.agents.needs import Offer
+from firsthand.agents.run import Run, explain, safe
+from firsthand.agents.signatures import schema_of
+from firsthand.agents.state import Draft
+from firsthand.core.errors import describe
+from firsthand.core.redact import MASK, redact
+from firsthand.core.value import Setting
+from firsthand.core.verdict import Verdict
+
+_MAX_REQUIREMENTS = 12
+
+
+class _Reply(Setting):
+    claims: tuple[Claim, ...] = Field(min_length=1, max_length=8)
+    unanswered: tuple[str, ...] = Field(
+        default=(), description="Ids of requirements that the evidence can't meet."
+    )
+
+
+OFFER = Offer(
+    name=FINISH,
+    description="Give the reply, in the task's language. Each claim may use only the names and "
+    "exact numbers of the evidence that it cites.",
+    parameters=schema_of(_Reply),
+)
+
+
+def requirements(run: Run) -> dict[str, str]:
+    try:
+        found = list(dict.fromkeys(run.agent.output.requirements(run.context())))
+    except Exception as error:
+        reason = f"The reply's requirements could not be listed: {explain(error)}"
+        raise run.fail(reason, "output", verdict=Verdict.UNKNOWN) from None
+    found[_MAX_REQUIREMENTS - 1 :] = filter(None, [" ".join(found[_MAX_REQUIREMENTS - 1 :])])
+    return {f"R{number}": safe(text, 300) for number, text in enumerate(found, 1)}
+
+
+def check(run: Run, args: Facts) -> Draft | None:
+    """The model's reply, if it passes."""
+    try:
+        reply = _Reply.model_validate(args)
+    except ValidationError as error:
+        _refuse(run, "format", "bad_parameter", [f"{FINISH}: {describe(error)}."])
+        return None
+    text, most = (
+        " ".join(claim.text.strip() for claim in reply.claims),
+        run.agent.output.max_characters,
+    )
+    wanted = requirements(run)
+    met = {name for claim in reply.claims for name in claim.answers}
+    faults: list[tuple[str, Category, list[str]]] = [
+        (
+            "format",
+            "bad_parameter",
+            []
+            if 0 < len(text.strip()) <= most and text.isprintable()
+            else [f"The reply must be 1 to {most} characters of plain text."],
+        ),
+        (
+            "secrets",
+            "policy_violation",
+            ["The reply holds a secret."] if MASK in redact(text) else [],
+        ),
+        ("claims", "missing_information", [f for c in reply.claims for f in _unbound(run, c)]),
+        (
+            "requirements",
+            "missing_information",
+            [
+                f"{name} is neither answered nor listed as unanswered: {requirement}"
+                for name, requirement in wanted.items()
+                if name not in {*met, *reply.unanswered}
+            ],
+        ),
+    ]
+    for name, category, messages in faults:
+        _refuse(run, name, category, messages)
+    if any(messages for *_, messages in faults):
+        return None
+    left = [requirement for name, requirement in wanted.items() if name not in met]
+    return _draft(run, text, reply.claims, left, by="model")
+
+
+def _refuse(run: Run, name: str, category: Category, messages: list[str]) -> None:
+    run.checked(f"gate {name}")
+    for message in messages[:4]:
+        run.object(f"gate {name}", category, message, grain="task")
+
+
+def _unbound(run: Run, claim: Claim) -> list[str]:
+    state, quoted = run.state, repr(claim.text[:80])
+    known = {evidence.id: evidence for evidence in state.evidence}
+    relied_on = {name for standing in state.conditions for name in standing.cites}
+    if not claim.cites:
+        return [f"{quoted} cites no evidence."]
+    for name in claim.cites:
+        if name not in known:
+            return [f"{quoted} cites {name[:20]!r}, which doesn't exist."]
+        if name not in relied_on and (why := known[name].objection(run.now)):
+            return [f"{quoted} cites {name}, but {why}."]
+    # A user's words show what the user said, and nothing else.
+    sources = [known[name].data for name in claim.cites if known[name].origin != "user"]
+    if strange := binding.unbound(claim.text, sources, run.agent.output.vocabulary):
+        return [f"The evidence that {quoted} cites doesn't hold: {', '.join(strange[:8])}."]
+    return []
+
+
+def write(run: Run) -> Draft:
+    """The reply from code, which needs no model."""
+    state, output, context = run.state, run.agent.output, run.context()
+    last = [c for c in state.conditions if c.stage == run.agent.plan[-1].name]
+    text, cites = " ".join(c.reason for c in last), [name for c in last for name in c.cites]
+    if output.write:
+        try:
+            text, cites = output.write(context), list(context.read)
+        except Exception as error:
+            message = f"The reply could not be written: {explain(error)}"
+            run.object("output", "tool_failure", message, severity="warning", repair="degrade")
+    claim = Claim(
+        text=safe(text, output.max_characters) or "Done.", cites=tuple(dict.fromkeys(cites))
+    )
+    return _draft(run, claim.text, (claim,), list(requirements(run).values()), by="code")
+
+
+def _draft(run: Run, text: str, claims: tuple[Claim, ...], left: list[str], **by: object) -> Draft:
+    gaps = [safe(run.agent.output.gap(run.context(), requirement)) for requirement in left]
+    return Draft.model_validate(
+        {"text": " ".join([text, *gaps]), "claims": claims, "unanswered": left} | by
+    )

@@ -1,0 +1,98 @@
+"""snapshot → all checks and critics at once → snapshot again → one derived fact"""
+
+from firsthand.actions.interface import Failure
+from firsthand.agents import critics, repairs
+from firsthand.agents.evidence import Call
+from firsthand.agents.findings import Judgement
+from firsthand.agents.needs import Outcome, Read, Work
+from firsthand.agents.run import Run, safe
+from firsthand.agents.state import Job
+from firsthand.agents.tools import Panel
+from firsthand.core.budget import Spend
+from firsthand.core.verdict import Verdict
+
+
+def start(run: Run, panel: Panel, job: Job) -> Work:
+    cost = panel.cost + sum(check.cost for check in panel.checks)
+    run.afford(Spend(tool_cost=cost, wall_time=job.delay))
+    run.charge(cost=cost)
+    run.state.awaiting = "snapshot"
+    return Work(delay=job.delay, reads=(Read(call=job.call, seconds=run.seconds(panel.seconds)),))
+
+
+def take_snapshot(run: Run, job: Job, outcome: Outcome) -> Work | None:
+    panel, [result] = _panel(run, job), outcome.results
+    if result.failure:
+        repairs.failed(run, job, result.failure, result.message)
+        return None
+    if not isinstance(result.data, dict):
+        repairs.failed(run, job, Failure.UNREADABLE, "A snapshot must be an object.")
+        return None
+    source = Call(tool=f"{panel.name}.snapshot", args=job.call.args)
+    job.held = [snapshot := run.observe(source, result.data, "environment", "tool", panel.expires)]
+    reads = []
+    for check in panel.checks:
+        takes = check.signature.schema["properties"]
+        args = {name: value for name, value in result.data.items() if name in takes}
+        reads.append(
+            Read(call=Call(tool=check.name, args=args), seconds=run.seconds(check.seconds))
+        )
+    stage = run.agent.plan[run.agent.stage_of(panel)].name
+    _, due = critics.consult(run, panel.critics, "stage", source.signature, snapshot.content, stage)
+    run.state.awaiting = "checks"
+    return Work(reads=tuple(reads), prompts=critics.request(run, due, job.held))
+
+
+def take_checks(run: Run, job: Job, outcome: Outcome) -> Work | None:
+    panel, snapshot = _panel(run, job), job.held[0]
+    basis = {snapshot.signature: snapshot.content}
+    found = critics.hear(run, outcome.thoughts)
+    down = []
+    for check, result in zip(panel.checks, outcome.results, strict=True):
+        if result.failure:
+            said = Judgement.unknown(f"It failed to run ({result.failure}): {result.message}")
+            down += [] if check.optional else [f"{check.name}: {said.reason}"]
+        else:
+            said = Judgement.model_validate(result.data)
+        run.checked(f"check {check.name}", said.verdict, safe(said.reason))
+        data = {"verdict": said.verdict.value, "reason": said.reason, "version": snapshot.version}
+        call = Call(tool=check.name, args=job.call.args)
+        job.held.append(run.observe(call, data, check.kind, "tool", panel.expires, basis=basis))
+    repairs.carry_out(run, [finding for finding in found if finding.severity == "critical"])
+    if down:
+        run.set_aside(job.held, "a check failed to run")
+        repairs.recover(run, job, " ".join(down), "retry")
+        return None
+    run.state.awaiting = "snapshot again"
+    return Work(reads=(Read(call=job.call, seconds=run.seconds(panel.seconds)),))
+
+
+def take_snapshot_again(run: Run, job: Job, outcome: Outcome) -> None:
+    panel, [snapshot, *checks], [result] = _panel(run, job), job.held, outcome.results
+    if result.failure:
+        run.set_aside(job.held, "its snapshot could not be confirmed")
+        return repairs.failed(run, job, result.failure, result.message)
+    if result.data != snapshot.data:
+        message = f"What {panel.name} checks changed while the checks ran."
+        run.set_aside(job.held, "it changed while the checks ran")
+        finding = run.object("snapshot", "contradiction", message, evidence=(snapshot.id,))
+        return repairs.carry_out(run, [finding], job)
+    run.checked("snapshot")
+    verdicts = {check.call.tool: Verdict(check.data["verdict"]) for check in checks}
+    data = {
+        "verdict": panel.rule(verdicts).value,
+        "checks": {name: verdict.value for name, verdict in verdicts.items()},
+        "version": snapshot.version,
+    }
+    basis = {evidence.signature: evidence.content for evidence in job.held}
+    combined = run.observe(job.call, data, "derived", "tool", panel.expires, basis=basis)
+    for evidence in (*job.held, combined):
+        run.accept(evidence)
+    run.state.down_since = None
+    return None
+
+
+def _panel(run: Run, job: Job) -> Panel:
+    panel = run.agent.moves[job.call.tool]
+    assert isinstance(panel, Panel)
+    return panel

@@ -1,0 +1,65 @@
+"""A read-only tool's call, and the reflection on its result."""
+
+from firsthand.agents import critics, progress, repairs
+from firsthand.agents.findings import Finding, blocking
+from firsthand.agents.needs import Outcome, Read, Work
+from firsthand.agents.run import Run
+from firsthand.agents.state import Due, Job
+from firsthand.agents.tools import Tool
+from firsthand.core.budget import Spend
+
+
+def start(run: Run, tool: Tool, job: Job) -> Work:
+    called = tool.fallback if job.fallback and tool.fallback else tool
+    delay = max(job.delay, progress.poll_delay(run, tool, job.call))
+    run.afford(Spend(tool_cost=called.cost, wall_time=delay))
+    run.charge(cost=called.cost)
+    run.state.awaiting = "read"
+    read = Read(call=job.call, fallback=job.fallback, seconds=run.seconds(called.seconds))
+    return Work(delay=delay, reads=(read,))
+
+
+def take(run: Run, job: Job, outcome: Outcome) -> Work | None:
+    tool, [result] = run.agent.reads[job.call.tool], outcome.results
+    if result.failure:
+        repairs.failed(run, job, result.failure, result.message)
+        return None
+    via = tool.fallback if job.fallback else None
+    evidence = run.observe(
+        job.call, result.data, (via or tool).kind, "tool", tool.expires, via=via and via.name
+    )
+    job.held = [evidence]
+    found = run.ask_code("postcondition", tool.post, "step", call=job.call, result=evidence)
+    due = [
+        Due(name=f"step/{tool.name}/{critic.name}", critic=critic, grain="step", subject="")
+        for critic in critics.models(tool.post)
+    ]
+    if not _against(run, found) and (asked := critics.request(run, due, job.held)):
+        run.state.awaiting = "second look"
+        return Work(prompts=asked)
+    _settle(run, job, found)
+    return None
+
+
+def take_second_look(run: Run, job: Job, outcome: Outcome) -> None:
+    _settle(run, job, critics.hear(run, outcome.thoughts))
+
+
+def _against(run: Run, found: list[Finding]) -> list[Finding]:
+    """A finding that asks for approval leaves the result, and holds for the next action."""
+    wanted = [finding.message for finding in blocking(found) if finding.repair == "approval"]
+    run.state.escalations = list(dict.fromkeys([*run.state.escalations, *wanted]))
+    return [finding for finding in blocking(found) if finding.repair != "approval"]
+
+
+def _settle(run: Run, job: Job, found: list[Finding]) -> None:
+    state, tool, [evidence] = run.state, run.agent.reads[job.call.tool], job.held
+    if against := _against(run, found):
+        run.set_aside([evidence], f"{against[0].by} refused it")
+        return repairs.carry_out(run, against, job)
+    try:
+        state.polled = bool(tool.pending and tool.pending(evidence.data))
+    except Exception:
+        state.polled = False
+    state.down_since = None
+    return run.accept(evidence, state.polled)

@@ -1,0 +1,1 @@
+"""The shipped agent: a support ticket becomes a verified refund."""

@@ -1,0 +1,65 @@
+"""The refund agent's evidence, as typed values."""
+
+from datetime import datetime
+
+from firsthand.actions import money
+from firsthand.agents.context import Context
+from firsthand.agents.refund import ticket
+from firsthand.core.value import Value
+
+
+class Details(Value):
+    """An order of the customer's, with its payment as the provider has it now."""
+
+    order_id: str
+    customer: str
+    item: str
+    placed: datetime
+    payment: str
+    provider: str
+    currency: str
+    paid: str
+    refundable: str
+    obstacle: str | None = None
+    version: str | None = None
+
+    def minor(self, amount: str) -> int:
+        """A planner may copy the currency along with the number."""
+        number = amount.strip().upper().removesuffix(self.currency).strip()
+        return money.read_amount(number, self.currency)
+
+    @property
+    def remaining(self) -> int:
+        places = money.decimals(self.currency)
+        return int(money.read_number(self.refundable, places).scaleb(places))
+
+
+def details(context: Context, order_id: str | None = None) -> Details | None:
+    """Of the order that was last looked up, if it is the customer's."""
+    found = context.fact("get_order", **({"order_id": order_id} if order_id else {}))
+    return Details(**found.data) if found and found.data["status"] == "found" else None
+
+
+def refunded(context: Context) -> Details:
+    """The order as it stood when its refund was sent."""
+    made = context.fact("refund")
+    found = made and context.before("get_order", order_id=made.call.args["order_id"])
+    assert found
+    return Details(**found.data)
+
+
+def items(context: Context) -> dict[str, str]:
+    listed = context.fact("list_orders") or context.before("list_orders")
+    return {order["order_id"]: order["item"] for order in listed.data} if listed else {}
+
+
+def said(context: Context) -> list[str]:
+    """The ticket, and then the customer's answers."""
+    answers = [*context.facts("ask_customer"), *context.facts("confirm_refund")]
+    ordered = sorted(answers, key=lambda answer: answer.step)
+    return [context.task.text, *(answer.data["answer"] for answer in ordered)]
+
+
+def meant(context: Context) -> list[str]:
+    """The customer's orders that their words can mean."""
+    return ticket.meant(said(context), items(context))

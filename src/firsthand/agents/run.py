@@ -1,0 +1,247 @@
+"""One turn of one run: its state, with what every part of the loop does to it."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from firsthand.actions.request import digest
+from firsthand.agents.agent import Agent
+from firsthand.agents.context import Context
+from firsthand.agents.evidence import Call, Evidence, Kind, Origin, compact
+from firsthand.agents.findings import Category, Finding, Grain, blocking
+from firsthand.agents.needs import Decider, End, Terms
+from firsthand.agents.state import Checked, Position, State, Step
+from firsthand.agents.tools import Critic, ModelCritic
+from firsthand.core.budget import Spend
+from firsthand.core.redact import redact
+from firsthand.core.stops import Stop, decide
+from firsthand.core.text import one_line
+from firsthand.core.verdict import Verdict
+
+_MAX_FINDINGS = 8  # from one check
+_PASSED = Checked(verdict=Verdict.PASS)
+
+
+class Halt(Exception):
+    def __init__(self, end: End) -> None:
+        self.end = end
+
+
+class Spent(Exception):
+    """No more may be spent: `limit` names a budget or a critic, or is None after a cancel."""
+
+    def __init__(self, limit: str | None, detail: str = "") -> None:
+        self.limit, self.detail = limit, detail
+
+
+def safe(text: object, limit: int = 500) -> str:
+    return one_line(redact(str(text)[: 8 * limit]), limit)
+
+
+def explain(error: Exception) -> str:
+    plain = isinstance(error, ValueError)
+    return safe(error if plain else f"{type(error).__name__}: {error}")
+
+
+class Run:
+    def __init__(self, agent: Agent, terms: Terms, state: State, now: datetime) -> None:
+        self.agent, self.terms, self.state, self.now = agent, terms, state, now
+        self.closed: list[Step] = []
+        self.stage = 0  # the first that is not complete; past the last when all are
+
+    @property
+    def is_complete(self) -> bool:
+        return self.stage == len(self.agent.plan)
+
+    @property
+    def elapsed(self) -> float:
+        return max(0, (self.now - self.state.started).total_seconds() - self.state.waited)
+
+    def seconds(self, most: float) -> float:
+        """A call gets no more than the wall time that is left."""
+        return max(1, min(most, self.state.budget.max_wall_time - self.elapsed))
+
+    def context(self, **more: Any) -> Context:
+        state = self.state
+        return Context(state.task, state.evidence, self.now, state.budget, state.spent, **more)
+
+    def afford(self, more: Spend) -> None:
+        state = self.state
+        if state.cancelled:
+            raise Spent(None)
+        # Only what is about to be spent matters: a server may report more tokens than it was given.
+        spent, elapsed = state.spent, self.elapsed + more.wall_time
+        total = Spend(
+            steps=more.steps and spent.steps + more.steps,
+            tokens=more.tokens and spent.tokens + more.tokens,
+            tool_cost=more.tool_cost and round(spent.tool_cost + more.tool_cost, 9),
+            wall_time=elapsed,
+        )
+        if limit := state.budget.exceeded_by(total):
+            raise Spent(limit)
+
+    def charge(self, tokens: int = 0, cost: float = 0) -> None:
+        spent = self.state.spent
+        total = round(spent.tool_cost + cost, 9)
+        self.state.spent = replace(spent, tokens=spent.tokens + tokens, tool_cost=total)
+        if step := self.state.step:
+            step.tokens += tokens
+            step.cost += cost
+
+    def position(self) -> Position:
+        state = self.state
+        verified = tuple(c.name for c in state.conditions if c.verdict is Verdict.PASS)
+        known = sorted(e.signature + e.content for e in state.evidence if not e.objection(self.now))
+        text = " ".join([*verified, *known, *state.withdrawn])
+        return Position(state=hashlib.sha256(text.encode()).hexdigest()[:8], verified=verified)
+
+    def open_step(self, by: Literal["planner", "runtime"]) -> Step:
+        state = self.state
+        before = self.close_step() or self.position()
+        state.spent = replace(state.spent, steps=state.spent.steps + 1)
+        state.step = Step(number=state.spent.steps, at=self.now, by=by, before=before)
+        return state.step
+
+    def close_step(self) -> Position | None:
+        state = self.state
+        if not (step := state.step):
+            return None
+        step.after, state.step = self.position(), None
+        self.closed.append(step)
+        stopped = blocking(step.findings)
+        outcome = " ".join(e.id for e in step.results if not e.void and e.origin != "model")
+        line = f"{one_line(str(step.call or 'no call'), 150)}: "
+        line += outcome or (one_line(stopped[0].message, 200) if stopped else "no result")
+        state.recent = [*state.recent[-5:], line]
+        if stopped and line not in state.tried:
+            state.tried = [*state.tried[-9:], line]
+        return step.after
+
+    def checked(self, name: str, verdict: Verdict = Verdict.PASS, reason: str = "") -> None:
+        if step := self.state.step:
+            plain = verdict is Verdict.PASS and not reason
+            step.checks[name] = _PASSED if plain else Checked(verdict=verdict, reason=reason)
+
+    def note(self, *findings: Finding) -> None:
+        """Puts them in the trace, and before the planner."""
+        state = self.state
+        for finding in findings:
+            if finding not in state.feedback:
+                state.feedback = [*state.feedback[-7:], finding]
+            if state.step and finding not in state.step.findings:
+                state.step.findings.append(finding)
+
+    def object(self, by: str, category: Category, message: str, **more: Any) -> Finding:
+        """A finding of the runtime's own."""
+        finding = Finding(category=category, message=safe(message), by=by, **more)
+        self.checked(by, Verdict.FAIL if finding.blocks_completion else Verdict.PASS)
+        self.note(finding)
+        return finding
+
+    def ask_code(
+        self, role: str, rules: Iterable[Critic], grain: Grain, **shown: Any
+    ) -> list[Finding]:
+        """Runs an author's rules. One that raises has not passed."""
+        found: list[Finding] = []
+        for rule in rules:
+            if isinstance(rule, ModelCritic):
+                continue
+            name, context = f"{role} {getattr(rule, '__name__', 'rule')}", self.context(**shown)
+            try:
+                said = rule(context)
+                own = [said] if isinstance(said, Finding) else [] if said is None else list(said)
+                own = [_stamped(finding, name, grain, context) for finding in own]
+                verdict = Verdict.FAIL if blocking(own) else Verdict.PASS
+            except Exception as error:
+                proposed = context.call and not context.result
+                category: Category = "bad_parameter" if proposed else "tool_failure"
+                message = f"It could not be checked: {explain(error)}"
+                own = [Finding(category=category, message=message, by=name, grain=grain)]
+                verdict = Verdict.UNKNOWN
+            self.checked(name, verdict)
+            found += sorted(own, key=lambda finding: not finding.blocks_completion)[:_MAX_FINDINGS]
+        self.note(*found)
+        return found
+
+    def observe(
+        self, call: Call, data: Any, kind: Kind, origin: Origin, expires: float | None, **more: Any
+    ) -> Evidence:
+        """Puts a result in the trace. It counts once it is accepted."""
+        state, content = self.state, digest(data, length=8)
+        state.entered += 1
+        own = data.get("version") if isinstance(data, dict) else None
+        evidence = Evidence(
+            id=f"E{state.entered}",
+            kind=kind,
+            origin=origin,
+            call=call,
+            data=data,
+            version=content if own is None else one_line(str(own), 80),
+            step=state.spent.steps,
+            at=self.now,
+            expires_at=None if expires is None else self.now + timedelta(seconds=expires),
+            signature=call.signature,
+            content=content,
+            **more,
+        )
+        if state.step:
+            state.step.results.append(evidence)
+        return evidence
+
+    def accept(self, new: Evidence, pending: bool = False) -> None:
+        """It replaces the last result of its call, and voids what was made from another one."""
+        repeats, polls = 0, int(pending)
+        for old in list(self.state.evidence):
+            if old.void:
+                continue
+            if old.signature == new.signature and not old.before_action:
+                fresh = not old.has_expired(self.now)
+                repeats = old.repeats + 1 if fresh and old.content == new.content else 0
+                polls += old.polls if pending else 0
+                self.amend(old, void=f"{new.id} replaced it")
+            elif old.basis.get(new.signature, new.content) != new.content:
+                self.amend(old, void=f"it was for another version than {new.id} shows")
+        if repeats or polls:
+            new = new.model_copy(update={"repeats": repeats, "polls": polls})
+        self.state.evidence.append(new)
+
+    def set_aside(self, held: Iterable[Evidence], why: str) -> None:
+        for evidence in held:
+            self.state.evidence.append(evidence)
+            self.amend(evidence, void=why)
+
+    def amend(self, evidence: Evidence, **fields: Any) -> None:
+        state = self.state
+        for known in (state.evidence, state.step.results if state.step else []):
+            for at, old in enumerate(known):
+                if old.id == evidence.id:
+                    known[at] = old.model_copy(update=fields)
+
+    def statement(self, source: str, said: Any) -> Evidence:
+        evidence = self.observe(Call(tool=source), said, "model", "model", None)
+        self.accept(evidence)
+        return evidence
+
+    def decider(self, by: str, cites: Iterable[str] = ()) -> Decider:
+        return Decider(by=by, step=self.state.spent.steps, cites=tuple(dict.fromkeys(cites)))
+
+    def fail(
+        self, reason: str, by: str, cites: Iterable[str] = (), verdict: Verdict = Verdict.FAIL
+    ) -> Halt:
+        status = decide(
+            goals=verdict, rules=Verdict.UNKNOWN, evidence=Verdict.UNKNOWN, effect=self.state.effect
+        )
+        needs = "A person must look at the task." if status is Stop.UNKNOWN else None
+        return Halt(End(status=status, reason=reason, needs=needs, why=self.decider(by, cites)))
+
+
+def _stamped(finding: Finding, by: str, grain: Grain, context: Context) -> Finding:
+    read = [*([context.result.id] if context.result else []), *context.read]
+    stamp = {"by": by, "grain": grain, "evidence": finding.evidence or tuple(read)}
+    return finding.model_copy(update=stamp | {"message": safe(finding.message)})
+
+
+def size(evidence: Evidence) -> int:
+    return len(compact([evidence.data, evidence.call.args]).encode()) + 500

@@ -1,0 +1,1 @@
+"""One workflow runs any agent."""
