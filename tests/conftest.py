@@ -9,6 +9,7 @@ from hypothesis import settings
 from firsthand.embedded.server import embedded_server
 from support.cli import Cli
 from support.faults import Lab
+from support.helpdesk import Helpdesk, stock
 from support.model_server import ModelServer
 from support.office import Office
 from support.stripe_server import StripeServer
@@ -72,6 +73,13 @@ def stripe(monkeypatch):
 async def office(address, stripe):
     async with Office(address) as found:
         yield await found.open()
+
+
+@pytest.fixture
+async def desk(address):
+    async with Helpdesk(address) as found:
+        found.ledger = stock()
+        yield found
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,12 @@
 """A user's answer, and whether it is a plain yes or no."""
 
 import re
-import unicodedata
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from firsthand.actions.request import Name
+from firsthand.agents.binding import fold
 from firsthand.core.redact import redact
 from firsthand.core.value import Setting
 
@@ -48,6 +48,5 @@ _NO = _only(
 
 def agreement(text: str) -> bool | None:
     """None for anything more, since "yes, but only half" agrees to nothing that was asked."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
-    text = re.sub(r'[\s,.!"\u3001\u3002]+', " ", text).strip(" '")
+    text = re.sub(r'[\s,.!"\u3001\u3002]+', " ", fold(text)).strip(" '")
     return True if _YES.fullmatch(text) else False if _NO.fullmatch(text) else None

@@ -8,6 +8,7 @@ from typing import Any
 
 _TOKEN = re.compile(r"[a-z0-9](?:[\w.,:/@#+=%~?&-]*[a-z0-9])?", re.ASCII)
 _NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?", re.ASCII)
+_MARKS = str.maketrans("\u2010\u2012\u2013\u2212\u2018\u2019\u201c\u201d", "----''" + '""')
 _NAME = re.compile(r"[\d_@/.]")  # what makes a token a number, an id, a path or an address
 
 
@@ -22,7 +23,8 @@ def tokens(text: str) -> list[str]:
 
 
 def fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    """One spelling of what phones, word processors and Chinese keyboards type differently."""
+    return unicodedata.normalize("NFKC", text).casefold().translate(_MARKS)
 
 
 def _signs(text: str) -> list[str]:

@@ -122,12 +122,14 @@ def _unheard(run: Run, due: Due, why: str) -> list[Finding]:
         by=by,
         grain=due.grain,
     )
-    earlier = blocking(list(last.findings)) if last and due.grain != "step" else []
+    earlier = blocking(list(last.findings)) if last else []
     return _keep(run, due, [*earlier, warning], heard=False)
 
 
 def _keep(run: Run, due: Due, findings: list[Finding], heard: bool = True) -> list[Finding]:
     run.note(*findings)
+    if due.grain == "step":  # what it objects to is set aside, and that is the end of it
+        return findings
     run.state.reviews[due.name] = Review(
         subject=due.subject, seen=_seen(run), findings=tuple(findings), stage=due.stage, heard=heard
     )

@@ -11,6 +11,7 @@ from firsthand.agents.findings import Finding, blocking
 from firsthand.agents.needs import End, Offer, Work
 from firsthand.agents.run import Halt, Run, Spent, safe
 from firsthand.agents.state import Draft
+from firsthand.agents.tools import Tool
 from firsthand.core.budget import Budget
 from firsthand.core.stops import Stop, decide
 from firsthand.core.times import short
@@ -37,10 +38,24 @@ def finish(run: Run, call: Call) -> None:
     return None
 
 
+def unread(run: Run) -> list[str]:
+    """Reads that could still verify an open condition, and so come before giving up."""
+    return [
+        tool.name
+        for tool in admission.offered(run)
+        if isinstance(tool, Tool) and tool.serves and tool.name not in run.state.called
+    ]
+
+
 def give_up(run: Run, args: Facts) -> None:
+    said_before = any(evidence.call.tool == GIVE_UP for evidence in run.state.evidence)
     said = run.statement(GIVE_UP, args)
     if run.is_complete:  # a model's word undoes no verified result
         run.state.draft = gate.write(run)
+        return
+    if (left := unread(run)) and not said_before:
+        message = f"It is too early to give up: {', '.join(left)} has not been tried."
+        run.object("planner", "missing_information", message, grain="stage")
         return
     # With something done and the rest unverified, nobody knows that the goal was missed.
     failed = any(standing.verdict is Verdict.FAIL for standing in run.state.conditions)

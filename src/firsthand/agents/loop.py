@@ -4,6 +4,7 @@ The loop is one pure function of a run's state and what has just happened. A wor
 does what it asks and calls it again.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -62,6 +63,10 @@ def advance(agent: Agent, terms: Terms, state: State, outcome: Outcome, now: dat
         _forget(run)
     except Halt as halt:
         need = halt.end
+        # So that the report shows what holds now. After an action, it shows what allowed that.
+        if need.status is Stop.UNKNOWN and state.awaiting != "action":
+            with suppress(Halt):
+                assessment.assess(run)
     if isinstance(need, End):
         run.close_step()
         state.awaiting, state.pause = "pause", need
@@ -135,6 +140,8 @@ def _propose(run: Run, job: Job, by_planner: bool) -> Need | None:
     if not (admitted := admission.admit(run, job, by_planner)):
         return None
     (tool, asks), run.state.job = admitted, job
+    if tool.name not in run.state.called:
+        run.state.called.append(tool.name)
     try:
         if isinstance(tool, ActionTool):
             return acting.start(run, tool, job, asks)

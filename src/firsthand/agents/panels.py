@@ -30,6 +30,7 @@ def take_snapshot(run: Run, job: Job, outcome: Outcome) -> Work | None:
         return None
     source = Call(tool=f"{panel.name}.snapshot", args=job.call.args)
     job.held = [snapshot := run.observe(source, result.data, "environment", "tool", panel.expires)]
+    run.outdate(snapshot.signature, snapshot.content)
     reads = []
     for check in panel.checks:
         takes = check.signature.schema["properties"]
@@ -74,6 +75,7 @@ def take_snapshot_again(run: Run, job: Job, outcome: Outcome) -> None:
         return repairs.failed(run, job, result.failure, result.message)
     if result.data != snapshot.data:
         message = f"What {panel.name} checks changed while the checks ran."
+        run.outdate(snapshot.signature, "")
         run.set_aside(job.held, "it changed while the checks ran")
         finding = run.object("snapshot", "contradiction", message, evidence=(snapshot.id,))
         return repairs.carry_out(run, [finding], job)

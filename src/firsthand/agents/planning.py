@@ -17,7 +17,8 @@ def start(run: Run) -> Work:
         Offer(name=tool.name, description=tool.description, parameters=tool.signature.schema)
         for tool in admission.offered(run)
     ]
-    offers.append(gate.OFFER if complete else ending.GIVING_UP)
+    if complete or state.idle > 2 or not ending.unread(run):
+        offers.append(gate.OFFER if complete else ending.GIVING_UP)
     prompt = prompts.for_planner(run, offers, gate.requirements(run) if complete else {})
     run.afford(Spend(tokens=prompt.cost))
     progress.count_turn(run, run.open_step("planner").before)

@@ -101,12 +101,11 @@ class AgentReport(StopReport):
             draft = state.draft if fields["status"] is Stop.SUCCEEDED else None
             reviews = [finding for review in state.reviews.values() for finding in review.findings]
             found = [*state.objections, *state.remarks, *reviews]
-            verified = {c.description: c.verdict is Verdict.PASS for c in state.conditions}
-            left = [description for description, passed in verified.items() if not passed]
+            left = [c.description for c in state.conditions if c.verdict is not Verdict.PASS]
             known |= {
                 "effect": state.effect,
                 "retry_safe": state.effect != "unknown",
-                "done": [description for description, passed in verified.items() if passed],
+                "done": [c.description for c in state.conditions if c.verdict is Verdict.PASS],
                 "not_done": [*left, *(draft.unanswered if draft else ())],
                 "tried": state.tried,
                 "conditions": state.conditions,

@@ -190,19 +190,22 @@ class Run:
             state.step.results.append(evidence)
         return evidence
 
+    def outdate(self, signature: str, content: str) -> None:
+        """Voids what was made from another result of that call."""
+        for old in list(self.state.evidence):
+            if not old.void and old.basis.get(signature, content) != content:
+                self.amend(old, void="what it was made from has changed")
+
     def accept(self, new: Evidence, pending: bool = False) -> None:
-        """It replaces the last result of its call, and voids what was made from another one."""
+        """It replaces the last result of its call."""
+        self.outdate(new.signature, new.content)
         repeats, polls = 0, int(pending)
         for old in list(self.state.evidence):
-            if old.void:
-                continue
-            if old.signature == new.signature and not old.before_action:
+            if old.signature == new.signature and not (old.void or old.before_action):
                 fresh = not old.has_expired(self.now)
                 repeats = old.repeats + 1 if fresh and old.content == new.content else 0
                 polls += old.polls if pending else 0
                 self.amend(old, void=f"{new.id} replaced it")
-            elif old.basis.get(new.signature, new.content) != new.content:
-                self.amend(old, void=f"it was for another version than {new.id} shows")
         if repeats or polls:
             new = new.model_copy(update={"repeats": repeats, "polls": polls})
         self.state.evidence.append(new)

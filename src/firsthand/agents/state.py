@@ -136,6 +136,7 @@ class State(Mutable):
     feedback: list[Finding] = []  # since the planner last answered
     recent: list[str] = []
     tried: list[str] = []
+    called: list[str] = []  # the tools that have been
     repaired: list[str] = []
     refused: dict[str, str] = {}  # calls that their tool turned down
     withdrawn: list[str] = []  # optional tools that are down
