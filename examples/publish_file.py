@@ -210,6 +210,8 @@ async def main(file: str, root: str, site: str, task: str) -> int:
             "publish",
             task,
             inputs={"file": str(Path(file).absolute()), "site": site},
+            # The same words about a changed file are a new task.
+            key=hashlib.sha256(f"{sha256(Path(file))} {site} {task}".encode()).hexdigest()[:16],
             requester="reports",
             client=client,
             task_queue="publishing",

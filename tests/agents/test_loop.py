@@ -342,6 +342,7 @@ def test_a_need_of_approval_with_no_action_to_approve_holds_the_run():
     for agent in (
         checker(tool={"pre": [risky]}),
         checker(critics=[risky]),
+        checker(tool={"post": [risky]}),
         checker(conditions=[], stages=[Stage("only", [has("up", "health")], [risky])]),
     ):
         assert Episode(agent, "health", done()).play().status == "BUDGET_EXHAUSTED"

@@ -80,6 +80,10 @@ CASES = {
     "reports another currency": spoilt_reply(
         say("We have refunded $120.00. Your reference is {ref}."), "doesn't hold: $"
     ),
+    "reports another order's item": spoilt_reply(
+        say("We have refunded {amount} for your kettle, reference {ref}.", cites=["E2", "E5"]),
+        "Cite only the refund and its order: E5, E3",
+    ),
     "leaves out the reference": spoilt_reply(
         say("We have refunded {amount}."), "doesn't give the refund's reference"
     ),

@@ -40,7 +40,8 @@ async def test_a_chinese_ticket_is_asked_and_answered_in_chinese(desk):
     report = await desk.stop_of(asking.run, ["好的，确认"])
     assert report.reply == f"您好，已为您退款30.00 CNY，流水号：{report.provider_ref}。"
     assert (report.status, report.amount, refunded()) == ("SUCCEEDED", 3000, {"O-1001": 3000})
-    assert audit_records()[-1]["requester"] == "bob"
+    record = audit_records()[-1]
+    assert record["requester"] == "bob" and "The customer agreed to 30.00 CNY" in record["note"]
 
 
 async def test_a_server_with_no_tool_calls_is_asked_for_json(desk):
@@ -75,8 +76,9 @@ async def test_an_order_that_was_paid_through_stripe_is_refunded_once_through_a_
     paid = {"id": "O-7", "payment": stripe.charge(5000), "provider": "stripe"}
     LedgerOrders(desk.ledger).add(Order(**order | paid))
     stripe.script = ["drop reply"]
-    await desk.staff(*steps("50", "O-7"), say())
+    await desk.staff(*steps("50", "O-7"), say("已退款50元，流水号{ref}。"), say())
     report = await desk.ticket("Refund O-7.")
+    assert "doesn't give the currency as USD" in findings(report)
     assert (report.status, report.currency, len(stripe.refunds)) == ("SUCCEEDED", "USD", 1)
     assert report.provider_ref.startswith("re_") and report.provider_ref in report.reply
 

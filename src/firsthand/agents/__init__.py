@@ -1,6 +1,6 @@
 """What your own agent, or the refund agent's order system, is written with.
 
-The names here are public, and the modules below this one are internal. See docs/agents.md.
+The names here are public, and the modules below this one are internal. See docs/writing-agents.md.
 """
 
 from firsthand.agents.agent import Agent, Condition, Output, Stage

@@ -32,7 +32,7 @@ def start(run: Run, tool: ActionTool, job: Job, asks: list[str]) -> Act | None:
             params=params.model_dump(mode="json"),
             key=key,
             requester=task.requester,
-            note=f"The agent {run.agent.name}, for the task: {task.text}",
+            note=_note(run, tool),
             ask=" ".join(dict.fromkeys([*state.escalations, *asks])),
             budget=Budget(max_wall_time=run.seconds(Budget().max_wall_time)),
         )
@@ -43,6 +43,14 @@ def start(run: Run, tool: ActionTool, job: Job, asks: list[str]) -> Act | None:
     run.charge(cost=tool.cost)
     state.acted[key], state.awaiting = one_line(str(call), 150), "action"
     return Act(request=request)
+
+
+def _note(run: Run, tool: ActionTool) -> str:
+    """For the approver and the audit: what code has verified, and then the outsider's words."""
+    stages = [stage.name for stage in run.agent.plan[: run.agent.stage_of(tool)]]
+    reasons = [c.reason for c in run.state.conditions if c.stage in stages[-1:]]
+    verified = one_line(" ".join(reasons), 280)
+    return f"The agent {run.agent.name}. {verified} The task says: {run.state.task.text}"
 
 
 def take(run: Run, job: Job, report: ActionReport) -> None:

@@ -3,10 +3,9 @@
 from firsthand.actions.request import digest
 from firsthand.agents import critics, repairs
 from firsthand.agents.agent import Condition, Stage
-from firsthand.agents.findings import Finding, Judgement, blocking
+from firsthand.agents.findings import Judgement, blocking
 from firsthand.agents.run import Run, explain, safe
 from firsthand.agents.state import Due, Standing
-from firsthand.agents.tools import ActionTool
 from firsthand.core.verdict import Verdict
 
 
@@ -35,10 +34,8 @@ def assess(run: Run) -> list[Due]:
                 continue
         run.stage = at
     for finding in blocking(run.ask_code("invariant", run.agent.invariants, "task")):
-        if finding.repair != "approval":
-            unsure = finding.category == "tool_failure"
-            verdict = Verdict.UNKNOWN if unsure else Verdict.FAIL
-            raise run.fail(finding.message, finding.by, finding.evidence, verdict)
+        verdict = Verdict.UNKNOWN if finding.category == "tool_failure" else Verdict.FAIL
+        raise run.fail(finding.message, finding.by, finding.evidence, verdict)
     if lost:
         raise run.fail(lost.reason, f"condition {lost.name}", lost.cites)
     return due
@@ -93,20 +90,8 @@ def _reflect(run: Run, at: int, own: list[Standing]) -> list[Due]:
         subject = digest([e.signature + e.content for e in state.evidence if e.id in cited])
         standing, due = critics.consult(run, stage.critics, "stage", stage.name, subject)
         found += standing
-    state.objections = [f for f in blocking(found) if not _escalated(run, at, f)]
+    state.objections = run.escalate(found, at + 1)
     return due
-
-
-def _escalated(run: Run, at: int, finding: Finding) -> bool:
-    """An approval can only be asked for on an action that is still to come."""
-    agent = run.agent
-    if finding.repair != "approval" or not any(
-        isinstance(tool, ActionTool) and agent.stage_of(tool) > at for tool in agent.tools
-    ):
-        return False
-    if finding.message not in run.state.escalations:
-        run.state.escalations.append(finding.message)
-    return True
 
 
 def unmet(run: Run) -> str:

@@ -53,16 +53,12 @@ def consult(
         name = f"{grain}/{place}/{critic.name}"
         last = run.state.reviews.get(name)
         # Asking again about the same thing would let a planner roll the dice until it passes.
-        news = last and blocking(list(last.findings)) and last.seen != _seen(run) and not stage
+        news = last and blocking(list(last.findings)) and last.seen != run.known() and not stage
         if last and last.subject == subject and not news:
             standing += last.findings
         else:
             due.append(Due(name=name, critic=critic, grain=grain, subject=subject, stage=stage))
     return standing, due
-
-
-def _seen(run: Run) -> str:
-    return run.position().state
 
 
 def request(
@@ -131,6 +127,10 @@ def _keep(run: Run, due: Due, findings: list[Finding], heard: bool = True) -> li
     if due.grain == "step":  # what it objects to is set aside, and that is the end of it
         return findings
     run.state.reviews[due.name] = Review(
-        subject=due.subject, seen=_seen(run), findings=tuple(findings), stage=due.stage, heard=heard
+        subject=due.subject,
+        seen=run.known(),
+        findings=tuple(findings),
+        stage=due.stage,
+        heard=heard,
     )
     return findings

@@ -124,7 +124,7 @@ def out_of_budget(run: Run, spent: Spent) -> Work | End:
             return said
         state.draft, objections = None, said
         run.note(*objections)
-        repairs.carry_out(run, [finding for finding in said if finding.severity == "critical"])
+        repairs.stop_if_critical(run, said)
         left = f"Every condition is verified, but {said[0].by} objects: {said[0].message}"
     else:
         left = f"Not verified: {assessment.unmet(run)}."

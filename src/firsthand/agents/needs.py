@@ -17,7 +17,7 @@ from firsthand.core.value import Setting, Value
 class AgentSettings(Setting):
     answer_minutes: float = Field(default=1440, gt=0, le=525_600)
     grace_minutes: float = Field(default=60, ge=0, le=525_600)
-    context_characters: int = Field(default=12_000, ge=1000, le=100_000)
+    context_characters: int = Field(default=12_000, ge=1000, le=50_000)
     tool_calls: bool = True
     refund_days: float = Field(default=90, ge=0)
 

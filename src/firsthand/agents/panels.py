@@ -56,10 +56,14 @@ def take_checks(run: Run, job: Job, outcome: Outcome) -> Work | None:
         else:
             said = Judgement.model_validate(result.data)
         run.checked(f"check {check.name}", said.verdict, safe(said.reason))
-        data = {"verdict": said.verdict.value, "reason": said.reason, "version": snapshot.version}
+        data = {
+            "verdict": said.verdict.value,
+            "reason": safe(said.reason, 2000),
+            "version": snapshot.version,
+        }
         call = Call(tool=check.name, args=job.call.args)
         job.held.append(run.observe(call, data, check.kind, "tool", panel.expires, basis=basis))
-    repairs.carry_out(run, [finding for finding in found if finding.severity == "critical"])
+    repairs.stop_if_critical(run, found)
     if down:
         run.set_aside(job.held, "a check failed to run")
         repairs.recover(run, job, " ".join(down), "retry")

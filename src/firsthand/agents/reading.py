@@ -1,7 +1,7 @@
 """A read-only tool's call, and the reflection on its result."""
 
 from firsthand.agents import critics, progress, repairs
-from firsthand.agents.findings import Finding, blocking
+from firsthand.agents.findings import Finding
 from firsthand.agents.needs import Outcome, Read, Work
 from firsthand.agents.run import Run
 from firsthand.agents.state import Due, Job
@@ -34,7 +34,9 @@ def take(run: Run, job: Job, outcome: Outcome) -> Work | None:
         Due(name=f"step/{tool.name}/{critic.name}", critic=critic, grain="step", subject="")
         for critic in critics.models(tool.post)
     ]
-    if not _against(run, found) and (asked := critics.request(run, due, job.held)):
+    if not run.escalate(found, run.agent.stage_of(tool)) and (
+        asked := critics.request(run, due, job.held)
+    ):
         run.state.awaiting = "second look"
         return Work(prompts=asked)
     _settle(run, job, found)
@@ -45,16 +47,9 @@ def take_second_look(run: Run, job: Job, outcome: Outcome) -> None:
     _settle(run, job, critics.hear(run, outcome.thoughts))
 
 
-def _against(run: Run, found: list[Finding]) -> list[Finding]:
-    """A finding that asks for approval leaves the result, and holds for the next action."""
-    wanted = [finding.message for finding in blocking(found) if finding.repair == "approval"]
-    run.state.escalations = list(dict.fromkeys([*run.state.escalations, *wanted]))
-    return [finding for finding in blocking(found) if finding.repair != "approval"]
-
-
 def _settle(run: Run, job: Job, found: list[Finding]) -> None:
     state, tool, [evidence] = run.state, run.agent.reads[job.call.tool], job.held
-    if against := _against(run, found):
+    if against := run.escalate(found, run.agent.stage_of(tool)):
         run.set_aside([evidence], f"{against[0].by} refused it")
         return repairs.carry_out(run, against, job)
     try:

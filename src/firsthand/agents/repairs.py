@@ -20,11 +20,10 @@ _FIRST_PAUSE = 15
 def carry_out(run: Run, findings: list[Finding], job: Job | None = None) -> None:
     """`job` is the read whose result they are about."""
     findings = [finding for finding in blocking(findings) if finding.repair != "approval"]
+    stop_if_critical(run, findings)
     for finding in findings:
         if finding.repair == "stop":
             raise Spent(finding.by, finding.message)
-        if finding.severity == "critical":
-            raise run.fail(finding.message, finding.by, finding.evidence)
     for finding in findings:
         if finding.call:
             queue_once(run, finding.call)
@@ -35,6 +34,12 @@ def carry_out(run: Run, findings: list[Finding], job: Job | None = None) -> None
         else:
             _look_again(run, finding)
     return None
+
+
+def stop_if_critical(run: Run, findings: list[Finding]) -> None:
+    for finding in findings:
+        if finding.severity == "critical" and finding.repair != "stop":
+            raise run.fail(finding.message, finding.by, finding.evidence)
 
 
 def queue_once(run: Run, call: Call, occasion: str = "", fallback: bool = False) -> bool:

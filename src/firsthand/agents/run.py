@@ -1,6 +1,5 @@
 """One turn of one run: its state, with what every part of the loop does to it."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -13,7 +12,7 @@ from firsthand.agents.evidence import Call, Evidence, Kind, Origin, compact
 from firsthand.agents.findings import Category, Finding, Grain, blocking
 from firsthand.agents.needs import Decider, End, Terms
 from firsthand.agents.state import Checked, Position, State, Step
-from firsthand.agents.tools import Critic, ModelCritic
+from firsthand.agents.tools import ActionTool, Critic, ModelCritic
 from firsthand.core.budget import Spend
 from firsthand.core.redact import redact
 from firsthand.core.stops import Stop, decide
@@ -90,12 +89,28 @@ class Run:
             step.tokens += tokens
             step.cost += cost
 
+    def known(self) -> str:
+        """A digest of the evidence that counts, whatever its ids and times."""
+        known = [e.signature + e.content for e in self.state.evidence if not e.objection(self.now)]
+        return digest(sorted(known), length=8)
+
     def position(self) -> Position:
         state = self.state
         verified = tuple(c.name for c in state.conditions if c.verdict is Verdict.PASS)
-        known = sorted(e.signature + e.content for e in state.evidence if not e.objection(self.now))
-        text = " ".join([*verified, *known, *state.withdrawn])
-        return Position(state=hashlib.sha256(text.encode()).hexdigest()[:8], verified=verified)
+        whole = digest(verified, self.known(), state.withdrawn, length=8)
+        return Position(state=whole, verified=verified)
+
+    def escalate(self, findings: list[Finding], from_stage: int) -> list[Finding]:
+        """Gives those that block. A need of approval passes to an action, if one is to come."""
+        agent, found = self.agent, blocking(findings)
+        if not any(
+            isinstance(tool, ActionTool) and agent.stage_of(tool) >= from_stage
+            for tool in agent.tools
+        ):
+            return found
+        wanted = [finding.message for finding in found if finding.repair == "approval"]
+        self.state.escalations = list(dict.fromkeys([*self.state.escalations, *wanted]))[:8]
+        return [finding for finding in found if finding.repair != "approval"]
 
     def open_step(self, by: Literal["planner", "runtime"]) -> Step:
         state = self.state

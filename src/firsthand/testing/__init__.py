@@ -1,6 +1,6 @@
 """For tests of your own actions and agents: a scripted model, and faults on demand.
 
-See docs/agents.md.
+See docs/writing-agents.md.
 """
 
 from firsthand.testing.faults import Fault, inject

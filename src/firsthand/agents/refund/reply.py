@@ -56,6 +56,8 @@ def gap(context: Context, requirement: str) -> str:
 def reply_tells_what_was_done(context: Context) -> Iterator[Finding]:
     order, amount, ref = _shown(context)
     own = " ".join(claim.text for claim in context.claims)
+    if own == write(context):
+        return
     said, [number, *_] = binding.tokens(own.replace(order.item, " ")), binding.tokens(amount)
     for what, value in (("reference", ref), ("amount", amount)):
         if value and binding.tokens(value)[0] not in said:
@@ -64,6 +66,13 @@ def reply_tells_what_was_done(context: Context) -> Iterator[Finding]:
     allowed = {number, *binding.tokens(f"{order.order_id} {ref}")}
     if others := [one for one in said if one not in allowed and any(map(str.isdigit, one))]:
         message = f"The reply gives {others[0]}, which is not the amount or the reference."
+        yield Finding(category="bad_parameter", message=message)
+    yuan = "元" in own or "人民币" in own
+    if (yuan and order.currency != "CNY") or not (yuan or order.currency.casefold() in said):
+        message = f"The reply doesn't give the currency as {order.currency}."
+        yield Finding(category="bad_parameter", message=message)
+    if {name for claim in context.claims for name in claim.cites} - set(context.read):
+        message = f"Cite only the refund and its order: {', '.join(context.read)}."
         yield Finding(category="bad_parameter", message=message)
     if any(claim.answers for claim in context.claims):
         message = "The evidence meets no requirement but the refund. List the others as unanswered."
