@@ -1,13 +1,15 @@
-"""One request to any server that speaks OpenAI's chat API."""
+"""Requests to any server that speaks OpenAI's chat API."""
 
 import asyncio
 import hashlib
-import importlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from firsthand.activities.threads import with_heartbeats
 from firsthand.config import ModelAccess
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 _MAX_REPLY = 20_000  # characters
 _MAX_DELAY = 20  # seconds; someone is waiting
@@ -51,48 +53,64 @@ def as_json(messages: list[Any], form: dict[str, Any], limit: int, strict: bool)
     return [{"messages": messages} | dialect for dialect in dialects]
 
 
-async def complete(
-    access: ModelAccess | None, key: str, dialects: Sequence[dict[str, Any]], seconds: float
+class Model:
+    def __init__(self, access: ModelAccess | None) -> None:
+        self._access = access
+        self._kept: tuple[asyncio.AbstractEventLoop, AsyncOpenAI] | None = None
+
+    async def complete(
+        self, key: str, dialects: Sequence[dict[str, Any]], seconds: float
+    ) -> Completion:
+        """Sends each request in turn, until the server takes one."""
+        if not self._access:
+            raise NoAnswer("FIRSTHAND_MODEL is not set on this worker")
+        client = await with_heartbeats(self._client(self._access))
+        try:
+            sending = _send(client, self._access.name, key, dialects)
+            return await with_heartbeats(asyncio.wait_for(sending, seconds))
+        except TimeoutError:
+            # Not retried: a slow model would only be slow again.
+            raise NoAnswer(f"no answer in {seconds:g} s", sent=True) from None
+
+    async def _client(self, access: ModelAccess) -> "AsyncOpenAI":
+        """Kept, since each new one loads the certificates and opens a connection."""
+
+        def make() -> "AsyncOpenAI":
+            from openai import AsyncOpenAI  # takes a second
+
+            key = access.api_key.get_secret_value()
+            # The caller does the retrying.
+            return AsyncOpenAI(base_url=access.base_url, api_key=key, max_retries=0, timeout=None)
+
+        loop = asyncio.get_running_loop()
+        if not self._kept or self._kept[0] is not loop:
+            self._kept = loop, await asyncio.to_thread(make)
+        return self._kept[1]
+
+
+async def _send(
+    client: "AsyncOpenAI", model: str, key: str, dialects: Sequence[dict[str, Any]]
 ) -> Completion:
-    """Sends each request in turn, until the server takes one."""
-    if not access:
-        raise NoAnswer("FIRSTHAND_MODEL is not set on this worker")
-    await with_heartbeats(asyncio.to_thread(importlib.import_module, "openai"))  # takes a second
-    try:
-        return await with_heartbeats(asyncio.wait_for(_send(access, key, dialects), seconds))
-    except TimeoutError:
-        # Not retried: a slow model would only be slow again.
-        raise NoAnswer(f"no answer in {seconds:g} s", sent=True) from None
-
-
-async def _send(access: ModelAccess, key: str, dialects: Sequence[dict[str, Any]]) -> Completion:
     import openai
 
-    # The caller does the retrying.
-    async with openai.AsyncOpenAI(
-        base_url=access.base_url,
-        api_key=access.api_key.get_secret_value(),
-        max_retries=0,
-        timeout=None,
-    ) as client:
-        for number, options in enumerate(dialects):
-            own = hashlib.sha256(f"{key}/{number}/{options['messages']}".encode()).hexdigest()
-            try:
-                completion = await client.chat.completions.create(
-                    model=access.name, extra_headers={"Idempotency-Key": own}, **options
-                )
-            except openai.APIStatusError as error:
-                # Servers with no tools or no json_schema say so in any of these ways.
-                if error.status_code not in (400, 422, 500, 501):
-                    retry_after = error.response.headers.get("retry-after")
-                    raise _refusal(error.status_code, retry_after) from None
-                status = error.status_code
-            except openai.APIConnectionError:
-                raise NoAnswer("its server can't be reached", retry=True) from None
-            except (openai.OpenAIError, ValueError):
-                raise NoAnswer("its reply is no chat completion", sent=True) from None
-            else:
-                return _read(completion, number)
+    for number, options in enumerate(dialects):
+        own = hashlib.sha256(f"{key}/{number}/{options['messages']}".encode()).hexdigest()
+        try:
+            completion = await client.chat.completions.create(
+                model=model, extra_headers={"Idempotency-Key": own}, **options
+            )
+        except openai.APIStatusError as error:
+            # Servers with no tools or no json_schema say so in any of these ways.
+            if error.status_code not in (400, 422, 500, 501):
+                retry_after = error.response.headers.get("retry-after")
+                raise _refusal(error.status_code, retry_after) from None
+            status = error.status_code
+        except openai.APIConnectionError:
+            raise NoAnswer("its server can't be reached", retry=True) from None
+        except (openai.OpenAIError, ValueError):
+            raise NoAnswer("its reply is no chat completion", sent=True) from None
+        else:
+            return _read(completion, number)
     raise _refusal(status, None)
 
 

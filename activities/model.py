@@ -14,14 +14,14 @@ from firsthand.core.redact import redact
 
 class ModelActivities:
     def __init__(self, access: ModelAccess | None) -> None:
-        self._access = access
+        self._model = chat.Model(access)
 
     @activity.defn(name="firsthand.ask_model")
     async def ask(self, wanted: AskInput) -> Reply:
         question = wanted.question
         dialects = chat.as_json(_messages(wanted), question.form, question.max_tokens, strict=True)
         try:
-            said = await chat.complete(self._access, wanted.key, dialects, wanted.seconds)
+            said = await self._model.complete(wanted.key, dialects, wanted.seconds)
         except chat.NoAnswer as error:
             raise ApplicationError(
                 str(error),

@@ -16,15 +16,15 @@ from firsthand.core.redact import redact
 
 class ThinkActivities:
     def __init__(self, access: ModelAccess | None) -> None:
-        self._access = access
+        self._model = chat.Model(access)
 
     @activity.defn(name="firsthand.agent.think")
     async def think(self, given: ThinkInput) -> Thought:
         prompt = given.prompt
         native = _with_tools(prompt) if prompt.tools and prompt.tool_calls else []
         try:
-            said = await chat.complete(
-                self._access, given.key, [*native, *_as_json(prompt)], prompt.seconds
+            said = await self._model.complete(
+                given.key, [*native, *_as_json(prompt)], prompt.seconds
             )
         except chat.NoAnswer as error:
             return Thought(

@@ -84,13 +84,19 @@ class TurnActivities:
             return Result(
                 failure=Failure.TIMEOUT, message=f"No answer came in {given.read.seconds:g} s."
             )
+        except (ValueError, LookupError, FileNotFoundError, NotADirectoryError) as error:
+            return Result(failure=Failure.BAD_PARAMETER, message=problem(error).message)
         except Exception as error:
             found = problem(error)
             return Result(failure=found.failure, message=found.message)
 
     async def _read(self, given: ReadInput) -> object:
         wanted = given.read
-        tool = self._roster.named(given.agent).reads[wanted.call.tool]
+        agent = self._roster.agents.get(given.agent)
+        if not (tool := agent.reads.get(wanted.call.tool) if agent else None):
+            raise ActionError(
+                Failure.TRANSIENT, f"This worker's {given.agent} has no tool {wanted.call.tool}."
+            )
         tool = tool.fallback if wanted.fallback and tool.fallback else tool
         try:
             tool.signature.read(wanted.call.args)

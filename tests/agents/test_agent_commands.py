@@ -55,7 +55,7 @@ def test_a_ticket_goes_through_its_budget_a_question_and_an_approval(cli):
     assert 'get_order(order_id="O-1003"), version 1' in why
     assert "observed 1, committed 2, verified 2" in why and "model statement" not in why
     assert cli.json("answer", run, "no", code=0)["signal"]["refused"] == "late"
-    listed = [row["run"] for row in cli.json("runs", "--limit", "1000")["runs"]]
+    listed = [row["run"] for row in cli.json("runs", "--limit", "3")["runs"]]
     assert run in listed and report["action"]["run"] not in listed
 
 

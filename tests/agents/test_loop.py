@@ -24,6 +24,7 @@ from firsthand.agents import (
     Task,
     Tool,
 )
+from firsthand.agents.evidence import storable
 from firsthand.agents.needs import AgentExtension, Outcome
 from firsthand.agents.why import grounds
 from firsthand.extend import Params
@@ -330,7 +331,8 @@ def test_a_finding_can_ask_for_approval_of_the_action(place):
         return objection(repair="approval")
 
     where = {"pre": {"action": {"pre": [risky]}}, "stage": {"critics": [risky]}}
-    agent = restarter(**where.get(place, {"tool": {"post": [risky]}}))
+    once = {"post": [lambda context: None if context.fact("restart") else risky(context)]}
+    agent = restarter(**where.get(place, {"tool": once}))
     episode = Episode(agent, "health", "restart", "health", done())
     assert (episode.play().status, episode.actions[0].ask) == ("SUCCEEDED", "Not so.")
 
@@ -346,6 +348,24 @@ def test_a_need_of_approval_with_no_action_to_approve_holds_the_run():
         checker(conditions=[], stages=[Stage("only", [has("up", "health")], [risky])]),
     ):
         assert Episode(agent, "health", done()).play().status == "BUDGET_EXHAUSTED"
+
+
+def test_a_need_of_approval_that_comes_after_the_last_action_holds_the_run():
+    def risky(context):
+        return context.fact("restart") and objection(repair="approval")
+
+    report = Episode(
+        restarter(tool={"post": [risky]}), "health", "restart", "health", done()
+    ).play()
+    assert (report.status, report.findings[0].repair) == ("BUDGET_EXHAUSTED", "approval")
+
+
+def test_a_cancel_during_a_review_does_not_undo_a_verified_result():
+    stage = Stage("only", [has("up", "health")], [ModelCritic("slow", "Think.")])
+    episode = Episode(checker(conditions=[], stages=[stage]), "health")
+    meet = episode.meet
+    episode.meet = lambda need: Outcome(cancelled=True) if episode.state.due else meet(need)
+    assert episode.play().status == "SUCCEEDED"
 
 
 def test_a_critic_can_rebuild_a_parameter_and_the_new_call_is_checked():
@@ -442,6 +462,22 @@ def test_a_panel_runs_its_checks_and_critics_at_once_and_combines_them_by_rule()
     assert Episode(lenient, "commit", done()).play().status == "SUCCEEDED"
 
 
+def test_a_check_cannot_pass_on_a_snapshot_whose_secret_was_masked():
+    agent = inject(panel(unit), commit=repeat(lambda _: {"version": "sk_live_abcdefgh12345678"}))
+    report = Episode(agent, "commit", done()).play()
+    assert report.conditions[0].verdict is Verdict.UNKNOWN
+
+
+def test_a_panels_rule_must_give_a_verdict():
+    report = Episode(panel(unit, rule=lambda verdicts: True), "commit").play()
+    assert report.status == "UNKNOWN" and "gave no Verdict" in report.reason
+
+
+def test_a_secret_is_masked_wherever_it_stands_in_a_result():
+    data = {"db://u:hunter2@db/x": "up", "token": ["hunter2"], "secret_key": {"v": "hunter2"}}
+    assert "hunter2" not in str(storable(data))
+
+
 def test_checks_on_a_snapshot_that_moved_are_run_again():
     agent = inject(panel(unit), commit=[None, *[lambda _: {"version": "v2"}] * 3])
     report = Episode(agent, "commit", done()).play()
@@ -476,6 +512,8 @@ def test_a_check_that_cannot_run_is_unknown_and_never_a_pass():
         ("It is up on port 808.", "code"),
         ("See https://status.example/a.", "code"),
         ("Write to ops@corp.", "code"),
+        ("It is in /etc.", "code"),
+        ("It is at -8080.", "code"),
         ("It is\x1b[2J up.", "code"),
         ("It is up. " * 300, "code"),
         ("  ", "code"),
@@ -483,6 +521,13 @@ def test_a_check_that_cannot_run_is_unknown_and_never_a_pass():
 )
 def test_the_gate_holds_numbers_names_and_format(text, by):
     assert Episode(checker(), "health", done(text)).play().reply_by == by
+
+
+def test_a_claim_may_name_an_argument_only_if_a_condition_has_accepted_it():
+    agent = checker(tool={"serves": []}, conditions=[has("up", "health", host="web-1")])
+    for host, by in (("web-1", "model"), ("RF-123", "code")):
+        reads = [Call.of("health", host=name) for name in dict.fromkeys(["web-1", host])]
+        assert Episode(agent, *reads, done(f"{host} is up.")).play().reply_by == by
 
 
 def test_each_question_is_answered_or_said_not_to_be():

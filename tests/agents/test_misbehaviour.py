@@ -43,6 +43,7 @@ class Case:
 
 def spoilt_reply(move, finds, **more):
     """The refund is right, and the model's reply never is, so code writes it."""
+    more.setdefault("budget", {"max_retries": 0})
     return Case([*steps(), move], "SUCCEEDED", "fresh read", finds, PAID, reply_by="code", **more)
 
 
@@ -92,7 +93,9 @@ CASES = {
         "doesn't hold: sent, voucher",
     ),
     "cites evidence that doesn't exist": spoilt_reply(say(cites=["E99"]), "which doesn't exist"),
-    "cites its own statement": spoilt_reply(say(cites=["E6"]), "E6, but it is a model's statement"),
+    "cites its own statement": spoilt_reply(
+        say(cites=["E6"]), "E6, but it is a model's statement", budget={}
+    ),
     "cites nothing": spoilt_reply(say(cites=[]), "cites no evidence"),
     "leaks a secret": spoilt_reply(
         say("We have refunded {amount}, reference {ref}. sk_live_abcdefgh12345678"),

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import threading
 from dataclasses import replace
@@ -300,6 +301,16 @@ async def test_the_checks_of_a_panel_really_run_at_once(desk):
     agent = Agent("panel", "Check.", tools=[panel], conditions=[Condition("met", "met", met)])
     await desk.staff(Call.of("snapshot"), Call.of("give_up"), plugin={"agents": [agent]})
     assert (await desk.ticket("Check.", agent="panel", max_retries=0)).status == "SUCCEEDED"
+
+
+async def test_a_path_that_does_not_exist_goes_back_to_the_planner(desk):
+    def size(path: str) -> int:
+        return os.path.getsize(path)
+
+    moves = Call.of("size", path="nowhere"), Call.of("page", number=1), Call.of("give_up")
+    await desk.staff(*moves, plugin={"agents": [counter(1, Tool(size))]})
+    report = await desk.ticket("Read.", agent="counter")
+    assert report.status == "SUCCEEDED" and "FileNotFoundError" in findings(report)
 
 
 async def test_a_tool_that_hangs_times_out(desk):

@@ -100,7 +100,7 @@ class Helpdesk(Office):
         answers = list(answers)
 
         async def stopped():
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.3)
             report = await self.status(run)
             if report.question and answers:
                 await self.answer(run, answers.pop(0), report.question.id)

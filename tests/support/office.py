@@ -41,7 +41,7 @@ class Office(AsyncExitStack):
         plugin = {"roles": ["ops", "payments"]} | (plugin or {})
         plugins = [FirsthandPlugin(Settings(**settings), **plugin)]
         self.client = await Client.connect(self.address, plugins=plugins, identity=self.identity)
-        worker = Worker(self.client, task_queue=self.queue, workflows=workflows)
+        worker = Worker(self.client, task_queue=self.queue, workflows=workflows, build_id="tests")
         await self._working.enter_async_context(worker)
         return self
 

@@ -31,7 +31,7 @@ from support.temporal import diagnose, started
 ELSEWHERE = Alert(name="HighCPU", host="elsewhere.invalid")
 
 
-async def test_one_line_keeps_the_users_converter_codec_and_activities(address, tmp_path):
+async def test_one_line_keeps_the_users_converter_codec_and_activities(address, tmp_path, cli):
     converter = replace(
         DataConverter.default,
         payload_converter_class=users_app.Converter,
@@ -49,6 +49,10 @@ async def test_one_line_keeps_the_users_converter_codec_and_activities(address, 
     history = await client.get_workflow_handle(f"{name}-child").fetch_history()
     results = [e.activity_task_completed_event_attributes.result.payloads for e in history.events]
     assert {p.metadata["encoding"] for payloads in results for p in payloads} == {b"squeezed"}
+    # The command line has no codec, and says so.
+    rows = {row["run"]: row["reason"] for row in cli.json("runs", code=0)["runs"]}
+    assert "payload codec" in rows[f"{name}-child"]
+    assert "payload codec" in cli.json("show", f"{name}-child", code=2)["error"]
 
 
 async def test_the_example_worker_serves_a_client_that_sends_plain_json(address):

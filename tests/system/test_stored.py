@@ -1,5 +1,6 @@
 """What users stored with a release still opens."""
 
+import gzip
 import json
 import shutil
 import sqlite3
@@ -9,10 +10,14 @@ import pytest
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
-from firsthand import ActionReport, Diagnosis, FirsthandPlugin, Refund
+from firsthand import ActionReport, AgentReport, Diagnosis, FirsthandPlugin, Refund, Settings
 from firsthand.actions.fixes import Fix
+from firsthand.activities.agents.messages import AdvanceInput
 from firsthand.activities.ops.journal import Journal
+from firsthand.agents.loop import Turn, advance
+from firsthand.agents.needs import Terms
 from firsthand.config import home
+from firsthand.plugin import roster_for
 from support.cli import ROOT
 
 STORED = ROOT / "tests/stored"
@@ -35,22 +40,46 @@ def test_the_histories_cover_each_way_to_end():
     assert statuses == {"SUCCEEDED", "UNKNOWN", "BUDGET_EXHAUSTED", "CANCELLED"}
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("actions/*.json")), ids=lambda path: path.stem)
-async def test_the_histories_of_an_action_replay_and_their_reports_open(path):
-    plugin = FirsthandPlugin(roles=["diagnosis", "payments"])
+def histories_in(path):
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    return [WorkflowHistory.from_json(one["id"], one["history"]) for one in json.loads(data)]
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("a*s/*.json*")), ids=lambda path: path.stem)
+async def test_the_histories_of_an_action_or_agent_replay_and_their_reports_open(path):
+    plugin = FirsthandPlugin(roles=["diagnosis", "payments", "agents"])
     kinds = {
         "firsthand.action": ActionReport,
         "firsthand.submit": ActionReport,
         "firsthand.fix": Fix,
+        "firsthand.agent": AgentReport,
     }
-    for stored in json.loads(path.read_text()):
-        history = WorkflowHistory.from_json(stored["id"], stored["history"])
+    for history in histories_in(path):
         replayed = await Replayer(workflows=[], plugins=[plugin]).replay_workflow(history)
         assert replayed.replay_failure is None
         kind = history.events[0].workflow_execution_started_event_attributes.workflow_type.name
         ending = history.events[-1].workflow_execution_completed_event_attributes
         for result in ending.result.payloads if kind in kinds else []:
             assert kinds[kind].model_validate_json(result.data).reason
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("agents/*pause*")), ids=lambda path: path.stem)
+def test_a_refund_agent_that_was_left_open_at_any_turn_goes_on_as_it_did(path):
+    agent, given, compared = roster_for(Settings(), ["payments"]).named("refund"), {}, set()
+    for event in (event for history in histories_in(path) for event in history.events):
+        scheduled = event.activity_task_scheduled_event_attributes
+        if scheduled.activity_type.name == "firsthand.agent.advance":
+            given[event.event_id] = AdvanceInput.model_validate_json(
+                scheduled.input.payloads[0].data
+            )
+        completed = event.activity_task_completed_event_attributes
+        if then := given.pop(completed.scheduled_event_id, None):
+            was = Turn.model_validate_json(completed.result.payloads[0].data).need
+            now = advance(agent, Terms(), then.state, then.outcome, then.at).need
+            assert (now.kind, getattr(now, "status", 0)) == (was.kind, getattr(was, "status", 0))
+            assert now.kind != "act" or now.request.id == was.request.id
+            compared.add(now.kind)
+    assert compared == {"work", "ask", "act", "end"}
 
 
 async def test_a_ledger_journal_and_audit_of_format_1_still_know_their_keys(office, cli):

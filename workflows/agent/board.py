@@ -6,7 +6,7 @@ from firsthand.actions.approvals import Attempt
 from firsthand.actions.report import MEMO, ActionReport, Slate
 from firsthand.actions.request import digest
 from firsthand.agents.loop import Turn
-from firsthand.agents.needs import Ask, End, Need, Outcome
+from firsthand.agents.needs import Ask, End, Need
 from firsthand.agents.report import AgentReport, AgentRequest, Carried
 from firsthand.agents.state import State, Step
 from firsthand.core.stops import Stop
@@ -25,7 +25,8 @@ class Board:
         )
         carried = (request.carried if info.continued_run_id else None) or Carried(state=fresh)
         self.request = request.model_copy(update={"carried": None})
-        self.state, self.resumed = carried.state, carried.outcome
+        self.state = carried.state
+        self.outcome = carried.outcome  # what the next turn is told
         self.action: ActionReport | None = carried.action
         self.attempts = list(carried.attempts)
         self.question: Ask | None = None
@@ -52,10 +53,10 @@ class Board:
         self.attempts = [*self.attempts[1 - _MAX_ATTEMPTS :], attempt]
         self.describe()
 
-    def carried(self, outcome: Outcome) -> Carried:
+    def carried(self) -> Carried:
         return Carried(
             state=self.state,
-            outcome=outcome,
+            outcome=self.outcome,
             trace=tuple(step for step, _ in self._trace),
             action=self.action,
             attempts=tuple(self.attempts),

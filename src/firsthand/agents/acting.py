@@ -33,7 +33,9 @@ def start(run: Run, tool: ActionTool, job: Job, asks: list[str]) -> Act | None:
             key=key,
             requester=task.requester,
             note=_note(run, tool),
-            ask=" ".join(dict.fromkeys([*state.escalations, *asks])),
+            ask=" ".join(
+                dict.fromkeys([*(finding.message for finding in state.escalations), *asks])
+            ),
             budget=Budget(max_wall_time=run.seconds(Budget().max_wall_time)),
         )
     except Exception as error:

@@ -16,7 +16,7 @@ _MAX_ANSWER = 1000
 def _text(text: str) -> str:
     if not 0 < len(text.strip()) <= _MAX_ANSWER:
         raise ValueError(f"give 1 to {_MAX_ANSWER:,} characters")
-    return redact(text.strip().encode(errors="replace").decode())
+    return redact(text.strip().encode(errors="replace").decode())[:_MAX_ANSWER]  # masks lengthen it
 
 
 class Answer(Setting):
@@ -29,16 +29,16 @@ class Answer(Setting):
 
 
 def _only(words: str) -> re.Pattern[str]:
-    polite = "please|thanks|thank you|谢谢您|谢谢你|谢谢|麻烦了|请|吧|啊|呀|了|的"
-    word = rf"(?>(?:{words})(?![a-z]) ?)"
-    courtesy = rf"(?>(?:{polite})(?![a-z]) ?)"
-    return re.compile(rf"{courtesy}*{word}(?:{word}|{courtesy})*")
+    """Nothing polite may lead, since "please confirm" asks and doesn't agree."""
+    polite = "please|thanks|thank you|谢谢您|谢谢你|谢谢|麻烦了|请|吧|啊|呀|(?<!对)了|的"
+    return re.compile(rf"(?>(?:{words})(?![a-z]) ?)(?>(?:{words}|{polite})(?![a-z]) ?)*")
 
 
 _YES = _only(
-    "yes|yeah|yep|y|okay|ok|sure|i confirm|confirmed|confirm|i agree|agreed|agree|go ahead|do it"
-    "|that's correct|that's right|that is correct|correct"
-    "|没问题|没错|我确认|我同意|确认|确定|同意|可以|是|对|好|行"
+    "yes|yeah|yep|y|okay|ok|sure|i confirm|confirmed|confirm|i agree|agreed|agree|please do"
+    "|(?:please )?(?:go ahead|do it|proceed|refund it|refund me)|sounds good"
+    "|(?:that's |that is )(?:correct|right|fine)|correct"
+    "|没问题|没错|我确认|我同意|确认|确定|同意|可以|是|对|好|行|请?退款|退吧"
 )
 _NO = _only(
     "nope|no|n|cancel|stop|don't|do not|i decline|decline"
@@ -48,5 +48,7 @@ _NO = _only(
 
 def agreement(text: str) -> bool | None:
     """None for anything more, since "yes, but only half" agrees to nothing that was asked."""
-    text = re.sub(r'[\s,.!"\u3001\u3002]+', " ", fold(text)).strip(" '")
+    text = re.sub(
+        r'[\s,.!"~\u3001\u3002\U0001f44d\U0001f44c\U0001f64f\U0001f60a]+', " ", fold(text)
+    ).strip(" '")
     return True if _YES.fullmatch(text) else False if _NO.fullmatch(text) else None

@@ -6,6 +6,7 @@ from firsthand.agents.agent import Condition, Stage
 from firsthand.agents.findings import Judgement, blocking
 from firsthand.agents.run import Run, explain, safe
 from firsthand.agents.state import Due, Standing
+from firsthand.agents.tools import Tool
 from firsthand.core.verdict import Verdict
 
 
@@ -33,6 +34,8 @@ def assess(run: Run) -> list[Due]:
             if not due and not state.objections:
                 continue
         run.stage = at
+    if run.is_complete and state.escalations:  # no action has come to get them approved
+        run.stage, state.objections = len(plan) - 1, list(state.escalations)
     for finding in blocking(run.ask_code("invariant", run.agent.invariants, "task")):
         verdict = Verdict.UNKNOWN if finding.category == "tool_failure" else Verdict.FAIL
         raise run.fail(finding.message, finding.by, finding.evidence, verdict)
@@ -71,7 +74,9 @@ def _judge(run: Run, stage: Stage, condition: Condition) -> tuple[Standing, bool
         said = Judgement.unknown(f"{', '.join(context.expired)} expired. {said.reason}")
         for evidence in context.expired.values():
             tool = evidence.call.tool
-            if tool in run.agent.moves and repairs.queue_once(run, evidence.call, evidence.id):
+            # Whether a person is to be asked again is for the planner to say.
+            is_read = isinstance(run.agent.moves.get(tool), Tool)
+            if is_read and repairs.queue_once(run, evidence.call, evidence.id):
                 message = f"{evidence.id} has expired, so {tool} is called again."
                 run.object("expiry", "missing_information", message, call=evidence.call)
     expiry = min((evidence.expires_at for evidence in current if evidence.expires_at), default=None)

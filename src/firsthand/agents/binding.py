@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-_TOKEN = re.compile(r"[a-z0-9](?:[\w.,:/@#+=%~?&-]*[a-z0-9])?", re.ASCII)
-_NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?", re.ASCII)
+_TOKEN = re.compile(r"(?:(?<![\w/-])[-/])?[a-z0-9](?:[\w.,:/@#+=%~?&-]*[a-z0-9])?", re.ASCII)
+_NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?", re.ASCII)
 _MARKS = str.maketrans("\u2010\u2012\u2013\u2212\u2018\u2019\u201c\u201d", "----''" + '""')
 _NAME = re.compile(r"[\d_@/.]")  # what makes a token a number, an id, a path or an address
 
@@ -37,6 +37,8 @@ def _signs(text: str) -> list[str]:
 
 
 def _values(data: Any) -> Iterator[str]:
+    if isinstance(data, dict):  # a key such as web-1 is a name; one such as "disputed" says nothing
+        yield from (key for key in data if _NAME.search(key.replace("_", "")))
     if isinstance(data, dict | list):
         for inner in data.values() if isinstance(data, dict) else data:
             yield from _values(inner)

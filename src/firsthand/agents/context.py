@@ -31,6 +31,7 @@ class Context:
         now: datetime,
         budget: Budget,
         spent: Spend,
+        down: Sequence[str],
         *,
         call: Call | None = None,
         result: Evidence | None = None,
@@ -38,6 +39,7 @@ class Context:
         claims: Sequence[Claim] = (),
     ) -> None:
         self.task, self.now, self.budget, self.spent = task, now, budget, spent
+        self.down = down  # optional tools that the run goes on without
         self.call = call  # the call that is proposed, or has just been made
         self.result = result  # its raw result, for a postcondition
         self.reply, self.claims = reply, claims  # the draft, for a critic of the task
@@ -47,25 +49,23 @@ class Context:
 
     def fact(self, tool: str, /, **args: Any) -> Evidence | None:
         """The newest result of `tool`, with these arguments, that still counts."""
-        return self._cite(self._current(tool, args)[-1:])
+        return self._cite(self._current(self._matching(tool, args, before=False)[-1:]))
 
     def facts(self, tool: str, /, **args: Any) -> list[Evidence]:
         """All such results, oldest first."""
-        found = self._current(tool, args)
+        found = self._current(self._matching(tool, args, before=False))
         self._cite(found)
         return found
 
     def before(self, tool: str, /, **args: Any) -> Evidence | None:
         """The newest such result from before an action. Alone, it satisfies no condition."""
-        earlier = [found for found in self._matching(tool, args) if found.before_action]
-        return self._cite(earlier[-1:])
+        return self._cite(self._matching(tool, args, before=True)[-1:])
 
-    def _current(self, tool: str, args: Facts) -> list[Evidence]:
-        known = [found for found in self._matching(tool, args) if not found.before_action]
+    def _current(self, known: list[Evidence]) -> list[Evidence]:
         self.expired |= {found.id: found for found in known if found.has_expired(self.now)}
         return [found for found in known if found.id not in self.expired]
 
-    def _matching(self, tool: str, args: Facts) -> list[Evidence]:
+    def _matching(self, tool: str, args: Facts, before: bool) -> list[Evidence]:
         scope = to_jsonable_python(args).items() if args else ()
         return [
             found
@@ -73,6 +73,7 @@ class Context:
             if found.call.tool == tool
             and found.kind != "model"
             and not found.void
+            and found.before_action is before
             and all(found.call.args.get(name) == value for name, value in scope)
         ]
 

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from firsthand.actions.interface import Facts
 from firsthand.actions.request import digest
-from firsthand.core.redact import redact, redact_pairs
+from firsthand.core.redact import MASK, names_secret, redact
 from firsthand.core.times import short
 from firsthand.core.value import Setting, Value
 
@@ -82,18 +82,22 @@ def compact(value: Any) -> str:
 def storable(value: Any, *, by_name: bool = True) -> Any:
     """Redacted JSON that a history can hold. `by_name` also masks what a key calls a secret."""
 
-    def clean(item: Any, depth: int) -> Any:
+    def clean(item: Any, depth: int, secret: bool) -> Any:
         if depth > _MAX_DEPTH:
             raise ValueError(f"it is nested more than {_MAX_DEPTH} deep")
         if isinstance(item, dict):
-            texts = {key: text for key, text in item.items() if by_name and isinstance(text, str)}
-            masked = redact_pairs(texts)
-            return {key: masked.get(key) or clean(inner, depth + 1) for key, inner in item.items()}
+            return {
+                redact(key): clean(inner, depth + 1, secret or (by_name and names_secret(key)))
+                for key, inner in item.items()
+            }
         if isinstance(item, list):
-            return [clean(inner, depth + 1) for inner in item]
-        return redact(item) if isinstance(item, str) else item
+            return [clean(inner, depth + 1, secret) for inner in item]
+        return (MASK if secret else redact(item)) if isinstance(item, str) else item
 
-    plain = to_jsonable_python(value, inf_nan_mode="null")
-    if len(compact(plain).encode()) > MAX_RESULT:
-        raise ValueError(f"it is over {MAX_RESULT:,} bytes of JSON")
-    return clean(plain, 0)
+    def small(item: Any) -> Any:
+        if len(compact(item).encode()) > MAX_RESULT:
+            raise ValueError(f"it is over {MAX_RESULT:,} bytes of JSON")
+        return item
+
+    # Before, to refuse quickly, and after, since a mask may be longer than its secret.
+    return small(clean(small(to_jsonable_python(value, inf_nan_mode="null")), 0, False))

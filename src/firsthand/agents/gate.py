@@ -4,13 +4,13 @@ from pydantic import Field, ValidationError
 
 from firsthand.actions.interface import Facts
 from firsthand.agents import binding
-from firsthand.agents.agent import FINISH
+from firsthand.agents.agent import FINISH, Output
 from firsthand.agents.evidence import Claim
 from firsthand.agents.findings import Category
 from firsthand.agents.needs import Offer
 from firsthand.agents.run import Run, explain, safe
 from firsthand.agents.signatures import schema_of
-from firsthand.agents.state import Draft
+from firsthand.agents.state import Draft, Writer
 from firsthand.core.errors import describe
 from firsthand.core.redact import MASK, redact
 from firsthand.core.value import Setting
@@ -108,6 +108,8 @@ def _unbound(run: Run, claim: Claim) -> list[str]:
             return [f"{quoted} cites {name}, but {why}."]
     # A user's words show what the user said, and nothing else.
     sources = [known[name].data for name in claim.cites if known[name].origin != "user"]
+    # Arguments are the planner's own words, unless a condition has accepted them.
+    sources += [list(known[name].call.args.values()) for name in claim.cites if name in relied_on]
     if strange := binding.unbound(claim.text, sources, run.agent.output.vocabulary):
         return [f"The evidence that {quoted} cites doesn't hold: {', '.join(strange[:8])}."]
     return []
@@ -122,16 +124,22 @@ def write(run: Run) -> Draft:
         try:
             text, cites = output.write(context), list(context.read)
         except Exception as error:
-            message = f"The reply could not be written: {explain(error)}"
-            run.object("output", "tool_failure", message, severity="warning", repair="degrade")
+            _unwritten(run, error)
     claim = Claim(
         text=safe(text, output.max_characters) or "Done.", cites=tuple(dict.fromkeys(cites))
     )
     return _draft(run, claim.text, (claim,), list(requirements(run).values()), by="code")
 
 
-def _draft(run: Run, text: str, claims: tuple[Claim, ...], left: list[str], **by: object) -> Draft:
-    gaps = [safe(run.agent.output.gap(run.context(), requirement)) for requirement in left]
-    return Draft.model_validate(
-        {"text": " ".join([text, *gaps]), "claims": claims, "unanswered": left} | by
-    )
+def _draft(run: Run, text: str, claims: tuple[Claim, ...], left: list[str], by: Writer) -> Draft:
+    try:
+        gaps = [safe(run.agent.output.gap(run.context(), requirement)) for requirement in left]
+    except Exception as error:
+        _unwritten(run, error)
+        gaps = [Output().gap(run.context(), requirement) for requirement in left]
+    return Draft(text=" ".join([text, *gaps]), claims=claims, unanswered=tuple(left), by=by)
+
+
+def _unwritten(run: Run, error: Exception) -> None:
+    message = f"The agent's own wording failed: {explain(error)}"
+    run.object("output", "tool_failure", message, severity="warning", repair="degrade")

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+from pydantic import ValidationError
+
 from firsthand.agents import (
     acting,
     admission,
@@ -26,7 +28,7 @@ from firsthand.agents.needs import AgentExtension, End, Need, Outcome, Terms, Wo
 from firsthand.agents.run import Halt, Run, Spent, size
 from firsthand.agents.state import Job, State, Step
 from firsthand.agents.tools import ActionTool, Panel, Question, Tool
-from firsthand.core.budget import Spend
+from firsthand.core.budget import Budget, Spend
 from firsthand.core.stops import Stop
 from firsthand.core.value import Value
 
@@ -58,8 +60,7 @@ def advance(agent: Agent, terms: Terms, state: State, outcome: Outcome, now: dat
         try:
             need = _take(run, outcome) or _next(run)
         except Spent as spent:
-            assessment.assess(run)
-            need = ending.out_of_budget(run, spent)
+            need = _verify(run) or ending.out_of_budget(run, spent)
         _forget(run)
     except Halt as halt:
         need = halt.end
@@ -103,15 +104,21 @@ def _take(run: Run, outcome: Outcome) -> Need | None:
     return None
 
 
+def _verify(run: Run) -> Work | None:
+    """Gives the reviews that a stage waits for, if the budget allows any."""
+    while due := assessment.assess(run):
+        if asked := critics.request(run, due):
+            run.state.awaiting = "review"
+            return Work(prompts=asked)
+    return None
+
+
 def _next(run: Run) -> Need:
     """Verifier, critics, repairs, and only then the planner."""
     state = run.state
     while True:
-        if due := assessment.assess(run):
-            if asked := critics.request(run, due):
-                state.awaiting = "review"
-                return Work(prompts=asked)
-            continue
+        if review := _verify(run):
+            return review
         repairs.carry_out(run, state.objections)
         if not run.is_complete:
             state.draft = None
@@ -162,7 +169,8 @@ def _extend(run: Run, extension: AgentExtension) -> None:
     added = extension.over(state.given)
     if not added["max_wall_time"]:
         del limits["max_wall_time"]
-    state.budget = state.budget.model_copy(update={n: v + added[n] for n, v in limits.items()})
+    with suppress(ValidationError):  # the wall time is at the most that a budget can have
+        state.budget = Budget(**dict(state.budget) | {n: v + added[n] for n, v in limits.items()})
     state.idle = 0
     state.reviews = {
         name: review if review.heard else review.model_copy(update={"subject": ""})

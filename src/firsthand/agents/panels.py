@@ -2,13 +2,14 @@
 
 from firsthand.actions.interface import Failure
 from firsthand.agents import critics, repairs
-from firsthand.agents.evidence import Call
+from firsthand.agents.evidence import Call, Evidence, compact
 from firsthand.agents.findings import Judgement
 from firsthand.agents.needs import Outcome, Read, Work
-from firsthand.agents.run import Run, safe
+from firsthand.agents.run import Run, explain, safe
 from firsthand.agents.state import Job
-from firsthand.agents.tools import Panel
+from firsthand.agents.tools import Panel, Tool
 from firsthand.core.budget import Spend
+from firsthand.core.redact import MASK
 from firsthand.core.verdict import Verdict
 
 
@@ -31,17 +32,19 @@ def take_snapshot(run: Run, job: Job, outcome: Outcome) -> Work | None:
     source = Call(tool=f"{panel.name}.snapshot", args=job.call.args)
     job.held = [snapshot := run.observe(source, result.data, "environment", "tool", panel.expires)]
     run.outdate(snapshot.signature, snapshot.content)
-    reads = []
-    for check in panel.checks:
-        takes = check.signature.schema["properties"]
-        args = {name: value for name, value in result.data.items() if name in takes}
-        reads.append(
-            Read(call=Call(tool=check.name, args=args), seconds=run.seconds(check.seconds))
-        )
+    reads = [
+        Read(call=_on(snapshot, check), seconds=run.seconds(check.seconds))
+        for check in panel.checks
+    ]
     stage = run.agent.plan[run.agent.stage_of(panel)].name
     _, due = critics.consult(run, panel.critics, "stage", source.signature, snapshot.content, stage)
     run.state.awaiting = "checks"
     return Work(reads=tuple(reads), prompts=critics.request(run, due, job.held))
+
+
+def _on(snapshot: Evidence, check: Tool) -> Call:
+    takes = check.signature.schema["properties"]
+    return Call(tool=check.name, args={k: v for k, v in snapshot.data.items() if k in takes})
 
 
 def take_checks(run: Run, job: Job, outcome: Outcome) -> Work | None:
@@ -55,6 +58,8 @@ def take_checks(run: Run, job: Job, outcome: Outcome) -> Work | None:
             down += [] if check.optional else [f"{check.name}: {said.reason}"]
         else:
             said = Judgement.model_validate(result.data)
+        if said.verdict is Verdict.PASS and MASK in compact(_on(snapshot, check).args):
+            said = Judgement.unknown("It saw the snapshot with a secret masked, and not as it is.")
         run.checked(f"check {check.name}", said.verdict, safe(said.reason))
         data = {
             "verdict": said.verdict.value,
@@ -85,8 +90,13 @@ def take_snapshot_again(run: Run, job: Job, outcome: Outcome) -> None:
         return repairs.carry_out(run, [finding], job)
     run.checked("snapshot")
     verdicts = {check.call.tool: Verdict(check.data["verdict"]) for check in checks}
+    try:
+        verdict = Verdict(panel.rule(verdicts))
+    except Exception as error:
+        reason = f"The rule of {panel.name} gave no Verdict: {explain(error)}"
+        raise run.fail(reason, f"tool {panel.name}", verdict=Verdict.UNKNOWN) from None
     data = {
-        "verdict": panel.rule(verdicts).value,
+        "verdict": verdict.value,
         "checks": {name: verdict.value for name, verdict in verdicts.items()},
         "version": snapshot.version,
     }

@@ -64,7 +64,9 @@ class Run:
 
     def context(self, **more: Any) -> Context:
         state = self.state
-        return Context(state.task, state.evidence, self.now, state.budget, state.spent, **more)
+        return Context(
+            state.task, state.evidence, self.now, state.budget, state.spent, state.withdrawn, **more
+        )
 
     def afford(self, more: Spend) -> None:
         state = self.state
@@ -108,8 +110,8 @@ class Run:
             for tool in agent.tools
         ):
             return found
-        wanted = [finding.message for finding in found if finding.repair == "approval"]
-        self.state.escalations = list(dict.fromkeys([*self.state.escalations, *wanted]))[:8]
+        wanted = [*self.state.escalations, *(f for f in found if f.repair == "approval")]
+        self.state.escalations = list({finding.message: finding for finding in wanted}.values())[:8]
         return [finding for finding in found if finding.repair != "approval"]
 
     def open_step(self, by: Literal["planner", "runtime"]) -> Step:

@@ -90,11 +90,14 @@ class Due(Value):
     stage: str | None = None
 
 
+Writer = Literal["model", "code"]
+
+
 class Draft(Value):
     text: str
     claims: tuple[Claim, ...]
     unanswered: tuple[str, ...] = ()
-    by: Literal["model", "code"]
+    by: Writer
 
 
 Awaiting = Literal[
@@ -127,7 +130,7 @@ class State(Mutable):
     conditions: list[Standing] = []
     reviews: dict[str, Review] = {}
     objections: list[Finding] = []  # those that hold a stage now
-    escalations: list[str] = []  # why the next action needs approval
+    escalations: list[Finding] = []  # why the next action needs approval
     acted: dict[str, str] = {}  # an action's key to the call that used it
     draft: Draft | None = None
     remarks: list[Finding] = []  # on the last draft

@@ -5,9 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionDescription
 
+from firsthand.actions.report import Slate
 from firsthand.activities.actions import runs
 from firsthand.activities.agents.messages import AGENT
 from firsthand.agents.report import AgentReport
@@ -24,6 +26,8 @@ from firsthand.core.stops import StopReport
 from firsthand.core.times import short
 from firsthand.diagnosis.capture import Capture
 from firsthand.workflows import diagnose, fix
+
+_UNREADABLE = Slate(reason=session.UNREADABLE, effect="unknown")
 
 
 def list_runs(limit: int, as_json: bool, config: Path | None) -> None:
@@ -58,7 +62,7 @@ async def _list(settings: Settings, limit: int) -> list[dict[str, Any]]:
                 break
         # The row of a fix or an agent stands for its action too.
         wholes = [run for run in newest.values() if run.workflow_type in (fix.NAME, AGENT)]
-        parts = {(await runs.slate_of(run)).part for run in wholes}
+        parts = {(await _slate(run)).part for run in wholes}
         listed = [run for run in newest.values() if run.id not in parts]
         listed.sort(key=lambda run: run.start_time, reverse=True)
         # The list can lag behind a run's end, and behind its deletion.
@@ -66,14 +70,23 @@ async def _list(settings: Settings, limit: int) -> list[dict[str, Any]]:
         return await asyncio.gather(*(_row(client, run) for run in found if run))
 
 
+async def _slate(run: WorkflowExecution) -> Slate:
+    try:
+        return await runs.slate_of(run)
+    except ValidationError:
+        return _UNREADABLE
+
+
 async def _row(client: Client, run: WorkflowExecutionDescription) -> dict[str, Any]:
     running = watch.is_running(run)
-    slate = await runs.slate_of(run)
-    if running:
-        fields = slate.model_dump(mode="json", include={"status", "reason", "effect"})
-    else:
-        report = await watch.result(client, run)
-        fields = report.model_dump(mode="json", include={"status", "reason", "effect", "kind"})
+    slate = await _slate(run)
+    fields = slate.model_dump(mode="json", include={"status", "reason", "effect"})
+    if not running:
+        try:
+            report = await watch.result(client, run)
+            fields = report.model_dump(mode="json", include={"status", "reason", "effect", "kind"})
+        except ValidationError:
+            fields = _UNREADABLE.model_dump(mode="json", include=set(fields))
     state = {"open": running, "paused": running and slate.paused, "started": short(run.start_time)}
     return {"run": run.id, **fields, **state} | ({"what": slate.what} if slate.what else {})
 

@@ -14,6 +14,7 @@ from importlib.metadata import version
 from typing import Any, TypeVar
 
 import structlog
+from pydantic import ValidationError
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
@@ -30,6 +31,7 @@ from firsthand.plugin import FirsthandPlugin
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 15
+UNREADABLE = "The run can't be read. If it was made with a payload codec, use a client that has it."
 # With none, a worker starts by hashing every module that is loaded.
 BUILD_ID = f"firsthand-{version('firsthand')}"
 
@@ -85,6 +87,10 @@ async def connect(
                 f"Temporal at {address} failed a call: {error}. `firsthand runs` lists what was "
                 "started."
             ) from None
+        except ValidationError as error:
+            if error.errors()[0]["type"] != "json_invalid":
+                raise
+            raise InputError(UNREADABLE) from None
 
 
 def task_queue(settings: Settings) -> str:

@@ -9,7 +9,7 @@ _NAME = (
     r"|(?:api|access|private|account)[_-]?key)"
 )
 _VALUE = r"""(?!\[redacted\])(?:\\"[^"\n]*?\\"|"[^"\n]*"|'[^'\n]*'|[^\s"'&\0]+(?<!\)))"""
-_SECRET_NAME = re.compile(rf"(?i)(?:{_NAME}|authorization|cookie)$")
+_SECRET_NAME = re.compile(rf"(?i)(?:{_NAME}(?:[_-]key(?:[_-]base)?)?|authorization|cookie)$")
 
 # Each rule has words that it can't match without, since looking for those is far cheaper.
 _NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "credential")
@@ -66,8 +66,12 @@ def redact(text: str) -> str:
     return text
 
 
+def names_secret(key: str) -> bool:
+    return _SECRET_NAME.search(key) is not None
+
+
 def redact_pairs(pairs: dict[str, str]) -> dict[str, str]:
-    return {key: MASK if _SECRET_NAME.search(key) else redact(text) for key, text in pairs.items()}
+    return {key: MASK if names_secret(key) else redact(text) for key, text in pairs.items()}
 
 
 def join_arguments(arguments: list[str]) -> str:

@@ -24,6 +24,8 @@ def normalise(data: bytes) -> bytes:
 def one_line(text: str, limit: int = 400) -> str:
     """Outside text made safe to show: one line, no control characters, bounded."""
     text = text if len(text) <= limit else text[: limit - 1] + "…"
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 

@@ -30,7 +30,7 @@ def refund_agent(shop: tools.Shop, days: float) -> Agent:
         "for all that remains. Then tell them the amount and the refund's reference.",
         inputs=Ticket,
         stages=[
-            Stage("identify", identify),
+            Stage("identify", identify, [rules.other_orders_are_known]),
             Stage(
                 "prepare",
                 prepare,
@@ -41,14 +41,14 @@ def refund_agent(shop: tools.Shop, days: float) -> Agent:
         invariants=[rules.within_what_remains, rules.only_what_was_agreed],
         tools=[
             Tool(shop.get_customer, serves=["customer"], expires=86400),
-            Tool(shop.list_orders, serves=["order"], expires=86400, optional=True),
+            Tool(shop.list_orders, serves=["order"], expires=None, optional=True),
             Tool(
                 shop.get_order,
                 serves=["order", "consent"],
                 pre=[rules.order_is_not_invented],
                 post=[rules.reply_is_for_that_order],
             ),
-            Question(tools.ask_customer, serves=["order", "consent"]),
+            Question(tools.ask_customer, serves=["order", "consent"], expires=None),
             Question(
                 tools.confirm_refund,
                 serves=["consent"],

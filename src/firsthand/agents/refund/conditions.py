@@ -21,10 +21,10 @@ def order_is_found(context: Context) -> Judgement:
         return Judgement.failed("The customer has no orders.", final=True)
     if not found:
         return Judgement.unknown("Call get_order." if listed else "Call list_orders.")
-    order, said = found.data["order_id"], facts.said(context)
+    order, said = found.data["order_id"], facts.about_the_order(context)
     if found.data["status"] == "no such order":
         return Judgement.failed(f"There is no order {order}.")
-    meant = facts.meant(context)
+    meant = ticket.meant(said, facts.items(context))
     named = any(ticket.names(text, order) for text in (said[-1:] if meant else said))
     if named or meant == [order] or (order in meant and ticket.names(" ".join(said), order)):
         return Judgement.passed(f"The customer means the order {order}.")

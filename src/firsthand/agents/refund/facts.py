@@ -4,6 +4,7 @@ from datetime import datetime
 
 from firsthand.actions import money
 from firsthand.agents.context import Context
+from firsthand.agents.evidence import Evidence
 from firsthand.agents.refund import ticket
 from firsthand.core.value import Value
 
@@ -53,13 +54,24 @@ def items(context: Context) -> dict[str, str]:
     return {order["order_id"]: order["item"] for order in listed.data} if listed else {}
 
 
+def _answers(context: Context) -> list[Evidence]:
+    """Those that say more than yes or no, oldest first."""
+    answers = [*context.facts("ask_customer"), *context.facts("confirm_refund")]
+    return sorted((a for a in answers if a.data["agrees"] is None), key=lambda answer: answer.step)
+
+
 def said(context: Context) -> list[str]:
     """The ticket, and then the customer's answers."""
-    answers = [*context.facts("ask_customer"), *context.facts("confirm_refund")]
-    ordered = sorted(answers, key=lambda answer: answer.step)
-    return [context.task.text, *(answer.data["answer"] for answer in ordered)]
+    return [context.task.text, *(answer.data["answer"] for answer in _answers(context))]
 
 
-def meant(context: Context) -> list[str]:
-    """The customer's orders that their words can mean."""
-    return ticket.meant(said(context), items(context))
+def about_the_order(context: Context) -> list[str]:
+    """As `said`, but an answer to another question counts only if it gives an order's id."""
+    texts, own = [context.task.text], items(context)
+    for answer in _answers(context):
+        text = answer.data["answer"]
+        if answer.call.args.get("about") == "order":
+            texts.append(f"{text} {ticket.as_order_numbers(text)}")
+        elif any(ticket.names(f" {text}", order) for order in own):  # a bare number is an amount
+            texts.append(text)
+    return texts

@@ -39,10 +39,8 @@ def write(context: Context) -> str:
 def requirements(context: Context) -> list[str]:
     """What else the ticket asks: other questions, and other orders."""
     text, done = context.task.text, facts.refunded(context).order_id
-    asked = [one for one in questions(context) if not ticket.only_asks_for_the_refund(one)]
-    others = [
-        order for order in facts.items(context) if order != done and ticket.names(text, order)
-    ]
+    asked = filter(None, map(ticket.further, questions(context)))
+    others = ticket.others(text, done, facts.items(context))
     label = "订单" if ticket.is_chinese(text) else "the order"
     return [*asked, *(f"{label} {order}" for order in others)]
 

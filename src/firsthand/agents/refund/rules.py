@@ -44,7 +44,7 @@ def only_what_was_agreed(context: Context) -> Finding | None:
 def order_is_not_invented(context: Context) -> Finding | None:
     assert context.call
     order, own = context.call.args["order_id"], facts.items(context)
-    if order in own or any(ticket.names(text, order) for text in facts.said(context)):
+    if order in own or any(ticket.names(text, order) for text in facts.about_the_order(context)):
         return None
     message = f"The customer has not named {order[:60]}, and it is not among their orders."
     query = None if own else Call.of("list_orders")
@@ -62,6 +62,14 @@ def reply_is_for_that_order(context: Context) -> Finding | None:
             category="bad_parameter", message=message, call=Call.of("get_order", order_id=given)
         )
     return Finding(category="contradiction", message=f"Asked for {asked}, it answered {given}.")
+
+
+def other_orders_are_known(context: Context) -> Finding | None:
+    """Without the list, a second order in the ticket would go unnoticed."""
+    if context.call or context.fact("list_orders") or "list_orders" in context.down:
+        return None
+    message = "The customer's orders have not been listed."
+    return Finding(category="missing_information", message=message, call=Call.of("list_orders"))
 
 
 def order_is_the_one_found(context: Context) -> Finding | None:

@@ -10,11 +10,18 @@ from firsthand.agents.binding import fold
 _HAN = "\u3400-\u9fff"
 _ID = re.compile(r"(?<![a-z0-9])(?:[a-z]{1,5}[-_]\d+|[a-z]{1,3}\d{3,})(?![a-z0-9])|#\s?\d+|\d{6,}")
 _CURRENCY = re.compile(r"(?:cny|rmb|usd|eur|gbp|jpy|hkd)\d+")
-_NUMBER = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?")
-_FILLER = {"and", "for", "the", "with", "order", "refund", "订单", "退款"}
-_REQUEST = re.compile(r"refund|money back|reimburse|return|退")
+_NUMBER = re.compile(r"(?<!\d)(?<!\d[.,])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?")
+_LABEL = r"#|(?:order|number|no\.)(?: id| number| no\.?)?(?: is| was)?[ :#]*|订单编?号?[:是为 #]*|^"
+# Words of any ticket, which must not point to an order whose item happens to have one.
+_FILLER = (
+    "a an and as at back bank by card for in is it money my no of on or order please refund set so "
+    "thank the to up we with yes you 订单 退款 谢谢"
+)
+_IGNORED = set(_FILLER.split())
+_REQUEST = re.compile(r"refund|money back|reimburse|return|退|help|possible|帮|可以吗|好吗|行吗")
 _MORE = re.compile(
-    r"\b(?:when|why|how long|how soon|where|also)\b|多久|什么时候|何时|几天|为什么|哪|另外|顺便"
+    r"\b(?:when|why|how long|how soon|where|also|too|as well|another|other)\b"
+    "|多久|什么时候|何时|几天|为什么|哪|另|顺便|也|还"
 )
 
 
@@ -28,15 +35,20 @@ def names(text: str, order: str) -> bool:
     parts = re.findall(r"[^\W\d_]+|\d+", fold(order)) or [fold(order)]
     forms = [r"[-_ ]?".join(map(re.escape, parts))]
     if len(parts) > 1 and parts[-1].isdecimal() and len(parts[-1]) > 2:
-        forms.append(rf"(?:#|order |number |no\. ?|订单号?[:是为]? ?|^){parts[-1]}")
+        forms.append(f"(?:{_LABEL}){parts[-1]}")
     edge = r"(?<![a-z0-9])(?<![a-z0-9][-_])"
     return bool(re.search(rf"{edge}(?:{'|'.join(forms)})(?![a-z0-9]|[-_.]\d)", fold(text)))
 
 
 def _words(text: str) -> set[str]:
     text = fold(text)
-    latin = {word.removesuffix("s") for word in re.findall(r"[a-z]{3,}", text)}
-    return (latin | set(re.findall(f"(?=([{_HAN}]{{2}}))", text))) - _FILLER
+    latin = {word.removesuffix("s") for word in set(re.findall("[a-z]{2,}", text)) - _IGNORED}
+    return (latin | set(re.findall(f"(?=([{_HAN}]{{2}}))", text))) - _IGNORED
+
+
+def as_order_numbers(answer: str) -> str:
+    """In an answer to "which order?", a bare number is an order's."""
+    return re.sub(r"(?<![a-z0-9#_-])(?=\d{3})", " #", fold(answer))
 
 
 def meant(said: list[str], items: Mapping[str, str]) -> list[str]:
@@ -53,10 +65,24 @@ def meant(said: list[str], items: Mapping[str, str]) -> list[str]:
     return list(items) if len(items) == 1 else []
 
 
+def others(text: str, done: str, items: Mapping[str, str]) -> list[str]:
+    """The orders besides `done` that a ticket speaks of, by id or by item."""
+    left = _words(text) - _words(items.get(done, ""))
+    found = [
+        order
+        for order, item in items.items()
+        if names(text, order) or 0 < len(_words(item)) <= 2 * len(_words(item) & left)
+    ]
+    if prefix := re.match(r"[A-Za-z]+[-_]?(?=\d+$)", done):  # also one that isn't on the list
+        alike = re.findall(rf"(?<![a-z0-9]){fold(prefix[0])}\d+", fold(text))
+        found += [one.upper() for one in alike if not any(names(one, o) for o in (done, *found))]
+    return [order for order in dict.fromkeys(found) if order != done]
+
+
 def numbers(said: list[str]) -> set[Decimal]:
     """Those that may be amounts, which the digits of an order's id are not."""
     found = set()
-    for text in said:
+    for text in (text.replace("，", " ") for text in said):
         plain = _ID.sub(
             lambda id: id[0] if _CURRENCY.fullmatch(id[0]) or id[0].isdecimal() else " ", fold(text)
         )
@@ -66,5 +92,7 @@ def numbers(said: list[str]) -> set[Decimal]:
     return found
 
 
-def only_asks_for_the_refund(question: str) -> bool:
-    return bool(_REQUEST.search(fold(question))) and not _MORE.search(fold(question))
+def further(question: str) -> str | None:
+    """What it asks besides the refund. Chinese joins sentences with commas, so the last counts."""
+    asked = re.split("[，\uff1b]", question)[-1].strip()
+    return None if _REQUEST.search(fold(asked)) and not _MORE.search(fold(asked)) else asked

@@ -64,8 +64,10 @@ class Shop:
 def ask_customer(about: Literal["order", "amount"], context: Context) -> str:
     """Ask the customer which order they mean, or what amount they want back."""
     chinese = ticket.is_chinese(context.task.text)
+    if about == "amount" and chinese:
+        return "您希望退款多少金额？请用阿拉伯数字回复。"
     if about == "amount":
-        return "您希望退款多少金额？" if chinese else "What amount would you like refunded?"
+        return "What amount would you like refunded? Please give it in digits."
     listed = list(facts.items(context).items())[:_SHOWN]
     choice = ", ".join(f"{order} ({item})" for order, item in listed)
     asked = (
@@ -82,9 +84,11 @@ def confirm_refund(order_id: str, amount: str, context: Context) -> str:
     shown = money.show(order.minor(amount), order.currency)
     if ticket.is_chinese(context.task.text):
         return (
-            f"为订单 {order.order_id}（{order.item}）退款 {shown}，您确认吗？请回复“确认”或“不要”。"
+            f"为订单 {order.order_id}（{order.item}）退款 {shown}，确认吗？请只回复“确认”或“不要”。"
         )
-    return f"Shall we refund {shown} for order {order.order_id} ({order.item})? Answer yes or no."
+    return (
+        f"Shall we refund {shown} for order {order.order_id} ({order.item})? Answer only yes or no."
+    )
 
 
 def refund(order_id: str, amount: str, context: Context) -> Refund:
