@@ -2,6 +2,7 @@
 
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import ActionRequest, digest
+from firsthand.agents import dossier, rules
 from firsthand.agents.evidence import storable
 from firsthand.agents.findings import blocking
 from firsthand.agents.needs import Act, End
@@ -61,10 +62,10 @@ def take(run: Run, job: Job, report: ActionReport) -> None:
     if report.effect != "none":
         state.effect = report.effect
     run.checked("action", _VERDICTS.get(report.status, Verdict.UNKNOWN), report.reason)
-    evidence = run.observe(job.call, _data(report), "environment", "action", None)
+    evidence = dossier.observe(run, job.call, _data(report), "environment", "action", None)
     if report.status is not Stop.SUCCEEDED:
         # The planner gets no chance to look for a way round.
-        run.set_aside([evidence], f"the action ended {report.status}")
+        dossier.set_aside(run, [evidence], f"the action ended {report.status}")
         cancelled_midway = report.status is Stop.CANCELLED and state.effect != "none"
         raise Halt(
             End(
@@ -75,9 +76,9 @@ def take(run: Run, job: Job, report: ActionReport) -> None:
             )
         )
     _seal(run, tool)
-    run.accept(evidence)
+    dossier.accept(run, evidence)
     state.escalations, state.idle, state.refused = [], 0, {}
-    found = run.ask_code("postcondition", tool.post, "step", call=job.call, result=evidence)
+    found = rules.apply(run, "postcondition", tool.post, "step", call=job.call, result=evidence)
     for finding in blocking(found):
         raise run.fail(finding.message, finding.by, finding.evidence)
 
@@ -94,7 +95,7 @@ def _seal(run: Run, tool: ActionTool) -> None:
     ]
     for evidence in list(state.evidence):
         if evidence.origin == "tool" and not evidence.void:
-            run.amend(evidence, before_action=True)
+            dossier.amend(run, evidence, before_action=True)
 
 
 def _data(report: ActionReport) -> object:

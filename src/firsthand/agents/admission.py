@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from firsthand.agents import assessment, progress, repairs
+from firsthand.agents import assessment, progress, repairs, rules
 from firsthand.agents.evidence import Call
 from firsthand.agents.findings import Finding, blocking
 from firsthand.agents.run import Run
@@ -26,7 +26,7 @@ def admit(run: Run, job: Job, by_planner: bool) -> tuple[Move, list[str]] | None
     if not (tool := _structure(run, job)):
         return None
     call = job.call
-    found = run.ask_code("invariant", run.agent.invariants, "step", call=call)
+    found = rules.apply(run, "invariant", run.agent.invariants, "step", call=call)
     if _refuses(run, tool, found):
         return None
     if isinstance(tool, ActionTool):
@@ -42,7 +42,7 @@ def admit(run: Run, job: Job, by_planner: bool) -> tuple[Move, list[str]] | None
     if not job.tries and (why := progress.repetition(run, tool, call)):
         run.object("repetition", "policy_violation", why)
         return None
-    found += run.ask_code("precondition", tool.pre, "step", call=call)
+    found += rules.apply(run, "precondition", tool.pre, "step", call=call)
     if _refuses(run, tool, found):
         return None
     return tool, [finding.message for finding in blocking(found)]
@@ -81,7 +81,7 @@ def reflect_on_stage(run: Run, call: Call) -> None:
     stage = run.agent.plan[run.stage]
     message = f"{call.tool} is too early. Not verified: {assessment.unmet(run)}."
     run.object(f"stage {stage.name}", "missing_information", message, grain="stage")
-    repairs.carry_out(run, run.ask_code("critic", stage.critics, "stage", call=call))
+    repairs.carry_out(run, rules.apply(run, "critic", stage.critics, "stage", call=call))
 
 
 def _lift_old_seals(run: Run, tool: ActionTool) -> None:

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from firsthand.actions.request import digest
+from firsthand.agents import dossier
 from firsthand.agents.answers import Answer, agreement
 from firsthand.agents.needs import Ask, End
 from firsthand.agents.run import Halt, Run, explain, safe
@@ -44,4 +45,7 @@ def take(run: Run, job: Job, answer: Answer | None) -> None:
         "agrees": agreement(answer.text),
         "by": answer.by,
     }
-    run.accept(run.observe(job.call, data, "environment", "user", tool.expires, basis=job.basis))
+    dossier.accept(
+        run,
+        dossier.observe(run, job.call, data, "environment", "user", tool.expires, basis=job.basis),
+    )

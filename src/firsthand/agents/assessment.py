@@ -1,7 +1,7 @@
 """The verifier: where each condition stands, from the evidence that counts now."""
 
 from firsthand.actions.request import digest
-from firsthand.agents import critics, repairs
+from firsthand.agents import critics, repairs, rules
 from firsthand.agents.agent import Condition, Stage
 from firsthand.agents.findings import Judgement, blocking
 from firsthand.agents.run import Run, explain, safe
@@ -36,7 +36,7 @@ def assess(run: Run) -> list[Due]:
         run.stage = at
     if run.is_complete and state.escalations:  # no action has come to get them approved
         run.stage, state.objections = len(plan) - 1, list(state.escalations)
-    for finding in blocking(run.ask_code("invariant", run.agent.invariants, "task")):
+    for finding in blocking(rules.apply(run, "invariant", run.agent.invariants, "task")):
         verdict = Verdict.UNKNOWN if finding.category == "tool_failure" else Verdict.FAIL
         raise run.fail(finding.message, finding.by, finding.evidence, verdict)
     if lost:
@@ -87,7 +87,7 @@ def _judge(run: Run, stage: Stage, condition: Condition) -> tuple[Standing, bool
 def _reflect(run: Run, at: int, own: list[Standing]) -> list[Due]:
     """On a stage whose conditions all pass."""
     state, stage = run.state, run.agent.plan[at]
-    found = run.ask_code("critic", stage.critics, "stage")
+    found = rules.apply(run, "critic", stage.critics, "stage")
     found += [f for r in state.reviews.values() if r.stage == stage.name for f in r.findings]
     due: list[Due] = []
     if stage.critics:
@@ -95,7 +95,7 @@ def _reflect(run: Run, at: int, own: list[Standing]) -> list[Due]:
         subject = digest([e.signature + e.content for e in state.evidence if e.id in cited])
         standing, due = critics.consult(run, stage.critics, "stage", stage.name, subject)
         found += standing
-    state.objections = run.escalate(found, at + 1)
+    state.objections = rules.escalate(run, found, at + 1)
     return due
 
 

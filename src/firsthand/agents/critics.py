@@ -1,12 +1,11 @@
 """Models as critics. They see the raw observations, and can only add findings."""
 
-import json
 from collections.abc import Iterable
 from typing import Literal, get_args
 
 from pydantic import Field, ValidationError
 
-from firsthand.agents import prompts
+from firsthand.agents import dossier, prompts
 from firsthand.agents.evidence import Evidence
 from firsthand.agents.findings import Finding, Grain, Severity, blocking
 from firsthand.agents.needs import Prompt, Thought
@@ -88,7 +87,7 @@ def hear(run: Run, thoughts: Iterable[Thought]) -> list[Finding]:
             found += _unheard(run, due, thought.message or "its reply is no list of findings")
             continue
         by = f"critic {due.critic.name}"
-        run.statement(due.critic.name, json.loads(remarks.model_dump_json()))
+        dossier.statement(run, due.critic.name, remarks.model_dump(mode="json"))
         own = [
             Finding(
                 category=remark.category,

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from firsthand.actions.interface import Facts
 from firsthand.actions.request import digest
-from firsthand.agents import admission, assessment, critics, gate, repairs
+from firsthand.agents import admission, assessment, critics, dossier, gate, repairs, rules
 from firsthand.agents.agent import FINISH, GIVE_UP
 from firsthand.agents.evidence import Call
 from firsthand.agents.findings import Finding, blocking
@@ -30,7 +30,7 @@ GIVING_UP = Offer(
 
 
 def finish(run: Run, call: Call) -> None:
-    run.statement(FINISH, call.args)
+    dossier.statement(run, FINISH, call.args)
     if not run.is_complete:
         return admission.reflect_on_stage(run, call)
     run.state.draft = gate.check(run, call.args)
@@ -49,7 +49,7 @@ def unread(run: Run) -> list[str]:
 
 def give_up(run: Run, args: Facts) -> None:
     said_before = any(evidence.call.tool == GIVE_UP for evidence in run.state.evidence)
-    said = run.statement(GIVE_UP, args)
+    said = dossier.statement(run, GIVE_UP, args)
     if run.is_complete:  # a model's word undoes no verified result
         run.state.draft = gate.write(run)
         return
@@ -71,7 +71,9 @@ def give_up(run: Run, args: Facts) -> None:
 
 def reflect(run: Run, draft: Draft) -> Work | list[Finding]:
     """The task's critics on a draft. It ends the run if none objects."""
-    found = run.ask_code("critic", run.agent.critics, "task", reply=draft.text, claims=draft.claims)
+    found = rules.apply(
+        run, "critic", run.agent.critics, "task", reply=draft.text, claims=draft.claims
+    )
     if not blocking(found):
         standing, due = critics.consult(run, run.agent.critics, "task", "", digest(draft.text))
         if asked := critics.request(run, due, reply=draft.text):

@@ -49,50 +49,43 @@ def check(run: Run, args: Facts) -> Draft | None:
     try:
         reply = _Reply.model_validate(args)
     except ValidationError as error:
-        _refuse(run, "format", "bad_parameter", [f"{FINISH}: {describe(error)}."])
+        _passes(run, "format", "bad_parameter", [f"{FINISH}: {describe(error)}."])
         return None
-    text, most = (
-        " ".join(claim.text.strip() for claim in reply.claims),
-        run.agent.output.max_characters,
-    )
-    wanted = requirements(run)
-    met = {name for claim in reply.claims for name in claim.answers}
-    faults: list[tuple[str, Category, list[str]]] = [
-        (
-            "format",
-            "bad_parameter",
-            []
-            if 0 < len(text.strip()) <= most and text.isprintable()
-            else [f"The reply must be 1 to {most} characters of plain text."],
-        ),
-        (
-            "secrets",
-            "policy_violation",
-            ["The reply holds a secret."] if MASK in redact(text) else [],
-        ),
-        ("claims", "missing_information", [f for c in reply.claims for f in _unbound(run, c)]),
-        (
-            "requirements",
-            "missing_information",
-            [
-                f"{name} is neither answered nor listed as unanswered: {requirement}"
-                for name, requirement in wanted.items()
-                if name not in {*met, *reply.unanswered}
-            ],
-        ),
+    text = " ".join(claim.text.strip() for claim in reply.claims)
+    wanted, met = requirements(run), {name for claim in reply.claims for name in claim.answers}
+    skipped = [
+        f"{name} is neither answered nor listed as unanswered: {requirement}"
+        for name, requirement in wanted.items()
+        if name not in {*met, *reply.unanswered}
     ]
-    for name, category, messages in faults:
-        _refuse(run, name, category, messages)
-    if any(messages for *_, messages in faults):
+    unbound = [fault for claim in reply.claims for fault in _unbound(run, claim)]
+    passed = [
+        _passes(run, "format", "bad_parameter", _misshapen(text, run.agent.output.max_characters)),
+        _passes(run, "secrets", "policy_violation", _secrets(text)),
+        _passes(run, "claims", "missing_information", unbound),
+        _passes(run, "requirements", "missing_information", skipped),
+    ]
+    if not all(passed):
         return None
     left = [requirement for name, requirement in wanted.items() if name not in met]
     return _draft(run, text, reply.claims, left, by="model")
 
 
-def _refuse(run: Run, name: str, category: Category, messages: list[str]) -> None:
+def _passes(run: Run, name: str, category: Category, faults: list[str]) -> bool:
     run.checked(f"gate {name}")
-    for message in messages[:4]:
+    for message in faults[:4]:
         run.object(f"gate {name}", category, message, grain="task")
+    return not faults
+
+
+def _misshapen(text: str, most: int) -> list[str]:
+    plain = 0 < len(text.strip()) <= most and text.isprintable()
+    return [] if plain else [f"The reply must be one paragraph of 1 to {most} characters."]
+
+
+def _secrets(text: str) -> list[str]:
+    """What a model says has been redacted on its way here, so a mask shows one too."""
+    return ["The reply holds a secret."] if MASK in redact(text) else []
 
 
 def _unbound(run: Run, claim: Claim) -> list[str]:

@@ -16,6 +16,7 @@ from firsthand.agents import (
     asking,
     assessment,
     critics,
+    dossier,
     ending,
     gate,
     panels,
@@ -25,14 +26,13 @@ from firsthand.agents import (
 )
 from firsthand.agents.agent import FINISH, GIVE_UP, Agent
 from firsthand.agents.needs import AgentExtension, End, Need, Outcome, Terms, Work
-from firsthand.agents.run import Halt, Run, Spent, size
+from firsthand.agents.run import Halt, Run, Spent
 from firsthand.agents.state import Job, State, Step
 from firsthand.agents.tools import ActionTool, Panel, Question, Tool
 from firsthand.core.budget import Budget, Spend
 from firsthand.core.stops import Stop
 from firsthand.core.value import Value
 
-_MAX_EVIDENCE = 250_000  # bytes, since each turn's input and result hold the state
 _RESULTS = {
     "read": reading.take,
     "second look": reading.take_second_look,
@@ -61,7 +61,7 @@ def advance(agent: Agent, terms: Terms, state: State, outcome: Outcome, now: dat
             need = _take(run, outcome) or _next(run)
         except Spent as spent:
             need = _verify(run) or ending.out_of_budget(run, spent)
-        _forget(run)
+        dossier.forget(run)
     except Halt as halt:
         need = halt.end
         # So that the report shows what holds now. After an action, it shows what allowed that.
@@ -176,22 +176,3 @@ def _extend(run: Run, extension: AgentExtension) -> None:
         name: review if review.heard else review.model_copy(update={"subject": ""})
         for name, review in state.reviews.items()
     }
-
-
-def _forget(run: Run) -> None:
-    """Drops the oldest evidence that nothing cites. The trace still has it."""
-    state = run.state
-    if state.entered == state.measured:
-        return
-    state.measured = state.entered
-    sizes = {evidence.id: size(evidence) for evidence in state.evidence}
-    if (over := sum(sizes.values()) - _MAX_EVIDENCE) <= 0:
-        return
-    cited = {name for standing in state.conditions for name in standing.cites}
-    for evidence in sorted(state.evidence, key=lambda evidence: not evidence.void):
-        if over > 0 and evidence.id not in cited and evidence.origin != "action":
-            over -= sizes.pop(evidence.id)
-    state.evidence = [evidence for evidence in state.evidence if evidence.id in sizes]
-    if over > 0:
-        reason = f"The conditions rest on over {_MAX_EVIDENCE:,} bytes. Make the tools return less."
-        raise run.fail(reason, "evidence")

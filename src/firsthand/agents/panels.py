@@ -1,7 +1,7 @@
 """snapshot → all checks and critics at once → snapshot again → one derived fact"""
 
 from firsthand.actions.interface import Failure
-from firsthand.agents import critics, repairs
+from firsthand.agents import critics, dossier, repairs
 from firsthand.agents.evidence import Call, Evidence, compact
 from firsthand.agents.findings import Judgement
 from firsthand.agents.needs import Outcome, Read, Work
@@ -30,8 +30,10 @@ def take_snapshot(run: Run, job: Job, outcome: Outcome) -> Work | None:
         repairs.failed(run, job, Failure.UNREADABLE, "A snapshot must be an object.")
         return None
     source = Call(tool=f"{panel.name}.snapshot", args=job.call.args)
-    job.held = [snapshot := run.observe(source, result.data, "environment", "tool", panel.expires)]
-    run.outdate(snapshot.signature, snapshot.content)
+    job.held = [
+        snapshot := dossier.observe(run, source, result.data, "environment", "tool", panel.expires)
+    ]
+    dossier.outdate(run, snapshot.signature, snapshot.content)
     reads = [
         Read(call=_on(snapshot, check), seconds=run.seconds(check.seconds))
         for check in panel.checks
@@ -67,10 +69,12 @@ def take_checks(run: Run, job: Job, outcome: Outcome) -> Work | None:
             "version": snapshot.version,
         }
         call = Call(tool=check.name, args=job.call.args)
-        job.held.append(run.observe(call, data, check.kind, "tool", panel.expires, basis=basis))
+        job.held.append(
+            dossier.observe(run, call, data, check.kind, "tool", panel.expires, basis=basis)
+        )
     repairs.stop_if_critical(run, found)
     if down:
-        run.set_aside(job.held, "a check failed to run")
+        dossier.set_aside(run, job.held, "a check failed to run")
         repairs.recover(run, job, " ".join(down), "retry")
         return None
     run.state.awaiting = "snapshot again"
@@ -80,12 +84,12 @@ def take_checks(run: Run, job: Job, outcome: Outcome) -> Work | None:
 def take_snapshot_again(run: Run, job: Job, outcome: Outcome) -> None:
     panel, [snapshot, *checks], [result] = _panel(run, job), job.held, outcome.results
     if result.failure:
-        run.set_aside(job.held, "its snapshot could not be confirmed")
+        dossier.set_aside(run, job.held, "its snapshot could not be confirmed")
         return repairs.failed(run, job, result.failure, result.message)
     if result.data != snapshot.data:
         message = f"What {panel.name} checks changed while the checks ran."
-        run.outdate(snapshot.signature, "")
-        run.set_aside(job.held, "it changed while the checks ran")
+        dossier.outdate(run, snapshot.signature, "")
+        dossier.set_aside(run, job.held, "it changed while the checks ran")
         finding = run.object("snapshot", "contradiction", message, evidence=(snapshot.id,))
         return repairs.carry_out(run, [finding], job)
     run.checked("snapshot")
@@ -101,9 +105,9 @@ def take_snapshot_again(run: Run, job: Job, outcome: Outcome) -> None:
         "version": snapshot.version,
     }
     basis = {evidence.signature: evidence.content for evidence in job.held}
-    combined = run.observe(job.call, data, "derived", "tool", panel.expires, basis=basis)
+    combined = dossier.observe(run, job.call, data, "derived", "tool", panel.expires, basis=basis)
     for evidence in (*job.held, combined):
-        run.accept(evidence)
+        dossier.accept(run, evidence)
     run.state.down_since = None
     return None
 

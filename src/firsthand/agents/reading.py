@@ -1,6 +1,6 @@
 """A read-only tool's call, and the reflection on its result."""
 
-from firsthand.agents import critics, progress, repairs
+from firsthand.agents import critics, dossier, progress, repairs, rules
 from firsthand.agents.findings import Finding
 from firsthand.agents.needs import Outcome, Read, Work
 from firsthand.agents.run import Run
@@ -25,16 +25,16 @@ def take(run: Run, job: Job, outcome: Outcome) -> Work | None:
         repairs.failed(run, job, result.failure, result.message)
         return None
     via = tool.fallback if job.fallback else None
-    evidence = run.observe(
-        job.call, result.data, (via or tool).kind, "tool", tool.expires, via=via and via.name
+    evidence = dossier.observe(
+        run, job.call, result.data, (via or tool).kind, "tool", tool.expires, via=via and via.name
     )
     job.held = [evidence]
-    found = run.ask_code("postcondition", tool.post, "step", call=job.call, result=evidence)
+    found = rules.apply(run, "postcondition", tool.post, "step", call=job.call, result=evidence)
     due = [
         Due(name=f"step/{tool.name}/{critic.name}", critic=critic, grain="step", subject="")
         for critic in critics.models(tool.post)
     ]
-    if not run.escalate(found, run.agent.stage_of(tool)) and (
+    if not rules.escalate(run, found, run.agent.stage_of(tool)) and (
         asked := critics.request(run, due, job.held)
     ):
         run.state.awaiting = "second look"
@@ -49,12 +49,12 @@ def take_second_look(run: Run, job: Job, outcome: Outcome) -> None:
 
 def _settle(run: Run, job: Job, found: list[Finding]) -> None:
     state, tool, [evidence] = run.state, run.agent.reads[job.call.tool], job.held
-    if against := run.escalate(found, run.agent.stage_of(tool)):
-        run.set_aside([evidence], f"{against[0].by} refused it")
+    if against := rules.escalate(run, found, run.agent.stage_of(tool)):
+        dossier.set_aside(run, [evidence], f"{against[0].by} refused it")
         return repairs.carry_out(run, against, job)
     try:
         state.polled = bool(tool.pending and tool.pending(evidence.data))
     except Exception:
         state.polled = False
     state.down_since = None
-    return run.accept(evidence, state.polled)
+    return dossier.accept(run, evidence, state.polled)

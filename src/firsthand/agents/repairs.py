@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from firsthand.actions.interface import Failure
+from firsthand.agents import dossier
 from firsthand.agents.evidence import Call
 from firsthand.agents.findings import Finding, Repair, blocking
 from firsthand.agents.needs import End
@@ -64,7 +65,7 @@ def _look_again(run: Run, finding: Finding) -> None:
             switch = finding.repair == "switch" and isinstance(tool, Tool) and bool(tool.fallback)
             if not queue_once(run, evidence.call, evidence.content, switch):
                 continue
-        run.amend(evidence, void=f"{finding.by} doubted it")
+        dossier.amend(run, evidence, void=f"{finding.by} doubted it")
 
 
 def failed(run: Run, job: Job, failure: Failure, message: str) -> None:

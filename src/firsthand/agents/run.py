@@ -1,25 +1,22 @@
-"""One turn of one run: its state, with what every part of the loop does to it."""
+"""One turn of one run: its state, what it spends, and the step that it is writing down."""
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal
 
 from firsthand.actions.request import digest
 from firsthand.agents.agent import Agent
 from firsthand.agents.context import Context
-from firsthand.agents.evidence import Call, Evidence, Kind, Origin, compact
-from firsthand.agents.findings import Category, Finding, Grain, blocking
+from firsthand.agents.findings import Category, Finding, blocking
 from firsthand.agents.needs import Decider, End, Terms
 from firsthand.agents.state import Checked, Position, State, Step
-from firsthand.agents.tools import ActionTool, Critic, ModelCritic
 from firsthand.core.budget import Spend
 from firsthand.core.redact import redact
 from firsthand.core.stops import Stop, decide
 from firsthand.core.text import one_line
 from firsthand.core.verdict import Verdict
 
-_MAX_FINDINGS = 8  # from one check
 _PASSED = Checked(verdict=Verdict.PASS)
 
 
@@ -102,18 +99,6 @@ class Run:
         whole = digest(verified, self.known(), state.withdrawn, length=8)
         return Position(state=whole, verified=verified)
 
-    def escalate(self, findings: list[Finding], from_stage: int) -> list[Finding]:
-        """Gives those that block. A need of approval passes to an action, if one is to come."""
-        agent, found = self.agent, blocking(findings)
-        if not any(
-            isinstance(tool, ActionTool) and agent.stage_of(tool) >= from_stage
-            for tool in agent.tools
-        ):
-            return found
-        wanted = [*self.state.escalations, *(f for f in found if f.repair == "approval")]
-        self.state.escalations = list({finding.message: finding for finding in wanted}.values())[:8]
-        return [finding for finding in found if finding.repair != "approval"]
-
     def open_step(self, by: Literal["planner", "runtime"]) -> Step:
         state = self.state
         before = self.close_step() or self.position()
@@ -157,93 +142,6 @@ class Run:
         self.note(finding)
         return finding
 
-    def ask_code(
-        self, role: str, rules: Iterable[Critic], grain: Grain, **shown: Any
-    ) -> list[Finding]:
-        """Runs an author's rules. One that raises has not passed."""
-        found: list[Finding] = []
-        for rule in rules:
-            if isinstance(rule, ModelCritic):
-                continue
-            name, context = f"{role} {getattr(rule, '__name__', 'rule')}", self.context(**shown)
-            try:
-                said = rule(context)
-                own = [said] if isinstance(said, Finding) else [] if said is None else list(said)
-                own = [_stamped(finding, name, grain, context) for finding in own]
-                verdict = Verdict.FAIL if blocking(own) else Verdict.PASS
-            except Exception as error:
-                proposed = context.call and not context.result
-                category: Category = "bad_parameter" if proposed else "tool_failure"
-                message = f"It could not be checked: {explain(error)}"
-                own = [Finding(category=category, message=message, by=name, grain=grain)]
-                verdict = Verdict.UNKNOWN
-            self.checked(name, verdict)
-            found += sorted(own, key=lambda finding: not finding.blocks_completion)[:_MAX_FINDINGS]
-        self.note(*found)
-        return found
-
-    def observe(
-        self, call: Call, data: Any, kind: Kind, origin: Origin, expires: float | None, **more: Any
-    ) -> Evidence:
-        """Puts a result in the trace. It counts once it is accepted."""
-        state, content = self.state, digest(data, length=8)
-        state.entered += 1
-        own = data.get("version") if isinstance(data, dict) else None
-        evidence = Evidence(
-            id=f"E{state.entered}",
-            kind=kind,
-            origin=origin,
-            call=call,
-            data=data,
-            version=content if own is None else one_line(str(own), 80),
-            step=state.spent.steps,
-            at=self.now,
-            expires_at=None if expires is None else self.now + timedelta(seconds=expires),
-            signature=call.signature,
-            content=content,
-            **more,
-        )
-        if state.step:
-            state.step.results.append(evidence)
-        return evidence
-
-    def outdate(self, signature: str, content: str) -> None:
-        """Voids what was made from another result of that call."""
-        for old in list(self.state.evidence):
-            if not old.void and old.basis.get(signature, content) != content:
-                self.amend(old, void="what it was made from has changed")
-
-    def accept(self, new: Evidence, pending: bool = False) -> None:
-        """It replaces the last result of its call."""
-        self.outdate(new.signature, new.content)
-        repeats, polls = 0, int(pending)
-        for old in list(self.state.evidence):
-            if old.signature == new.signature and not (old.void or old.before_action):
-                fresh = not old.has_expired(self.now)
-                repeats = old.repeats + 1 if fresh and old.content == new.content else 0
-                polls += old.polls if pending else 0
-                self.amend(old, void=f"{new.id} replaced it")
-        if repeats or polls:
-            new = new.model_copy(update={"repeats": repeats, "polls": polls})
-        self.state.evidence.append(new)
-
-    def set_aside(self, held: Iterable[Evidence], why: str) -> None:
-        for evidence in held:
-            self.state.evidence.append(evidence)
-            self.amend(evidence, void=why)
-
-    def amend(self, evidence: Evidence, **fields: Any) -> None:
-        state = self.state
-        for known in (state.evidence, state.step.results if state.step else []):
-            for at, old in enumerate(known):
-                if old.id == evidence.id:
-                    known[at] = old.model_copy(update=fields)
-
-    def statement(self, source: str, said: Any) -> Evidence:
-        evidence = self.observe(Call(tool=source), said, "model", "model", None)
-        self.accept(evidence)
-        return evidence
-
     def decider(self, by: str, cites: Iterable[str] = ()) -> Decider:
         return Decider(by=by, step=self.state.spent.steps, cites=tuple(dict.fromkeys(cites)))
 
@@ -253,15 +151,6 @@ class Run:
         status = decide(
             goals=verdict, rules=Verdict.UNKNOWN, evidence=Verdict.UNKNOWN, effect=self.state.effect
         )
-        needs = "A person must look at the task." if status is Stop.UNKNOWN else None
+        undecided = status is Stop.UNKNOWN or by == "planner"
+        needs = "A person must take it up." if undecided else None
         return Halt(End(status=status, reason=reason, needs=needs, why=self.decider(by, cites)))
-
-
-def _stamped(finding: Finding, by: str, grain: Grain, context: Context) -> Finding:
-    read = [*([context.result.id] if context.result else []), *context.read]
-    stamp = {"by": by, "grain": grain, "evidence": finding.evidence or tuple(read)}
-    return finding.model_copy(update=stamp | {"message": safe(finding.message)})
-
-
-def size(evidence: Evidence) -> int:
-    return len(compact([evidence.data, evidence.call.args]).encode()) + 500
