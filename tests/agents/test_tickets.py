@@ -1,5 +1,6 @@
 """What code reads from a customer's words."""
 
+import json
 from decimal import Decimal
 
 import pytest
@@ -181,3 +182,18 @@ def test_an_old_question_is_not_asked_again_when_its_answer_expires():
     episode.ask = slowly
     assert (episode.play().status, len(episode.questions)) == ("SUCCEEDED", 3)
     assert episode.actions[0].params["amount"] == 6000
+
+
+def test_the_planner_is_not_told_to_mend_what_the_runtime_has_mended():
+    episode = handled("Refund O-1001.", read(), WHO, pay(), pay())
+    report = episode.play()
+    repaired = [step.call.tool for step in report.trace if step.by == "runtime"]
+    assert (report.status, repaired) == ("SUCCEEDED", ["list_orders", "confirm_refund"])
+    assert [json.loads(prompt.user)["findings"] for prompt in episode.prompts[:4]] == [[]] * 4
+
+
+def test_a_tool_whose_only_call_would_be_refused_is_not_offered():
+    episode = handled("The kettle leaks.", WHO, LIST, LIST)
+    episode.play()
+    offered = [{offer.name for offer in prompt.tools} for prompt in episode.prompts]
+    assert "list_orders" in offered[2] and offered[3] == offered[2] - {"list_orders"}

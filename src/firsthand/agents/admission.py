@@ -18,6 +18,7 @@ def offered(run: Run) -> list[Move]:
         if tool.name not in run.state.withdrawn
         and run.agent.stage_of(tool) <= run.stage
         and progress.serves_the_stage(run, tool)
+        and not progress.is_used_up(run, tool)
     ]
 
 

@@ -58,6 +58,19 @@ def accept(run: Run, new: Evidence, pending: bool = False) -> None:
     if repeats or polls:
         new = new.model_copy(update={"repeats": repeats, "polls": polls})
     run.state.evidence.append(new)
+    if new.origin != "model":
+        _retire_stage_findings(run)
+
+
+def _retire_stage_findings(run: Run) -> None:
+    """New evidence may have mended them. If not, the next assessment finds them again."""
+    state = run.state
+    current = state.step.findings if state.step else []
+    state.feedback = [
+        finding
+        for finding in state.feedback
+        if finding in current or not (finding.grain == "stage" and finding.blocks_completion)
+    ]
 
 
 def set_aside(run: Run, held: Iterable[Evidence], why: str) -> None:

@@ -40,6 +40,13 @@ def repetition(run: Run, tool: Move, call: Call) -> str | None:
     return None
 
 
+def is_used_up(run: Run, tool: Move) -> bool:
+    """It takes no arguments, and its one call would be refused."""
+    if tool.signature.schema["properties"]:
+        return False
+    return bool(repetition(run, tool, Call(tool=tool.name)))
+
+
 def poll_delay(run: Run, tool: Tool, call: Call) -> float:
     if tool.pending:
         for last in run.state.evidence:
