@@ -1,10 +1,15 @@
 import asyncio
 import os
 import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
+from temporalio.client import Client
 
 from firsthand.embedded.server import embedded_server
 from support.cli import Cli
@@ -45,6 +50,23 @@ def address(tmp_path_factory):
 def cli(address):
     with Cli(TEMPORAL_ADDRESS=address) as found:
         yield found
+
+
+@pytest.fixture
+def namespace(address, monkeypatch):
+    """For a test that lists runs, since other tests leave theirs open in the default one."""
+    name = uuid.uuid4().hex
+
+    async def register():
+        request = RegisterNamespaceRequest(
+            namespace=name, workflow_execution_retention_period=timedelta(days=1)
+        )
+        await (await Client.connect(address)).workflow_service.register_namespace(request)
+
+    with ThreadPoolExecutor() as thread:  # asyncio.run would unset this thread's loop
+        thread.submit(asyncio.run, register()).result()
+    monkeypatch.setenv("TEMPORAL_NAMESPACE", name)
+    return name
 
 
 @pytest.fixture

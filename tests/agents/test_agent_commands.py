@@ -20,7 +20,7 @@ from support.helpdesk import refunded, say, steps, stock
 ORDER = ["ledger", "add-order", "O-1003", "--customer", "C-1", "--item", "sofa [bold]"]
 
 
-def test_a_ticket_goes_through_its_budget_a_question_and_an_approval(cli):
+def test_a_ticket_goes_through_its_budget_a_question_and_an_approval(cli, namespace):
     cli.json(*ORDER, "--amount", "1,800.00", "--currency", "cny", code=0)
     with open("firsthand.toml", "w") as config:
         config.write("[budget]\nmax_tool_cost = 2\n")
@@ -55,8 +55,7 @@ def test_a_ticket_goes_through_its_budget_a_question_and_an_approval(cli):
     assert 'get_order(order_id="O-1003"), version 1' in why
     assert "observed 1, committed 2, verified 2" in why and "model statement" not in why
     assert cli.json("answer", run, "no", code=0)["signal"]["refused"] == "late"
-    listed = [row["run"] for row in cli.json("runs", "--limit", "3")["runs"]]
-    assert run in listed and report["action"]["run"] not in listed
+    assert [row["run"] for row in cli.json("runs")["runs"]] == [run]  # and not its action
 
 
 def test_why_goes_back_from_a_failure_to_its_evidence(cli):

@@ -31,13 +31,17 @@ from support.temporal import diagnose, started
 ELSEWHERE = Alert(name="HighCPU", host="elsewhere.invalid")
 
 
-async def test_one_line_keeps_the_users_converter_codec_and_activities(address, tmp_path, cli):
+async def test_one_line_keeps_the_users_converter_codec_and_activities(
+    address, namespace, tmp_path, cli
+):
     converter = replace(
         DataConverter.default,
         payload_converter_class=users_app.Converter,
         payload_codec=users_app.Squeeze(),
     )
-    client = await Client.connect(address, data_converter=converter, plugins=[FirsthandPlugin()])
+    client = await Client.connect(
+        address, namespace=namespace, data_converter=converter, plugins=[FirsthandPlugin()]
+    )
     name, folder = uuid.uuid4().hex, scenes.record(tmp_path / "r", scenes.hog_scene())
     async with Worker(
         client, task_queue=name, workflows=[users_app.Triage], activities=[users_app.collect]

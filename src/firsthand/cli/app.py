@@ -110,7 +110,9 @@ def parse(
 
 @app.command()
 def runs(
-    limit: Annotated[int, typer.Option(min=1, help="How many of the newest to list.")] = 50,
+    limit: Annotated[
+        int, typer.Option(min=1, help="How many to list. Open runs get places first.")
+    ] = 50,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
