@@ -273,7 +273,7 @@ async def test_a_planner_that(name, desk):
     await desk.staff(*case.moves)
     report = await desk.ticket(case.task, case.answers, **case.budget)
     assert (report.status, refunded()) == (case.status, case.paid), report.reason
-    assert case.says in report.reason
+    assert case.says in report.reason and report.reason.count("Not verified") <= 1
     assert case.finds in findings(report)
     assert report.effect == ("applied" if case.paid else "none")
     assert report.reply_by == case.reply_by

@@ -145,7 +145,8 @@ def out_of_budget(run: Run, spent: Spent) -> Work | End:
     ran_out = f"The budget {spent.limit} ran out." if own else "The budget is too small."
     ran_out = f"{ran_out} {spent.detail}".strip()
     run.object("budget", "no_budget", ran_out, grain="task")
-    end = End(status=status, reason=f"{ran_out} {left}", why=run.decider(spent.limit, cites))
+    reason = ran_out if left in ran_out else f"{ran_out} {left}"
+    end = End(status=status, reason=reason, why=run.decider(spent.limit, cites))
     if not (grace := run.terms.settings.grace_minutes):
         return lapsed(end)
     until = run.now + timedelta(minutes=grace)
