@@ -22,7 +22,7 @@ from firsthand.workflows.action.state import REPORT
 from firsthand.workflows.action.workflow import STATUS
 from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
 from firsthand.workflows.submit import Caller
-from firsthand.workflows.waiting import after, through_cancel, wait
+from firsthand.workflows.waiting import after, pass_on_cancel, through_cancel, wait
 
 NAME = "firsthand.fix"
 STAGES = ("/before", "/after", "/again")  # what the ids of its diagnoses end with
@@ -109,12 +109,7 @@ class FixWorkflow:
     def _cancel(self) -> None:
         self._cancelled = True
         if self._cancellable:
-            self._passing_on = asyncio.create_task(self._pass_on_cancel(self._cancellable))
-
-    @staticmethod
-    async def _pass_on_cancel(name: str) -> None:
-        with suppress(FailureError):
-            await workflow.get_external_workflow_handle(name).cancel()
+            self._passing_on = asyncio.create_task(pass_on_cancel(self._cancellable))
 
     def _unanswered(self, reason: str) -> Diagnosis:
         info, alert = workflow.info(), self._request.diagnosis.alert

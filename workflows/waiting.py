@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from temporalio import workflow
+from temporalio.exceptions import FailureError
 
 T = TypeVar("T")
 
@@ -30,27 +32,30 @@ async def wait(condition: Callable[[], object], until: datetime) -> None:
             raise
 
 
-async def until_true(condition: Callable[[], object]) -> None:
-    """For work under `through_cancel` that has time-outs of its own."""
+async def until_true(
+    condition: Callable[[], object], cancelled: Callable[[], None] = lambda: None
+) -> None:
+    """With no time-out, so for work that has its own. A cancel only calls `cancelled`."""
     while not condition():
         try:
             await workflow.wait_condition(lambda: bool(condition()))
         except asyncio.CancelledError:
-            if workflow.cancellation_reason() is None:
+            if workflow.cancellation_reason() is None:  # the worker is dropping it from its cache
                 raise
+            cancelled()
 
 
 async def through_cancel(work: Coroutine[Any, Any, T], cancelled: Callable[[], None]) -> T:
     """A cancel only calls `cancelled`; the work heeds it where that is safe."""
     task = asyncio.create_task(work)
-    while not task.done():
-        try:
-            await workflow.wait_condition(task.done)
-        except asyncio.CancelledError:
-            if workflow.cancellation_reason() is None:  # the worker is dropping it from its cache
-                raise
-            cancelled()
+    await until_true(task.done, cancelled)
     return task.result()
+
+
+async def pass_on_cancel(name: str) -> None:
+    """That run may have ended."""
+    with suppress(FailureError):
+        await workflow.get_external_workflow_handle(name).cancel()
 
 
 class BackOff:

@@ -5,14 +5,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.common import WorkflowIDReusePolicy as Reuse
-from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from firsthand.actions.report import MEMO, ActionReport, Slate
+from firsthand.actions.report import ActionReport, Slate
 from firsthand.actions.request import Order, key_in_use
 from firsthand.activities.actions import runs
 from firsthand.activities.actions.messages import ACTION, ATTACH, Attachment, Submission
-from firsthand.core.text import markdown
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -81,18 +78,7 @@ async def _start(
 ) -> ActionReport | None:
     order = order.model_copy(update={"earlier": last and last.run_id})
     slate = Slate.of(order)
-    try:
-        handle = await client.start_workflow(
-            ACTION,
-            order,
-            id=order.run,
-            task_queue=task_queue,
-            id_reuse_policy=Reuse.ALLOW_DUPLICATE if last else Reuse.REJECT_DUPLICATE,
-            memo={MEMO: slate},
-            static_summary=markdown(order.what),
-            rpc_timeout=runs.PATIENCE,
-        )
-    except WorkflowAlreadyStartedError:
-        await asyncio.sleep(0.05)
-        return None
-    return open_report(order, handle.result_run_id or "", slate)
+    run_id = await runs.start(
+        client, ACTION, order, name=order.run, task_queue=task_queue, last=last, slate=slate
+    )
+    return None if run_id is None else open_report(order, run_id, slate)

@@ -1,5 +1,6 @@
-"""What Temporal knows of a run or a lock. None of it needs a worker."""
+"""Finds and starts runs, and reads locks. None of it needs a worker."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -12,13 +13,19 @@ from temporalio.client import (
     WorkflowExecutionDescription,
     WorkflowExecutionStatus,
 )
+from temporalio.common import WorkflowIDReusePolicy as Reuse
 from temporalio.converter import WorkflowSerializationContext
-from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.exceptions import (
+    ApplicationError,
+    ApplicationErrorCategory,
+    WorkflowAlreadyStartedError,
+)
 from temporalio.service import RPCError, RPCStatusCode
 
 from firsthand.actions.report import MEMO, Sent, Slate
 from firsthand.actions.request import Order
 from firsthand.activities.actions.messages import RESET, LockState, Step, Terms, Ticket
+from firsthand.core.text import markdown
 
 PATIENCE = timedelta(seconds=10)  # for one call to Temporal
 
@@ -68,6 +75,34 @@ async def find(client: Client, name: str, run_id: str | None = None) -> Run | No
         found.status is WorkflowExecutionStatus.COMPLETED,
         await slate_of(found),
     )
+
+
+async def start(
+    client: Client,
+    kind: str,
+    given: object,
+    *,
+    name: str,
+    task_queue: str,
+    last: Run | None,
+    slate: Slate,
+) -> str | None:
+    """The id of a new run after `last`, or None if another caller got there first."""
+    try:
+        handle = await client.start_workflow(
+            kind,
+            given,
+            id=name,
+            task_queue=task_queue,
+            id_reuse_policy=Reuse.ALLOW_DUPLICATE if last else Reuse.REJECT_DUPLICATE,
+            memo={MEMO: slate},
+            static_summary=markdown(slate.what),
+            rpc_timeout=PATIENCE,
+        )
+    except WorkflowAlreadyStartedError:
+        await asyncio.sleep(0.05)
+        return None
+    return handle.result_run_id or ""
 
 
 async def holder(client: Client, lock: str) -> Ticket | None:

@@ -1,19 +1,14 @@
 """The one path by which a client starts an agent's run, or joins it."""
 
-import asyncio
-
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.common import WorkflowIDReusePolicy as Reuse
-from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from firsthand.actions.report import MEMO, Slate
+from firsthand.actions.report import Slate
 from firsthand.actions.request import key_in_use
 from firsthand.activities.actions import runs
 from firsthand.activities.agents.messages import AGENT
 from firsthand.agents.report import AgentReport, AgentRequest
 from firsthand.core.errors import InputError
 from firsthand.core.stops import Stop
-from firsthand.core.text import markdown
 
 
 async def enter(client: Client, request: AgentRequest, task_queue: str) -> AgentReport:
@@ -27,20 +22,10 @@ async def enter(client: Client, request: AgentRequest, task_queue: str) -> Agent
                 return _open(request, last.slate)
             return (await result(client, request)).model_copy(update={"repeat": True})
         slate = Slate(request=request.id, what=request.what)
-        try:
-            await client.start_workflow(
-                AGENT,
-                request,
-                id=request.run,
-                task_queue=task_queue,
-                id_reuse_policy=Reuse.ALLOW_DUPLICATE if last else Reuse.REJECT_DUPLICATE,
-                memo={MEMO: slate},
-                static_summary=markdown(request.what),
-                rpc_timeout=runs.PATIENCE,
-            )
-        except WorkflowAlreadyStartedError:
-            await asyncio.sleep(0.05)
-        else:
+        run_id = await runs.start(
+            client, AGENT, request, name=request.run, task_queue=task_queue, last=last, slate=slate
+        )
+        if run_id is not None:
             return _open(request, slate)
 
 

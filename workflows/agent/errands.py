@@ -1,11 +1,9 @@
 """Does what a turn asks for: reads and model calls, an action, a question, or a pause."""
 
 import asyncio
-from contextlib import suppress
 from datetime import datetime
 
 from temporalio import workflow
-from temporalio.exceptions import FailureError
 
 from firsthand.actions.interface import Failure
 from firsthand.actions.report import ActionReport
@@ -34,7 +32,7 @@ from firsthand.workflows.agent.board import Board
 from firsthand.workflows.agent.inbox import Inbox
 from firsthand.workflows.steps import StepFailed
 from firsthand.workflows.submit import Caller
-from firsthand.workflows.waiting import after, until_true, wait
+from firsthand.workflows.waiting import after, pass_on_cancel, until_true, wait
 
 _MARGIN = 30  # seconds that an activity gets beyond its own limit
 
@@ -126,8 +124,7 @@ class Errands:
         ending = asyncio.create_task(self._caller.result())
         await until_true(lambda: ending.done() or inbox.cancelled)
         if first.open and not ending.done():  # the action knows whether it can be called off
-            with suppress(FailureError):
-                await workflow.get_external_workflow_handle(first.run).cancel()
+            await pass_on_cancel(first.run)
         await until_true(ending.done)
         self._caller = None
         return ending.result()

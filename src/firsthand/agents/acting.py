@@ -9,7 +9,7 @@ from firsthand.agents.needs import Act, End
 from firsthand.agents.run import Halt, Run, explain
 from firsthand.agents.state import Job
 from firsthand.agents.tools import ActionTool
-from firsthand.core.budget import Budget, Spend
+from firsthand.core.budget import Budget
 from firsthand.core.stops import Stop
 from firsthand.core.text import one_line
 from firsthand.core.verdict import Verdict
@@ -42,8 +42,7 @@ def start(run: Run, tool: ActionTool, job: Job, asks: list[str]) -> Act | None:
     except Exception as error:
         run.object("parameters", "bad_parameter", f"{tool.name}: {explain(error)}")
         return None
-    run.afford(Spend(tool_cost=tool.cost))
-    run.charge(cost=tool.cost)
+    run.pay(tool.cost)
     state.acted[key], state.awaiting = one_line(str(call), 150), "action"
     return Act(request=request)
 

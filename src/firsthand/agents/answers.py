@@ -10,20 +10,24 @@ from firsthand.agents.binding import fold
 from firsthand.core.redact import redact
 from firsthand.core.value import Setting
 
-_MAX_ANSWER = 1000
 
+def users_text(most: int) -> AfterValidator:
+    """For a field that holds a person's own words."""
 
-def _text(text: str) -> str:
-    if not 0 < len(text.strip()) <= _MAX_ANSWER:
-        raise ValueError(f"give 1 to {_MAX_ANSWER:,} characters")
-    return redact(text.strip().encode(errors="replace").decode())[:_MAX_ANSWER]  # masks lengthen it
+    def check(text: str) -> str:
+        text = text.strip()
+        if not 0 < len(text) <= most:
+            raise ValueError(f"give 1 to {most:,} characters")
+        return redact(text.encode(errors="replace").decode())[:most]  # masks lengthen it
+
+    return AfterValidator(check)
 
 
 class Answer(Setting):
     """The JSON of an `answer` signal."""
 
     question: str
-    text: Annotated[str, AfterValidator(_text)]
+    text: Annotated[str, users_text(1000)]
     by: Name
     id: str = Field(default="", max_length=64)  # the sender's own, to find its answer by
 

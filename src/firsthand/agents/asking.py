@@ -9,7 +9,6 @@ from firsthand.agents.needs import Ask, End
 from firsthand.agents.run import Halt, Run, explain, safe
 from firsthand.agents.state import Job
 from firsthand.agents.tools import Question
-from firsthand.core.budget import Spend
 from firsthand.core.stops import Stop
 
 
@@ -20,8 +19,7 @@ def start(run: Run, tool: Question, job: Job) -> Ask | None:
     except Exception as error:
         run.object("parameters", "bad_parameter", f"{tool.name}: {explain(error)}")
         return None
-    run.afford(Spend(tool_cost=tool.cost))
-    run.charge(cost=tool.cost)
+    run.pay(tool.cost)
     job.basis = {evidence.signature: evidence.content for evidence in context.read.values()}
     state.awaiting = "answer"
     return Ask(

@@ -8,15 +8,12 @@ from firsthand.agents.needs import Outcome, Read, Work
 from firsthand.agents.run import Run, explain, safe
 from firsthand.agents.state import Job
 from firsthand.agents.tools import Panel, Tool
-from firsthand.core.budget import Spend
 from firsthand.core.redact import MASK
 from firsthand.core.verdict import Verdict
 
 
 def start(run: Run, panel: Panel, job: Job) -> Work:
-    cost = panel.cost + sum(check.cost for check in panel.checks)
-    run.afford(Spend(tool_cost=cost, wall_time=job.delay))
-    run.charge(cost=cost)
+    run.pay(panel.cost + sum(check.cost for check in panel.checks), job.delay)
     run.state.awaiting = "snapshot"
     return Work(delay=job.delay, reads=(Read(call=job.call, seconds=run.seconds(panel.seconds)),))
 

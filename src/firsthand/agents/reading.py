@@ -6,14 +6,12 @@ from firsthand.agents.needs import Outcome, Read, Work
 from firsthand.agents.run import Run
 from firsthand.agents.state import Due, Job
 from firsthand.agents.tools import Tool
-from firsthand.core.budget import Spend
 
 
 def start(run: Run, tool: Tool, job: Job) -> Work:
     called = tool.fallback if job.fallback and tool.fallback else tool
     delay = max(job.delay, progress.poll_delay(run, tool, job.call))
-    run.afford(Spend(tool_cost=called.cost, wall_time=delay))
-    run.charge(cost=called.cost)
+    run.pay(called.cost, delay)
     run.state.awaiting = "read"
     read = Read(call=job.call, fallback=job.fallback, seconds=run.seconds(called.seconds))
     return Work(delay=delay, reads=(read,))

@@ -9,26 +9,19 @@ from firsthand.actions.approvals import Attempt
 from firsthand.actions.interface import Facts
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import Name, digest, slug
+from firsthand.agents.answers import users_text
 from firsthand.agents.context import Task
 from firsthand.agents.evidence import Claim, Evidence, storable
 from firsthand.agents.findings import Finding
 from firsthand.agents.needs import Ask, Decider, Outcome
 from firsthand.agents.state import Standing, State, Step
 from firsthand.core.budget import Budget, Spend
-from firsthand.core.redact import redact
 from firsthand.core.stops import Stop, StopReport
 from firsthand.core.text import one_line
 from firsthand.core.value import Value
 from firsthand.core.verdict import Verdict
 
 MAX_TASK = 8000  # characters
-
-
-def _task(text: str) -> str:
-    text = text.strip()
-    if not 0 < len(text) <= MAX_TASK:
-        raise ValueError(f"give 1 to {MAX_TASK:,} characters")
-    return redact(text.encode(errors="replace").decode())[:MAX_TASK]
 
 
 class Carried(Value):
@@ -44,7 +37,7 @@ class Carried(Value):
 class AgentRequest(Value):
     format: int = 1
     agent: Name
-    task: Annotated[str, AfterValidator(_task)]
+    task: Annotated[str, users_text(MAX_TASK)]
     inputs: Annotated[Facts, AfterValidator(lambda given: storable(given, by_name=False))] = {}
     key: Name | None = None  # by default, the same words and inputs are the same task
     requester: Name

@@ -88,6 +88,11 @@ class Run:
             step.tokens += tokens
             step.cost += cost
 
+    def pay(self, cost: float, delay: float = 0) -> None:
+        """For a tool's call, before it is made."""
+        self.afford(Spend(tool_cost=cost, wall_time=delay))
+        self.charge(cost=cost)
+
     def known(self) -> str:
         """A digest of the evidence that counts, whatever its ids and times."""
         known = [e.signature + e.content for e in self.state.evidence if not e.objection(self.now)]
