@@ -1,4 +1,4 @@
-"""The activity that reads this machine."""
+"""The activity that reads a host: this machine, or one of the fleet over SSH."""
 
 import asyncio
 import sys
@@ -6,44 +6,79 @@ from collections.abc import Mapping
 
 from temporalio import activity
 
-from firsthand.activities.collectors import Collector, Request
+from firsthand.activities.collectors import Collector, Request, needs_of
 from firsthand.activities.host import Host, Unavailable
 from firsthand.activities.machine import hostname, is_this_machine
 from firsthand.activities.messages import CollectInput
+from firsthand.activities.sharing import Sharing
+from firsthand.activities.ssh.action import is_remote
+from firsthand.activities.ssh.host import SshHost, value_of
+from firsthand.activities.ssh.link import Link, Links, Unreachable
 from firsthand.activities.threads import in_thread, with_heartbeats
 from firsthand.config import Settings
 from firsthand.diagnosis.capture import Capture
+from firsthand.diagnosis.fleet import NO_HOST, plain
 
 _GRACE = 20  # seconds, beyond a collector's own time limit
+_GRACE_OVER_SSH = 40
 
 
 class HostActivities:
     def __init__(self, settings: Settings, collectors: Mapping[str, Collector]) -> None:
         self._settings = settings
         self._collectors = collectors
+        self._links = Links(settings.ssh)
+        self._sharing = Sharing(settings.limits)
 
     @activity.defn(name="firsthand.collect")
     async def collect(self, wanted: CollectInput) -> Capture:
-        name = wanted.collector
+        name, host = wanted.collector, wanted.alert.host
+        remote = wanted.over_ssh and is_remote(host, self._settings)
         # Checked each time: on a shared task queue any worker may get any activity.
-        if reason := self._why_not_here(wanted.alert.host):
+        if not remote and (reason := self._why_not_here(host)):
             return Capture.failed(name, reason, unreachable=True)
         if name not in self._collectors:
             return Capture.failed(name, f"the worker on {hostname()} has no such collector")
-        host = Host()
-        request = Request(wanted.alert, wanted.window, wanted.focus, self._settings)
-        work = in_thread(lambda: Capture.of(name, self._collectors[name](host, request)))
-        seconds = _GRACE + self._own_seconds(name)
+        if wanted.share_since is None:
+            return await with_heartbeats(self._collect(wanted, remote))
+        key = name, needs_of(name, self._request(wanted))
+        shared = self._sharing.get(
+            plain(host or "") if remote else "",
+            key,
+            wanted.share_since,
+            lambda: self._collect(wanted, remote),
+        )
+        return await with_heartbeats(shared)
+
+    async def _collect(self, wanted: CollectInput, remote: bool) -> Capture:
+        name, host = wanted.collector, Host()
+        seconds = (_GRACE_OVER_SSH if remote else _GRACE) + self._own_seconds(name)
         try:
-            return await with_heartbeats(asyncio.wait_for(asyncio.wrap_future(work), seconds))
+            link = await self._link(wanted.alert.host or "") if remote else None
+            host = SshHost(link) if link else host
+            work = in_thread(lambda: self._read(wanted, host, link))
+            return await asyncio.wait_for(asyncio.wrap_future(work), seconds)
         except Unavailable as error:
-            return Capture.failed(name, str(error))
+            return Capture.failed(name, str(error), unreachable=isinstance(error, Unreachable))
         except TimeoutError:
             return Capture.failed(name, f"it did not finish in {seconds:g} s")
         except Exception as error:  # one collector's failure is a gap, not the run's end
             return Capture.failed(name, f"it failed ({type(error).__name__}: {error})")
         finally:
             host.stop()
+
+    async def _link(self, host: str) -> Link:
+        return await asyncio.wrap_future(in_thread(lambda: self._links.to(host)))
+
+    def _read(self, wanted: CollectInput, host: Host, link: Link | None) -> Capture:
+        if link and link.about["kind"] == "firsthand":  # a forced command, which runs them itself
+            answer = link.call("collect", wanted.model_dump(mode="json"))
+            return Capture.model_validate(value_of(answer))
+        seen = self._collectors[wanted.collector](host, self._request(wanted))
+        return Capture.of(wanted.collector, seen)
+
+    def _request(self, wanted: CollectInput) -> Request:
+        return Request(wanted.alert, wanted.window, wanted.focus, self._settings)
 
     def _own_seconds(self, name: str) -> float:
         if name in self._settings.collectors:
@@ -52,7 +87,10 @@ class HostActivities:
 
     def _why_not_here(self, host: str | None) -> str | None:
         if host is None:
-            return "the alert names no host"
+            return NO_HOST
         if not is_this_machine(host, self._settings.host_aliases):
-            return f"{host} can't be reached from here; this worker reads only {hostname()}"
+            return (
+                f"{host} can't be reached from here; this worker reads only {hostname()}"
+                + " and the hosts that [[fleet]] allows" * bool(self._settings.fleet)
+            )
         return None if sys.platform == "linux" else f"{host} doesn't run Linux"

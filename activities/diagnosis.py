@@ -23,16 +23,21 @@ from firsthand.activities.messages import (
 from firsthand.activities.threads import with_heartbeats
 from firsthand.config import Settings
 from firsthand.core.errors import InputError, describe
+from firsthand.core.times import from_seconds
 from firsthand.diagnosis import claims, recording
 from firsthand.diagnosis.assess import assess
 from firsthand.diagnosis.capture import Capture
 from firsthand.diagnosis.case import Case, Investigator
 from firsthand.diagnosis.evidence import Window
+from firsthand.diagnosis.fleet import route
+from firsthand.diagnosis.history import HISTORY
 from firsthand.diagnosis.report import Assessment
 from firsthand.diagnosis.templates import template_for
 from firsthand.parsers.alert_kinds import classify
 
 T = TypeVar("T")
+
+_WINDOW_STEP = 300  # seconds
 
 
 class DiagnosisActivities:
@@ -50,11 +55,21 @@ class DiagnosisActivities:
         settings = self._settings
         facts = self._recorded(Path(wanted.recording)) if wanted.recording else self._live(wanted)
         template = template_for(facts.kind, settings.templates)
+        base = list(dict.fromkeys(template.base))
+        if wanted.recording:
+            way, history = None, recording.holds(Path(wanted.recording), HISTORY)
+        else:
+            way = route(wanted.alert, settings.fleet, listed_only=wanted.on_call)
+            history = bool(settings.prometheus.url and way.host) and not wanted.again
+        refused = bool(way and way.refusal)
+        shares = wanted.on_call and not wanted.again
         return Plan(
             **facts.model_dump(include={"at", "kind", "classified_by", "window"}),
-            base=tuple(dict.fromkeys(template.base)),
-            extended=tuple(dict.fromkeys(n for n in template.extended if n not in template.base)),
-            model=self._model,
+            base=(*([] if refused else base), *[HISTORY] * history),
+            extended=tuple(dict.fromkeys(n for n in template.extended if n not in base)),
+            route=way,
+            share_seconds=settings.limits.share_seconds if shares else None,
+            model=None if refused else self._model,
             model_seconds=settings.model.timeout_seconds,
             model_tokens=settings.model.max_output_tokens,
         )
@@ -65,14 +80,15 @@ class DiagnosisActivities:
         # A rule fires some time after the onset, and its sender's clock may be ahead of ours.
         fired = min(alert.starts_at or wanted.at, wanted.at)
         ended = min(alert.ends_at or wanted.at, wanted.at) if alert.status == "resolved" else None
+        start = fired - timedelta(minutes=self._settings.lookback_minutes)
+        if wanted.on_call:  # so that a storm's alerts have one window, and share what is read in it
+            start = from_seconds(start.timestamp() // _WINDOW_STEP * _WINDOW_STEP)
         return recording.Manifest(
             alert=alert,
             at=wanted.at,
             kind=ruled or wanted.kind or "other",
             classified_by="rule" if ruled else "model" if wanted.kind else "none",
-            window=Window(
-                start=fired - timedelta(minutes=self._settings.lookback_minutes), end=ended
-            ),
+            window=Window(start=start, end=ended),
         )
 
     def _recorded(self, folder: Path) -> recording.Manifest:

@@ -1,4 +1,7 @@
-"""The one way in which collectors reach a host. Nothing here writes."""
+"""The one way in which collectors reach a host. Nothing here writes.
+
+It is sent to hosts over SSH, so it may use only Python 3.9 and its standard library.
+"""
 
 import glob
 import os
@@ -34,6 +37,8 @@ class Output(NamedTuple):
 class Host:
     """This machine. Methods raise OSError as `os` does, unless they say otherwise."""
 
+    names: tuple[str, ...] = ()  # set if it is another machine
+
     def __init__(self) -> None:
         self._stopped = threading.Event()
 
@@ -53,6 +58,9 @@ class Host:
     def pause(self, seconds: float = 0) -> None:
         if self._stopped.wait(max(0, seconds)):
             raise Unavailable("it was stopped")
+
+    def expect(self, *patterns: str) -> None:
+        """Says which files are read next, or with a last slash, listed. It saves round trips."""
 
     def read(self, path: str, limit: int = MAX_OUTPUT, tail: bool = False) -> bytes:
         """Up to `limit` bytes; with `tail`, the last whole lines."""
@@ -80,6 +88,7 @@ class Host:
             return None
 
     def texts(self, *paths: str) -> dict[str, str]:
+        self.expect(*paths)
         return {path: text for path in paths if (text := self.text(path)) is not None}
 
     def glob(self, pattern: str) -> list[str]:

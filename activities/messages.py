@@ -7,6 +7,7 @@ from firsthand.core.alert import Alert, Kind
 from firsthand.core.value import Value
 from firsthand.diagnosis.capture import Capture
 from firsthand.diagnosis.evidence import Window
+from firsthand.diagnosis.fleet import Route
 from firsthand.diagnosis.prompts import Question
 from firsthand.diagnosis.report import Claim, Findings, Focus
 
@@ -20,6 +21,8 @@ class PlanInput(Keyed):
     at: datetime
     kind: Kind | None = None  # the model's choice
     recording: str | None = None
+    on_call: bool = False
+    again: bool = False
 
 
 class Plan(Value):
@@ -32,6 +35,8 @@ class Plan(Value):
     model: str | None
     model_seconds: float
     model_tokens: int
+    route: Route | None = None
+    share_seconds: float | None = None  # how old a shared capture may be
 
 
 class CollectInput(Keyed):
@@ -40,6 +45,9 @@ class CollectInput(Keyed):
     window: Window
     focus: Focus = Focus()
     recording: str | None = None
+    kind: Kind = "other"
+    over_ssh: bool = False
+    share_since: float | None = None  # another alert's capture will do, if it began after this
 
 
 class AssessInput(Keyed):
@@ -53,6 +61,7 @@ class AskInput(Keyed):
     seconds: float
     earlier: str | None = None  # an answer that failed, which goes back with its faults
     faults: tuple[str, ...] = ()
+    capped: bool = False
 
 
 class Reply(Value):

@@ -1,5 +1,10 @@
 """Asks a model about a diagnosis."""
 
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -8,20 +13,28 @@ from temporalio.exceptions import ApplicationError
 
 from firsthand.activities import chat
 from firsthand.activities.messages import AskInput, Reply
+from firsthand.activities.threads import with_heartbeats
 from firsthand.config import ModelAccess
 from firsthand.core.redact import redact
+from firsthand.oncall.settings import Limits
+
+_PATIENCE = 10  # seconds
 
 
 class ModelActivities:
-    def __init__(self, access: ModelAccess | None) -> None:
+    def __init__(self, access: ModelAccess | None, limits: Limits) -> None:
         self._model = chat.Model(access)
+        self._limits = limits
+        self._turn = asyncio.Semaphore(limits.model_calls)
+        self._recent: deque[float] = deque()
 
     @activity.defn(name="firsthand.ask_model")
     async def ask(self, wanted: AskInput) -> Reply:
         question = wanted.question
         dialects = chat.as_json(_messages(wanted), question.form, question.max_tokens, strict=True)
         try:
-            said = await self._model.complete(wanted.key, dialects, wanted.seconds)
+            async with self._within_caps() if wanted.capped else nullcontext():
+                said = await self._model.complete(wanted.key, dialects, wanted.seconds)
         except chat.NoAnswer as error:
             raise ApplicationError(
                 str(error),
@@ -31,6 +44,23 @@ class ModelActivities:
             ) from None
         tokens = question.cost if said.tokens is None else said.tokens
         return Reply(text=redact(said.body), tokens=tokens, problem=said.problem)
+
+    @asynccontextmanager
+    async def _within_caps(self) -> AsyncIterator[None]:
+        """A report never queues for long behind a model, since it is whole without one."""
+        while self._recent and self._recent[0] < time.monotonic() - 60:
+            self._recent.popleft()
+        if len(self._recent) >= self._limits.model_calls_per_minute:
+            raise chat.NoAnswer("limits.model_calls_per_minute was reached")
+        self._recent.append(time.monotonic())
+        try:
+            await with_heartbeats(asyncio.wait_for(self._turn.acquire(), _PATIENCE))
+        except TimeoutError:
+            raise chat.NoAnswer("limits.model_calls were under way already") from None
+        try:
+            yield
+        finally:
+            self._turn.release()
 
 
 def _messages(wanted: AskInput) -> list[Any]:

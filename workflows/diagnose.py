@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 import json
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any
 
 from temporalio import workflow
 
@@ -19,6 +21,7 @@ from firsthand.activities.messages import (
     VerifyInput,
 )
 from firsthand.activities.model import ModelActivities
+from firsthand.activities.prometheus import HistoryActivities
 from firsthand.core.alert import Alert, Kind
 from firsthand.core.budget import Budget, Spend
 from firsthand.core.text import markdown
@@ -26,9 +29,12 @@ from firsthand.core.value import Value
 from firsthand.diagnosis import prompts
 from firsthand.diagnosis.capture import Capture, within_payload
 from firsthand.diagnosis.conclude import conclude
+from firsthand.diagnosis.fleet import Route
+from firsthand.diagnosis.history import HISTORY
 from firsthand.diagnosis.proposals import propose
 from firsthand.diagnosis.report import Assessment, Diagnosis, ModelNote
-from firsthand.workflows.steps import OutOfBudget, StepFailed, Steps
+from firsthand.workflows import ui
+from firsthand.workflows.steps import NoWorker, OutOfBudget, StepFailed, Steps
 
 NAME = "firsthand.diagnose"
 
@@ -39,6 +45,8 @@ class DiagnoseRequest(Value):
     budget: Budget = Budget()
     host_task_queue: str | None = None  # where the "host" role runs, if not on the workflow's
     recording: str | None = None  # a folder on the worker, read in place of the host
+    on_call: bool = False  # from the gateway: only the fleet's hosts, and within [limits]
+    again: bool = False  # after an action, when only a look at the present counts
 
 
 class Progress(Value):
@@ -94,11 +102,15 @@ class DiagnoseWorkflow:
             alert=self._alert,
             at=workflow.now(),
             kind=kind,
-            recording=self._request.recording,
+            **self._request.model_dump(include={"recording", "on_call", "again"}),
         )
         self._plan = await self._steps.run(
             DiagnosisActivities.plan, wanted, "choose collectors", seconds=30
         )
+        if route := self._plan.route:
+            self._alert = self._alert.model_copy(update={"host": route.host})
+            if route.refusal:
+                self._captures = [Capture.failed("host", route.refusal, unreachable=True)]
         if self._plan.model:
             self._model = ModelNote(
                 status="skipped", name=self._plan.model, detail="The model was not asked."
@@ -134,18 +146,38 @@ class DiagnoseWorkflow:
             window=plan.window,
             focus=self._assessment.focus,
             recording=recording,
+            kind=plan.kind,
+            over_ssh=bool(plan.route and plan.route.via == "ssh"),
+            share_since=self._share_since(plan),
         )
+        method: Callable[[Any, CollectInput], Awaitable[Capture]] = HostActivities.collect
+        queue = self._request.host_task_queue or (plan.route or Route()).task_queue
+        if recording or name == HISTORY:
+            method, queue = (
+                DiagnosisActivities.replay if recording else HistoryActivities.collect,
+                None,
+            )
         try:
             return await self._steps.run(
-                DiagnosisActivities.replay if recording else HostActivities.collect,
+                method,
                 wanted,
                 f"collect {name}",
                 seconds=180,
                 cost=Spend(tool_cost=1),
-                task_queue=None if recording else self._request.host_task_queue,
+                task_queue=queue,
             )
+        except NoWorker as failure:
+            return Capture.failed(name, f"{failure} on the task queue {queue}", unreachable=True)
         except StepFailed as failure:
             return Capture.failed(name, str(failure))
+
+    def _share_since(self, plan: Plan) -> float | None:
+        """No older than the alert. A second look counts as one only if it follows the first."""
+        if plan.share_seconds is None:
+            return None
+        ends = [c.ended or 0 for c in self._captures if c.collector != HISTORY]
+        fired = min(self._alert.starts_at or plan.at, plan.at)
+        return max(workflow.now().timestamp() - plan.share_seconds, fired.timestamp(), *ends)
 
     async def _explain(self, plan: Plan) -> None:
         findings = self._assessment.findings
@@ -198,6 +230,7 @@ class DiagnoseWorkflow:
             seconds=plan.model_seconds,
             earlier=earlier,
             faults=faults,
+            capped=self._request.on_call,
         )
         estimate = question.cost + len(earlier or "") // 2
         reply = await self._steps.run(
@@ -223,6 +256,7 @@ class DiagnoseWorkflow:
         kind = plan.kind if plan else "other"
         ending = conclude(self._alert, kind, self._assessment, exhausted, failure, cancelled)
         workflow.set_current_details(f"**{ending.status}**: {markdown(ending.reason)}")
+        ui.label(stop=ending.status, host=self._alert.host, kind=kind)
         return Diagnosis(
             **dict(self._assessment.findings),
             **ending._asdict(),
@@ -235,6 +269,7 @@ class DiagnoseWorkflow:
             classified_by=plan.classified_by if plan else "none",
             at=plan.at if plan else workflow.now(),
             window=plan.window if plan else None,
+            route=plan.route if plan else None,
             model=self._model.model_copy(update={"tokens": self._tokens}),
             proposal=propose(self._alert, self._assessment.findings)
             if plan and plan.classified_by == "rule"

@@ -10,13 +10,15 @@ from temporalio.exceptions import ChildWorkflowError, FailureError
 
 from firsthand.actions.approvals import Attempt
 from firsthand.actions.fixes import Fix
-from firsthand.actions.report import MEMO, ActionReport, Slate
+from firsthand.actions.report import ActionReport, Slate
 from firsthand.actions.request import ActionRequest, Name, digest, for_action
 from firsthand.core.budget import Budget
 from firsthand.core.stops import Stop
 from firsthand.core.text import markdown, one_line
 from firsthand.core.value import Value
 from firsthand.diagnosis.report import Diagnosis, Proposal
+from firsthand.oncall.notices import title_of
+from firsthand.workflows import ui
 from firsthand.workflows.action.details import details
 from firsthand.workflows.action.state import REPORT
 from firsthand.workflows.action.workflow import STATUS
@@ -34,6 +36,7 @@ class FixRequest(Value):
     diagnosis: DiagnoseRequest
     requester: Name
     budget: Budget = for_action(Budget())  # the action's
+    task_queue: str | None = None  # the action's, unless its host has a worker of its own
 
 
 @workflow.defn(name=NAME)
@@ -54,34 +57,49 @@ class FixWorkflow:
         return self._report(open=False)
 
     async def _close_the_loop(self) -> None:
-        before = await self._diagnose(STAGES[0], self._request.diagnosis.budget)
+        before = await self._first_look()
+        if not self._cancelled:
+            await self._mend(before)
+        ui.label(stop=self._fix.status, kind=self._fix.kind)
+
+    async def _first_look(self) -> Diagnosis:
+        before = await self._diagnose(STAGES[0], self._request.diagnosis)
         self._fix = Fix.model_validate(dict(before) | {"run": workflow.info().workflow_id})
         if self._cancelled:
             reason = "It was cancelled before anything was done."
             self._fix = self._fix.model_copy(update={"status": Stop.CANCELLED, "reason": reason})
-        elif not before.proposal:
+        return before
+
+    async def _mend(self, before: Diagnosis) -> None:
+        if not before.proposal:
             self._fix = self._fix.without_action()
         elif (await self._act(before.proposal)).status is Stop.SUCCEEDED:
             # With no tokens, so that the model isn't asked.
-            budget = self._request.diagnosis.budget.model_copy(update={"max_tokens": 0})
-            fix = self._fix.judged(await self._diagnose(STAGES[1], budget))
+            first = self._request.diagnosis
+            budget = first.budget.model_copy(update={"max_tokens": 0})
+            again = first.model_copy(update={"budget": budget, "again": True})
+            fix = self._fix.judged(await self._diagnose(STAGES[1], again))
             if fix.status is not Stop.SUCCEEDED:
                 await wait(lambda: False, after(_SETTLE_SECONDS))
-                fix = self._fix.judged(await self._diagnose(STAGES[2], budget))
+                fix = self._fix.judged(await self._diagnose(STAGES[2], again))
             self._fix = fix
 
-    async def _diagnose(self, stage: str, budget: Budget) -> Diagnosis:
-        request = self._request.diagnosis.model_copy(update={"budget": budget})
+    async def _diagnose(self, stage: str, request: DiagnoseRequest) -> Diagnosis:
         name = workflow.info().workflow_id + stage
         try:
-            child = await workflow.start_child_workflow(DiagnoseWorkflow.run, request, id=name)
+            child = await workflow.start_child_workflow(
+                DiagnoseWorkflow.run,
+                request,
+                id=name,
+                static_summary=markdown(f"Evidence for {title_of(request.alert)}"),
+            )
             self._cancellable = name if stage == STAGES[0] else None
             return await child
         except ChildWorkflowError:
             return self._unanswered("The diagnosis was ended from outside.")
 
     async def _act(self, proposal: Proposal) -> ActionReport:
-        alert = self._request.diagnosis.alert
+        alert, route = self._fix.alert, self._fix.route
         request = ActionRequest(
             action=proposal.action,
             params=proposal.params | {"host": alert.host},
@@ -91,7 +109,8 @@ class FixWorkflow:
             note=f"{alert.name}: {self._fix.reason}",
             budget=self._request.budget,
         )
-        self._caller = Caller(request, self._mirror)
+        queue = (route and route.task_queue) or self._request.task_queue
+        self._caller = Caller(request, self._mirror, queue)
         self._cancellable = (await self._caller.submit()).run
         if self._cancelled:
             self._cancel()
@@ -100,11 +119,19 @@ class FixWorkflow:
     def _mirror(self) -> None:
         assert self._caller and self._caller.report
         action = self._caller.report
-        self._fix = fix = self._fix.with_action(action)
-        known = fix.model_dump(include={"status", "reason", "effect"})
-        slate = Slate(**known, what=action.what, paused=bool(fix.wakes_at), part=action.run)
-        workflow.upsert_memo({MEMO: slate})
-        workflow.set_current_details(details(action, fix.run))
+        self._fix = self._fix.with_action(action)
+        ui.post(self._slate())
+        workflow.set_current_details(details(action, self._fix.run))
+
+    def _slate(self, ended: bool = False) -> Slate:
+        fix, action = self._fix, self._fix.action
+        return Slate(
+            **fix.model_dump(include={"status", "reason", "effect", "kind"}),
+            what=action.what if action else "",
+            paused=bool(fix.wakes_at) and not ended,
+            ended=ended,
+            part=action and action.run,
+        )
 
     def _cancel(self) -> None:
         self._cancelled = True

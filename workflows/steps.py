@@ -18,6 +18,7 @@ In = TypeVar("In", bound=Keyed)
 Out = TypeVar("Out")
 
 HEARTBEAT = timedelta(seconds=8)
+PICK_UP = timedelta(seconds=30)
 
 
 class OutOfBudget(Exception):
@@ -26,6 +27,10 @@ class OutOfBudget(Exception):
 
 class StepFailed(Exception):
     """An activity gave up. Its argument says why."""
+
+
+class NoWorker(StepFailed):
+    """The activity was never begun."""
 
 
 class Steps:
@@ -64,7 +69,7 @@ class Steps:
                     seconds=max(1, self.budget.max_wall_time - elapsed)
                 ),
                 # Another queue may have no worker; this one has, or this code wouldn't run.
-                schedule_to_start_timeout=timedelta(seconds=30) if task_queue else None,
+                schedule_to_start_timeout=PICK_UP if task_queue else None,
                 heartbeat_timeout=HEARTBEAT,
                 retry_policy=RetryPolicy(maximum_attempts=self.budget.max_retries + 1),
             )
@@ -84,6 +89,6 @@ class Steps:
             return StepFailed(cause.message if isinstance(cause, ApplicationError) else str(cause))
         if cause.type is TimeoutType.SCHEDULE_TO_CLOSE:
             return OutOfBudget("max_wall_time")
-        return StepFailed(
-            "no worker took it" if cause.type is TimeoutType.SCHEDULE_TO_START else "it timed out"
-        )
+        if cause.type is TimeoutType.SCHEDULE_TO_START:
+            return NoWorker("no worker took it")
+        return StepFailed("it timed out")

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from temporalio import workflow
 
+from firsthand.actions.interface import Failure
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import ActionRequest, Order
 from firsthand.activities.actions.messages import FollowInput, Problem, Submission, SubmitInput
@@ -15,24 +16,23 @@ from firsthand.activities.messages import Keyed
 from firsthand.core.stops import Stop
 from firsthand.workflows.action.calls import call
 from firsthand.workflows.action.state import REPORT
-from firsthand.workflows.steps import StepFailed
+from firsthand.workflows.steps import NoWorker, StepFailed
 from firsthand.workflows.waiting import BackOff, through_cancel, wait
 
 NAME = "firsthand.submit"
 _WORKERS_TRIED = 12  # on a queue whose workers serve different targets
 
 
-async def _call(
-    method: Callable[..., Awaitable[Submission]], given: Keyed, summary: str
-) -> Submission:
-    return await call(method, given, summary, seconds=25, attempts=1, heartbeats=False)
-
-
 class Caller:
     """Submits one request, and keeps the latest report of its run."""
 
-    def __init__(self, request: ActionRequest, changed: Callable[[], None] = lambda: None) -> None:
-        self._request, self._changed = request, changed
+    def __init__(
+        self,
+        request: ActionRequest,
+        changed: Callable[[], None] = lambda: None,
+        task_queue: str | None = None,
+    ) -> None:
+        self._request, self._changed, self._task_queue = request, changed, task_queue
         self._order: Order | None = None
         self.report: ActionReport | None = None
 
@@ -52,7 +52,9 @@ class Caller:
         back_off, tries, in_doubt = BackOff(), 0, False
         while not self._order:
             try:
-                found = await _call(SubmitActivities.submit, given, "submit the action")
+                found = await self._call(SubmitActivities.submit, given, "submit the action")
+            except NoWorker as nobody:
+                found = Submission(problem=Problem(failure=Failure.TRANSIENT, message=str(nobody)))
             except StepFailed:  # it may have started the run, so only an answer ends this
                 found, in_doubt = Submission(), True
             self._order, tries = found.order, tries + 1
@@ -76,11 +78,19 @@ class Caller:
                     key=f"{self._request.id}/follow", order=self._order, run_id=self.report.run_id
                 )
                 with suppress(StepFailed):
-                    found = await _call(SubmitActivities.follow, given, "check on the run")
+                    found = await self._call(SubmitActivities.follow, given, "check on the run")
                     if found.report:
                         self.hear(found.report)
         assert self.report
         return self.report
+
+    async def _call(
+        self, method: Callable[..., Awaitable[Submission]], given: Keyed, summary: str
+    ) -> Submission:
+        queue = self._task_queue
+        return await call(
+            method, given, summary, seconds=25, attempts=1, heartbeats=False, task_queue=queue
+        )
 
     def _gives_up(self, problem: Problem, tries: int, since: datetime) -> bool:
         budget = self._request.budget

@@ -1,6 +1,7 @@
 """The activities that call an action's own methods."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -21,8 +22,9 @@ from firsthand.actions.interface import (
 )
 from firsthand.actions.report import Sent
 from firsthand.actions.request import Order
-from firsthand.activities.actions import audit, gate, runs
-from firsthand.activities.actions.catalogue import Catalogue, NotHere, call, problem
+from firsthand.activities import notify
+from firsthand.activities.actions import audit, gate, runs, telling
+from firsthand.activities.actions.catalogue import Catalogue, NotHere, Unreached, call, problem
 from firsthand.activities.actions.messages import (
     Confirmation,
     Delivery,
@@ -169,8 +171,13 @@ class ActionActivities:
         report = step.report
         if step.occasion in _NOTICES:
             structlog.get_logger().warning(_NOTICES[step.occasion], run=report.run)
-        if step.occasion == "reminder":
-            return
+        if step.occasion != "reminder":
+            await self._keep(step)
+        if announcement := telling.announcement(step):
+            await notify.announce(self._settings, announcement)
+
+    async def _keep(self, step: RecordInput) -> None:
+        report = step.report
         name = f"{report.run_id}/{step.number}"
         record = audit.record_of(
             report, step.occasion, name, payment=step.order.asked.get("payment")
@@ -180,11 +187,10 @@ class ActionActivities:
             await call(lambda: self._abandon(step.order), _LOCAL_SECONDS)
 
     def _abandon(self, order: Order) -> None:
-        try:
+        # A person may settle a run whose target no worker has, or reaches, any longer.
+        with suppress(NotHere, Unreached):
             action, op = self._operation(order)
-        except NotHere:  # a person may settle a run whose target no worker has any longer
-            return
-        action.abandon(op)
+            action.abandon(op)
 
     def _operation(
         self, order: Order, sent: Sent | None = None

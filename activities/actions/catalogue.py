@@ -21,6 +21,10 @@ class NotHere(InputError):
     """This worker is not set up for the request. Another may be."""
 
 
+class Unreached(ActionError):
+    """The way to the target is down, which no other worker would mend."""
+
+
 class Catalogue:
     def __init__(self, actions: Iterable[Action[Any]]) -> None:
         self.actions: dict[str, Action[Any]] = {}
@@ -47,6 +51,8 @@ class Catalogue:
         action, params = self.read(request)
         try:
             target = action.target(params)
+        except Unreached:
+            raise
         except ActionError as error:
             raise NotHere(str(error)) from None
         if request.target not in (None, target):

@@ -77,8 +77,15 @@ async def _start(
     client: Client, order: Order, task_queue: str, last: runs.Run | None
 ) -> ActionReport | None:
     order = order.model_copy(update={"earlier": last and last.run_id})
-    slate = Slate.of(order)
+    slate, host = Slate.of(order), order.request.params.get("host")
     run_id = await runs.start(
-        client, ACTION, order, name=order.run, task_queue=task_queue, last=last, slate=slate
+        client,
+        ACTION,
+        order,
+        name=order.run,
+        task_queue=task_queue,
+        last=last,
+        slate=slate,
+        labels={"kind": order.request.action, "host": host if isinstance(host, str) else None},
     )
     return None if run_id is None else open_report(order, run_id, slate)

@@ -24,6 +24,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from firsthand.actions.report import MEMO, Sent, Slate
 from firsthand.actions.request import Order
+from firsthand.activities import attributes
 from firsthand.activities.actions.messages import RESET, LockState, Step, Terms, Ticket
 from firsthand.core.text import markdown
 
@@ -86,12 +87,15 @@ async def start(
     task_queue: str,
     last: Run | None,
     slate: Slate,
+    labels: dict[str, str | None],
 ) -> str | None:
     """The id of a new run after `last`, or None if another caller got there first."""
     try:
-        handle = await client.start_workflow(
+        handle = await attributes.start(
+            client,
             kind,
             given,
+            labels,
             id=name,
             task_queue=task_queue,
             id_reuse_policy=Reuse.ALLOW_DUPLICATE if last else Reuse.REJECT_DUPLICATE,

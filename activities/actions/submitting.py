@@ -87,6 +87,10 @@ class SubmitActivities:
                 order = await runs.order_of(client, run.id, run.run_id)
                 if request.target in (None, order.request.target) and not order.refusal:
                     pinned = order.request.model_dump(include={"params", "target"})
-                    again = {"request": request.model_copy(update=pinned), "wanted": True}
+                    again = {
+                        "request": request.model_copy(update=pinned),
+                        "wanted": True,
+                        "succeeded": False,
+                    }
                     return order.model_copy(update=again)
         return None

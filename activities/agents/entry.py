@@ -23,7 +23,14 @@ async def enter(client: Client, request: AgentRequest, task_queue: str) -> Agent
             return (await result(client, request)).model_copy(update={"repeat": True})
         slate = Slate(request=request.id, what=request.what)
         run_id = await runs.start(
-            client, AGENT, request, name=request.run, task_queue=task_queue, last=last, slate=slate
+            client,
+            AGENT,
+            request,
+            name=request.run,
+            task_queue=task_queue,
+            last=last,
+            slate=slate,
+            labels={"kind": request.agent},
         )
         if run_id is not None:
             return _open(request, slate)

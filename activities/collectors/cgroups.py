@@ -13,6 +13,8 @@ from firsthand.parsers import procfs
 _INTERVAL = 2.5
 _NO_LIMIT = 2**60  # version 1 writes a huge number
 _MAX_PIDS = 300
+_CPU = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+_MEMORY = ("memory.max", "memory.limit_in_bytes")
 
 Place = tuple[str, str]  # a cgroup's path, and its folder
 
@@ -22,6 +24,7 @@ def collect(host: Host, request: Request) -> Seen:
     if not members:
         raise Unavailable("no cgroup file system is mounted")
     first = Frame(host.now())
+    host.expect(*(f"{folder}/{name}" for _, folder in members for name in _CPU + _MEMORY))
     limited = {
         place: group for place, pids in members.items() if (group := _read(host, place, pids))
     }
@@ -46,6 +49,7 @@ def _members(host: Host) -> dict[Place, list[int]]:
         or (mount.type == "cgroup2" and not controller)
     }
     members = defaultdict(list)
+    host.expect("/proc/[0-9]*/cgroup")
     for pid in proc.pids(host):
         paths = procfs.cgroup_paths(host.text(f"/proc/{pid}/cgroup") or "")
         for controller in hierarchies.keys() & paths.keys():
@@ -65,7 +69,7 @@ def _read(host: Host, place: Place, pids: list[int]) -> Cgroup | None:
         return "".join(host.text(f"{folder}/{name}") or "" for name in names)
 
     fields: dict[str, object] = {}
-    quota = text("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us").split()
+    quota = text(*_CPU).split()
     if len(quota) == 2 and quota[0].isdecimal():
         stat = procfs.counters(text("cpu.stat"))
         fields |= {
@@ -73,7 +77,7 @@ def _read(host: Host, place: Place, pids: list[int]) -> Cgroup | None:
             "periods": stat.get("nr_periods", 0),
             "throttled": stat.get("nr_throttled", 0),
         }
-    limit = text("memory.max", "memory.limit_in_bytes").strip()
+    limit = text(*_MEMORY).strip()
     if limit.isdecimal() and int(limit) < _NO_LIMIT:
         stat = procfs.counters(text("memory.stat", "memory.events", "memory.oom_control"))
         fields |= {

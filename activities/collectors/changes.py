@@ -69,11 +69,13 @@ def _deploys(
             f"{len(unread)} line(s) of {path}, such as line {unread[0]}, are no JSON object with "
             '"time" and "service"'
         )
-    ours = {
-        name
-        for name in {r.host for r in records}
-        if not name or is_this_machine(name, request.settings.host_aliases)
-    }
+
+    def is_its_name(name: str) -> bool:
+        if host.names:
+            return name.lower() in map(str.lower, host.names)
+        return is_this_machine(name, request.settings.host_aliases)
+
+    ours = {name for name in {r.host for r in records} if not name or is_its_name(name)}
     return [record for record in records if record.host in ours]
 
 

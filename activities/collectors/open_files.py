@@ -24,6 +24,7 @@ def collect(host: Host, request: Request) -> Seen:
     denied: list[int] = []
     users: list[Descriptors] = []
     held: dict[tuple[int, int, int], tuple[str, HeldFile, float]] = {}
+    host.expect("/proc/[0-9]*/limits")
     for pid, descriptors in proc.each_process(host, denied):
         if descriptors:
             users.append(_count(host, pid, [target for _, target in descriptors]))

@@ -48,6 +48,7 @@ def descriptors(host: Host, pid: int) -> Iterator[tuple[str, str]]:
 
 def each_process(host: Host, denied: list[int]) -> Iterator[tuple[int, list[tuple[str, str]]]]:
     """Each process with its descriptors. Those that can't be read go into `denied`."""
+    host.expect("/proc/[0-9]*/fd/", "/proc/[0-9]*/stat")
     for pid in pids(host):
         host.pause()
         try:
@@ -63,6 +64,7 @@ def identify(host: Host, wanted: Iterable[int], deep: bool = True) -> list[Ident
     found: dict[int, Identity] = {}
     boot = booted(host)
     queue = list(dict.fromkeys(wanted))
+    host.expect(*(f"/proc/{pid}/{name}" for pid in queue for name in ("stat", "cgroup", "cmdline")))
     for pid in queue:
         if pid > 0 and pid not in found and (identity := _identity(host, pid, boot, deep)):
             found[pid] = identity

@@ -50,6 +50,7 @@ def _frame(host: Host) -> Frame:
 
 def _table(host: Host) -> Table:
     table: Table = {}
+    host.expect("/proc/[0-9]*/stat", "/proc/[0-9]*/io")
     for pid in proc.pids(host):
         if line := host.text(f"/proc/{pid}/stat"):
             io = (host.text(f"/proc/{pid}/io") or "").split()
@@ -112,5 +113,6 @@ def _notable(host: Host, samples: Samples) -> list[int]:
     found += top(samples.processes, samples.rss) + top(samples.processes, samples.growth)
     found += top(samples.processes, lambda process: process.last["state"] == "D")
     if samples.memory.get("SwapTotal", 0) > samples.memory.get("SwapFree", 0):
+        host.expect("/proc/[0-9]*/status")
         found += top(samples.processes, swapped)
     return found

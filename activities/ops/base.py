@@ -50,7 +50,10 @@ class HostAction(Action[H]):
 
     def target(self, params: H) -> str:
         if params.host and not is_this_machine(params.host, self.settings.host_aliases):
-            message = f"This worker acts only on {hostname()}. Run Firsthand on {params.host}."
+            message = (
+                f"This worker acts only on {hostname()}, and on the hosts that [[fleet]] allows. "
+                f"Add a rule for {params.host}, or run Firsthand there."
+            )
             raise ActionError(Failure.BAD_PARAMETER, message)
         try:
             return f"host:{hostname()}#{self._journal.id()}"

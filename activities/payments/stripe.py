@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
-_OPERATION = "firsthand_operation"
+OPERATION, KEY = "firsthand_operation", "firsthand_key"  # in a refund's metadata
 _STATUSES = {
     "succeeded": "succeeded",
     "pending": "pending",
@@ -89,9 +89,7 @@ class Stripe(Provider):
         )
 
     def find(self, payment: str, id: str) -> RefundRecord | None:
-        ours = [
-            r for r in self._refunds(payment) if (r.get("metadata") or {}).get(_OPERATION) == id
-        ]
+        ours = [r for r in self._refunds(payment) if (r.get("metadata") or {}).get(OPERATION) == id]
         records = [_record(refund, None) for refund in ours]
         return min(records, key=lambda record: record.status == "failed", default=None)
 
@@ -104,7 +102,7 @@ class Stripe(Provider):
         params: Any = {
             "charge": order.payment.id,
             "amount": _to_stripe(order.amount, order.payment.currency),
-            "metadata": {_OPERATION: order.id, "firsthand_key": order.key},
+            "metadata": {OPERATION: order.id, KEY: order.key},
         }
         return _record(
             *self._call(lambda: self._api.refunds.create(params, {"idempotency_key": order.id}))

@@ -20,7 +20,15 @@ from firsthand.core.text import normalise
 from firsthand.core.times import fixed_zone, read_zone
 from firsthand.core.value import Setting
 from firsthand.diagnosis.case import Thresholds
+from firsthand.diagnosis.fleet import FleetRule
 from firsthand.diagnosis.templates import Template
+from firsthand.oncall.settings import (
+    Limits,
+    NotifySettings,
+    PrometheusSettings,
+    ServeSettings,
+    SshSettings,
+)
 from firsthand.parsers.alert_kinds import KindRule
 from firsthand.parsers.changes import last_due
 
@@ -103,6 +111,12 @@ class Settings(Setting):
     ops: OpsSettings = OpsSettings()
     agents: AgentSettings = AgentSettings()
     runbooks: dict[Annotated[str, Field(pattern=NAME)], Runbook] = {}
+    fleet: tuple[FleetRule, ...] = ()
+    ssh: SshSettings = SshSettings()
+    prometheus: PrometheusSettings = PrometheusSettings()
+    serve: ServeSettings = ServeSettings()
+    limits: Limits = Limits()
+    notify: NotifySettings = NotifySettings()
 
     @model_validator(mode="after")
     def _actions_exist(self) -> Self:
@@ -178,6 +192,17 @@ class ModelAccess(Setting):
                 "the key, or the URL of a local server, or unset FIRSTHAND_MODEL."
             )
         return cls(name=name, base_url=base_url, api_key=SecretStr(key or "unused"))
+
+
+def secret(name: str) -> str | None:
+    """From the variable, or from the file that NAME_FILE names, as containers give secrets."""
+    if path := os.environ.get(f"{name}_FILE"):
+        try:
+            with open(path, "rb") as file:
+                return normalise(file.read(_MAX_FILE)).decode(errors="replace").strip() or None
+        except OSError as error:
+            raise InputError(f"{name}_FILE: can't read {path} ({error.strerror}).") from None
+    return os.environ.get(name, "").strip() or None
 
 
 def home() -> Path:

@@ -1,6 +1,5 @@
 """The Temporal plugin."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -10,7 +9,7 @@ from temporalio.plugin import SimplePlugin
 from temporalio.worker import WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-from firsthand import converter
+from firsthand import converter, encryption
 from firsthand.actions.interface import Action
 from firsthand.actions.payments import Provider
 from firsthand.actions.refunds import RefundAction
@@ -22,30 +21,34 @@ from firsthand.activities.actions.submitting import SubmitActivities
 from firsthand.activities.agents.thinking import ThinkActivities
 from firsthand.activities.agents.turns import Roster, TurnActivities
 from firsthand.activities.collect import HostActivities
-from firsthand.activities.collectors import BUILT_IN, Collector, command
+from firsthand.activities.collectors import Collector, collectors_for
 from firsthand.activities.diagnosis import DiagnosisActivities
 from firsthand.activities.model import ModelActivities
-from firsthand.activities.ops.logs import TruncateAction
-from firsthand.activities.ops.runbook import RunbookAction
-from firsthand.activities.ops.service import RestartAction
-from firsthand.activities.ops.terminate import TerminateAction
+from firsthand.activities.notify import NotifyActivities
+from firsthand.activities.ops.built_in import ops_actions
 from firsthand.activities.ownership import marker
 from firsthand.activities.payments.ledger import Ledger
 from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.activities.payments.stripe import Stripe
+from firsthand.activities.prometheus import HistoryActivities
+from firsthand.activities.pruning import prune
+from firsthand.activities.ssh.action import Anywhere, links_for
 from firsthand.agents.agent import Agent
 from firsthand.agents.refund.agent import refund_agent
 from firsthand.agents.refund.orders import Orders
 from firsthand.agents.refund.tools import Shop
-from firsthand.config import COLLECTOR_NAME, ModelAccess, Settings
+from firsthand.config import ModelAccess, Settings
 from firsthand.core.errors import InputError
 from firsthand.diagnosis.case import Investigator
 from firsthand.workflows.action.workflow import ActionWorkflow
 from firsthand.workflows.agent.workflow import AgentWorkflow
 from firsthand.workflows.diagnose import DiagnoseWorkflow
 from firsthand.workflows.fix import FixWorkflow
+from firsthand.workflows.incident import IncidentWorkflow
 from firsthand.workflows.lock import LockWorkflow
+from firsthand.workflows.prune import PruneWorkflow
 from firsthand.workflows.submit import SubmitWorkflow
+from firsthand.workflows.thread import ThreadWorkflow
 
 Role = Literal["diagnosis", "host", "ops", "payments", "agents"]
 
@@ -91,8 +94,9 @@ class FirsthandPlugin(SimplePlugin):
             access = ModelAccess.from_environment()
             pure = DiagnosisActivities(settings, hypotheses, access.name if access else None)
             activities += [pure.plan, pure.replay, pure.assess, pure.verify]
-            activities.append(ModelActivities(access).ask)
-            workflows.append(DiagnoseWorkflow)
+            activities += [ModelActivities(access, settings.limits).ask, prune]
+            activities.append(HistoryActivities(settings).collect)
+            workflows += [DiagnoseWorkflow, IncidentWorkflow, PruneWorkflow]
         catalogue = catalogue_for(settings, roles, actions, providers)
         if catalogue.actions:
             acting = ActionActivities(settings, catalogue, audit or AuditFile(settings))
@@ -101,6 +105,10 @@ class FirsthandPlugin(SimplePlugin):
             activities += [acting.record, locking.acquire, locking.release, locking.watch]
             workflows += [SubmitWorkflow, ActionWorkflow, LockWorkflow]
             workflows += [FixWorkflow] if "diagnosis" in roles else []
+        if catalogue.actions or "diagnosis" in roles:
+            notify = NotifyActivities(settings)
+            activities += [notify.announce, notify.deliver]
+            workflows.append(ThreadWorkflow)
         if "agents" in roles:
             roster = roster_for(settings, roles, agents, providers, orders)
             roster.check_against(catalogue)
@@ -109,10 +117,11 @@ class FirsthandPlugin(SimplePlugin):
             activities.append(ThinkActivities(ModelAccess.from_environment()).think)
             workflows.append(AgentWorkflow)
         marker()
+        codec = encryption.from_environment()
         super().__init__(
             "firsthand",
             version=version("firsthand"),
-            data_converter=converter.extend,
+            data_converter=lambda given: encryption.with_codec(converter.extend(given), codec),
             activities=activities,
             workflows=workflows,
             workflow_runner=_pass_through,
@@ -137,8 +146,8 @@ def catalogue_for(
     if "payments" in roles:
         actions.append(RefundAction(settings.refunds, _providers(settings, providers)))
     if "ops" in roles:
-        actions += [RestartAction(settings), TerminateAction(settings), TruncateAction(settings)]
-        actions += [RunbookAction(settings, name) for name in settings.runbooks]
+        links = links_for(settings)
+        actions += [Anywhere(action, links) for action in ops_actions(settings)]
     return Catalogue([*actions, *given])
 
 
@@ -158,30 +167,6 @@ def roster_for(
 
 def _providers(settings: Settings, given: Mapping[str, Provider] | None) -> dict[str, Provider]:
     return {"ledger": Ledger(settings), "stripe": Stripe(settings.stripe), **(given or {})}
-
-
-def collectors_for(
-    settings: Settings, given: Mapping[str, Collector] | None = None
-) -> dict[str, Collector]:
-    known = dict(BUILT_IN)
-    configured = [(name, command(spec)) for name, spec in settings.collectors.items()]
-    for name, collector in [*configured, *(given or {}).items()]:
-        if name in known or name == "recording":
-            raise InputError(
-                f"There is a collector named {name!r} already. Give yours another name."
-            )
-        if not re.fullmatch(COLLECTOR_NAME, name):
-            raise InputError(
-                f"A collector's name is lower-case letters, digits, _ and -, unlike {name!r}."
-            )
-        known[name] = collector
-    for kind, template in settings.templates.items():
-        if unknown := [name for name in template.base + template.extended if name not in known]:
-            raise InputError(
-                f"templates.{kind} names the collector {unknown[0]!r}, which doesn't exist. Define "
-                f"it under [collectors], or choose from: {', '.join(known)}."
-            )
-    return known
 
 
 def _pass_through(runner: WorkflowRunner | None) -> WorkflowRunner:

@@ -22,8 +22,8 @@ from firsthand import (
 )
 from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.agents import Agent, Call, Condition, Judgement, Order, Panel, Tool
-from firsthand.cli import history
 from firsthand.plugin import roster_for
+from firsthand.records import history
 from firsthand.testing import Fault, inject
 from support import meddling
 from support.helpdesk import LIST, TICKET, WHO, confirm, findings, pay, read, refunded, say, steps

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
+from temporalio.exceptions import ActivityError, ApplicationError, CancelledError, TimeoutType
 
 from firsthand.activities.actions.messages import RESET
 from firsthand.activities.messages import Keyed
-from firsthand.workflows.steps import HEARTBEAT, StepFailed
+from firsthand.workflows.steps import HEARTBEAT, PICK_UP, NoWorker, StepFailed
 
 Out = TypeVar("Out")
 
@@ -28,6 +28,7 @@ async def call(
     seconds: float,
     attempts: int = 3,
     heartbeats: bool = True,
+    task_queue: str | None = None,
 ) -> Out:
     start: Any = workflow.execute_activity
     try:
@@ -36,6 +37,8 @@ async def call(
             given,
             activity_id=given.key,
             summary=summary,
+            task_queue=task_queue,
+            schedule_to_start_timeout=PICK_UP if task_queue else None,
             start_to_close_timeout=timedelta(seconds=seconds),
             heartbeat_timeout=HEARTBEAT if heartbeats else None,
             retry_policy=RetryPolicy(maximum_attempts=attempts),
@@ -44,6 +47,8 @@ async def call(
         cause = error.cause
         if isinstance(cause, CancelledError):
             raise asyncio.CancelledError from None
+        if getattr(cause, "type", None) is TimeoutType.SCHEDULE_TO_START:
+            raise NoWorker(f"No worker on {task_queue} took it.") from None
         if not isinstance(cause, ApplicationError):
             raise StepFailed(f"The worker gave no answer to the step {summary!r}.") from None
         raise (StartAgain if cause.type == RESET else StepFailed)(cause.message) from None

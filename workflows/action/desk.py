@@ -95,7 +95,7 @@ class Desk:
         attempt = Attempt(
             at=workflow.now(),
             signal=signal,
-            signed=bool(self.policy.keys),
+            signed=self.policy.signed_only,
             **decision.model_dump(include={"by", "note", "id", "effect"}),
         )
         if signal == "approve":

@@ -45,7 +45,7 @@ def _signals(report: ActionReport, run: str) -> list[str]:
         hint = "`recheck` to ask again, or if you know what happened, `resolve`"
     else:
         return ["Send the signal `recheck` to ask again now."]
-    if "request" in data and report.policy and report.policy.keys:
+    if "request" in data and report.policy and report.policy.signed_only:
         return [f"It must be signed: `firsthand {signal} {report.run} --by NAME --sign KEY_FILE`."]
     return to_send(run, signal, data, hint)
 

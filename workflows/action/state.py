@@ -8,12 +8,20 @@ from typing import NamedTuple
 from temporalio import workflow
 
 from firsthand.actions.interface import Check, Observation
-from firsthand.actions.report import MEMO, ActionReport, Event, Sent, Slate, Verification
+from firsthand.actions.report import (
+    ActionReport,
+    Event,
+    Sent,
+    Slate,
+    Verification,
+    is_reversed,
+)
 from firsthand.actions.request import Order
 from firsthand.activities.actions.acting import ActionActivities
 from firsthand.activities.actions.messages import Occasion, Problem, RecordInput, Step, Terms
 from firsthand.core.stops import Effect, Stop
 from firsthand.core.text import one_line
+from firsthand.workflows import ui
 from firsthand.workflows.action.calls import call
 from firsthand.workflows.action.desk import Desk
 from firsthand.workflows.action.details import details
@@ -158,6 +166,7 @@ class State:
                 "sent": self.sent,
                 "paused": self.standing.wakes_at is not None,
                 "ended": self.desk.ended,
+                "reversed": self.desk.ended and is_reversed(self.order, self.standing.status),
                 "expires_at": self.standing.expires_at,
             }
             | ({"status": self.standing.status, "reason": self.standing.reason} if shown else {})
@@ -166,7 +175,7 @@ class State:
         )
         if slate != self._slate:
             self._slate = slate
-            workflow.upsert_memo({MEMO: slate})
+            ui.post(slate)
         self.show()
 
     def show(self) -> None:

@@ -3,13 +3,14 @@
 from temporalio import workflow
 
 from firsthand.actions.approvals import Attempt
-from firsthand.actions.report import MEMO, ActionReport, Slate
+from firsthand.actions.report import ActionReport, Slate
 from firsthand.actions.request import digest
 from firsthand.agents.loop import Turn
 from firsthand.agents.needs import Ask, End, Need
 from firsthand.agents.report import AgentReport, AgentRequest, Carried
 from firsthand.agents.state import State, Step
 from firsthand.core.stops import Stop
+from firsthand.workflows import ui
 from firsthand.workflows.agent.details import details
 
 _MAX_TRACE = 400_000  # bytes in a report; older steps stay in the history
@@ -91,7 +92,7 @@ class Board:
 
     def show(self, standing: End | None) -> None:
         self.standing = standing or _RUNNING
-        workflow.upsert_memo({MEMO: self.slate()})
+        ui.post(self.slate())
         self.describe()
 
     def describe(self) -> None:

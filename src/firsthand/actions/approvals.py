@@ -20,16 +20,21 @@ class Policy(Setting):
     approvers: tuple[Name, ...] = ()  # anyone, if neither these nor keys are listed
     by_action: dict[str, tuple[Name, ...]] = {}
     keys: dict[Name, str] = {}
+    gateway_keys: tuple[str, ...] = ()  # each may sign for anyone who has logged in to it
     allow_self: bool = False
     expiry_minutes: float = Field(default=1440, gt=0, le=_YEAR)
     remind_minutes: float = Field(default=60, gt=0, le=_YEAR)
 
-    @field_validator("keys")
+    @field_validator("keys", "gateway_keys")
     @classmethod
-    def _are_keys(cls, keys: dict[str, str]) -> dict[str, str]:
-        for key in keys.values():
+    def _are_keys(cls, keys: dict[str, str] | tuple[str, ...]) -> object:
+        for key in keys.values() if isinstance(keys, dict) else keys:
             signing.public_key(key)
         return keys
+
+    @property
+    def signed_only(self) -> bool:
+        return bool(self.keys or self.gateway_keys)
 
     def of(self, action: str) -> "Policy":
         approvers = self.by_action.get(action, self.approvers)
@@ -50,6 +55,12 @@ class Decision(Setting):
         """With the run id, so that a later run of the same request needs a new signature."""
         parts = ["firsthand/1", signal, run_id, self.request, self.by, self.effect, self.note]
         return json.dumps(parts, separators=(",", ":")).encode()
+
+    def to_send(self, signal: str, run_id: str, private_key: bytes | None) -> dict[str, object]:
+        fields = self.model_dump(exclude_defaults=True)
+        if private_key:
+            fields["signature"] = signing.sign(private_key, self.signed_text(signal, run_id))
+        return fields
 
 
 Objection = Literal[
@@ -114,8 +125,12 @@ def authorise(signal: str, decision: Decision, policy: Policy, requester: str, r
     withdrawal = own and signal == "reject"
     if listed and by not in map(str.casefold, listed) and not withdrawal:
         raise Objected("not permitted", f"Only {', '.join(listed)} may decide.")
-    if policy.keys:
-        key = next((key for name, key in policy.keys.items() if name.casefold() == by), None)
+    if policy.signed_only:
+        own_keys = [key for name, key in policy.keys.items() if name.casefold() == by]
         text = decision.signed_text(signal, run_id)
-        if not key or not signing.is_signed(key, text, decision.signature):
-            raise Objected("unsigned", f"It needs a signature by {decision.by}'s listed key.")
+        keys = (*own_keys, *policy.gateway_keys)
+        if not any(signing.is_signed(key, text, decision.signature) for key in keys):
+            other = ", or by a listed gateway" * bool(policy.gateway_keys)
+            raise Objected(
+                "unsigned", f"It needs a signature by {decision.by}'s listed key{other}."
+            )

@@ -67,6 +67,11 @@ class ActionReport(StopReport):
         return cls.model_validate(known | {"request": request.id} | fields)
 
 
+def is_reversed(order: Order, status: Stop) -> bool:
+    """It had succeeded, and the target has since taken that back."""
+    return order.succeeded and status is Stop.FAILED
+
+
 class Sent(Value):
     """Written down with the send, so that it outlives a run that is terminated."""
 
@@ -95,6 +100,8 @@ class Slate(Value):
     effect: Effect = "none"
     paused: bool = False
     ended: bool = False  # it has its result, and only the record is left to write
+    reversed: bool = False
+    kind: str | None = None  # of an incident's alert
     expires_at: datetime | None = None
     claim: int = 0  # the number of its open claim on the lock
     sent: Sent | None = None

@@ -43,6 +43,11 @@ def slug(text: str, length: int = 40) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "-", text[:length]).strip("-")
 
 
+def run_prefix(action: str, key: str) -> str:
+    """What the ids of all runs with this key begin with."""
+    return "-".join(filter(None, (slug(action), slug(key), digest(action, key, length=6))))
+
+
 def for_action(budget: Budget) -> Budget:
     """A rate limit outlasts the two retries that suit a diagnosis."""
     chosen = "max_retries" in budget.model_fields_set
@@ -78,9 +83,7 @@ class ActionRequest(Value):
 
     @property
     def run_prefix(self) -> str:
-        """What the ids of all runs with this key begin with."""
-        parts = (slug(self.action), slug(self.key), digest(self.action, self.key, length=6))
-        return "-".join(filter(None, parts))
+        return run_prefix(self.action, self.key)
 
 
 class Extension(Setting):
@@ -111,6 +114,7 @@ class Order(Value):
     refusal: str | None = None  # the run only puts on record why it was not let in
     earlier: str | None = None  # the Temporal run id of the last run with this key
     wanted: bool = True  # if not, it only settles what an earlier run sent
+    succeeded: bool = False  # the run that it looks into again had
     start_by: datetime | None = None  # after which its submitter has given up
     followers: tuple[str, ...] = ()
 

@@ -8,6 +8,7 @@ from firsthand import calling
 from firsthand.actions import money
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import ActionRequest
+from firsthand.activities.ssh.action import is_remote
 from firsthand.cli import session, watch
 from firsthand.cli.crew import Crew
 from firsthand.cli.options import pairs, person
@@ -15,6 +16,7 @@ from firsthand.cli.report import output
 from firsthand.config import Settings
 from firsthand.core.errors import InputError, checked
 from firsthand.core.stops import Stop, StopReport
+from firsthand.diagnosis.fleet import Route, route_to
 from firsthand.plugin import catalogue_for
 
 _SUBMIT_SECONDS = 60
@@ -46,22 +48,31 @@ def run(
     request = checked(
         ActionRequest, **fields, requester=person(requester), budget=settings.budget, wait=False
     )
-    if not settings.actions.task_queue:
-        catalogue_for(settings, ("ops", "payments")).answer_for(request)  # before any server starts
-    return output([session.run(_act(settings, config, request, wait))], False, as_json)
+    host = request.params.get("host") if request.action != "refund" else None
+    way = route_to(host, settings.fleet) if host else None
+    if not settings.actions.task_queue and not (way and way.task_queue):
+        catalogue = catalogue_for(settings, ("ops", "payments"))
+        # Before any server starts.
+        catalogue.read(request) if is_remote(host, settings) else catalogue.answer_for(request)
+    return output([session.run(_act(settings, config, request, way, wait))], False, as_json)
 
 
 async def _act(
-    settings: Settings, config: Path | None, request: ActionRequest, wait: float | None
+    settings: Settings,
+    config: Path | None,
+    request: ActionRequest,
+    way: Route | None,
+    wait: float | None,
 ) -> StopReport:
     async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
-        if not settings.actions.task_queue:
+        if not settings.actions.task_queue and (not way or way.via == "local"):
             # Another command on this queue may be set up for another target.
             *_, target = catalogue_for(crew.settings, ("ops", "payments")).answer_for(request)
             request = request.model_copy(update={"target": target})
         with session.interruption() as interrupted:
-            await crew.serve_own()
-            report = await submit(crew, request, crew.queue)
+            if not (queue := way and way.task_queue):
+                await crew.serve_own()
+            report = await submit(crew, request, queue or crew.queue)
             if not report.open or not report.run_id:
                 return report
             return await watch.follow(crew, report.run, wait, interrupted, cancel=True)

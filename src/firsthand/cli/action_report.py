@@ -62,7 +62,7 @@ def commands(report: ActionReport, run: str) -> list[str]:
         return []
     if not report.wakes_at:
         return [f"firsthand show {run}"]
-    sign = " --sign KEY_FILE" if report.policy and report.policy.keys else ""
+    sign = " --sign KEY_FILE" if report.policy and report.policy.signed_only else ""
     if report.status is Stop.NEEDS_APPROVAL:
         return [f"firsthand approve {run} --by NAME{sign}"]
     if report.status is Stop.BUDGET_EXHAUSTED:

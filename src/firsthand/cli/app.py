@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from firsthand.cli import action_commands, agent_commands
+from firsthand.cli import action_commands, agent_commands, oncall_commands
 from firsthand.cli.options import Config, Json, Requester, Verbose, Wait
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
@@ -142,11 +142,18 @@ def show(
 
 
 @app.command()
-def doctor(as_json: Json = False, config: Config = None) -> None:
-    """Check the set-up, and list what can't be seen on this host."""
+def doctor(
+    host: Annotated[list[str] | None, typer.Option(help="Try this host of the fleet.")] = None,
+    alerts: Annotated[
+        str | None, typer.Option(help="Preview an Alertmanager's current alerts.", metavar="URL")
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Check the set-up, and list what can't be seen."""
     from firsthand.cli import doctor
 
-    raise typer.Exit(doctor.run(config, as_json))
+    raise typer.Exit(doctor.run(config, host or [], alerts, as_json))
 
 
 @app.command()
@@ -155,14 +162,23 @@ def worker(
         list[str] | None,
         typer.Option(help="Run only this role: diagnosis, host, ops, payments or agents."),
     ] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(help="Be this host's own worker, on its own task queue.", metavar="NAME"),
+    ] = None,
+    metrics: Annotated[
+        str | None, typer.Option(help="Serve Temporal's worker metrics.", metavar="ADDRESS:PORT")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Log JSON lines.")] = False,
     config: Config = None,
 ) -> None:
     """Run a worker until it is stopped."""
     from firsthand.cli import worker
 
-    worker.run(config, role)
+    worker.run(config, role, host, metrics, as_json)
 
 
+app.add_typer(oncall_commands.app)
 app.add_typer(action_commands.app)
 app.add_typer(agent_commands.app)
 app.add_typer(action_commands.ledger, name="ledger")

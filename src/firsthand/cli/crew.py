@@ -33,11 +33,14 @@ class Crew(AsyncExitStack):
         self.settings = self.guarded(settings)
         file = config or Path(FILE_NAME)
         self._config = str(file.absolute()) if file.exists() else None
-        own = digest(os.getuid(), str(home()), self._config, length=8)
-        self.queue = settings.actions.task_queue or f"firsthand-actions-{hostname()}-{own}"
+        self.queue = settings.actions.task_queue or self.queue_for("actions")
         self.serving: set[str] = set()
         self.left_open: set[str] = set()
         self.callback(self._say_what_waits)
+
+    def queue_for(self, purpose: str) -> str:
+        own = digest(os.getuid(), str(home()), self._config, length=8)
+        return f"firsthand-{purpose}-{hostname()}-{own}"
 
     def _say_what_waits(self) -> None:
         if self.serving and self.left_open:

@@ -5,7 +5,8 @@ import secrets
 from datetime import UTC, datetime
 from pathlib import Path
 
-from firsthand.cli import history, render, session
+from firsthand.activities import attributes
+from firsthand.cli import render, session
 from firsthand.cli.follow import Handle, follow
 from firsthand.cli.report import output
 from firsthand.config import Settings
@@ -15,6 +16,7 @@ from firsthand.core.stops import StopReport
 from firsthand.core.text import markdown
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.report import Diagnosis
+from firsthand.records import history
 from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
 
 
@@ -48,9 +50,11 @@ async def _diagnose(
 
 async def start(connected: session.Session, settings: Settings, request: DiagnoseRequest) -> Handle:
     alert = request.alert
-    return await connected.client.start_workflow(
+    return await attributes.start(
+        connected.client,
         DiagnoseWorkflow.run,
         request.model_copy(update={"budget": settings.budget}),
+        {"host": alert.host},
         id=run_name("diagnose", alert),
         task_queue=connected.task_queue,
         static_summary=markdown(f"{alert.name} on {alert.host}"),

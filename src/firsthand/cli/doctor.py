@@ -1,98 +1,113 @@
-"""`firsthand doctor`: tries each part for real, and says what a diagnosis here could not see."""
+"""`firsthand doctor`: tries each part for real, and says what a diagnosis could not see."""
 
 import asyncio
 import json
-import os
-from datetime import UTC, datetime, timedelta
+import re
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from temporalio.exceptions import ApplicationError
+from temporalio.client import Client
 
-from firsthand.activities.collect import HostActivities
 from firsthand.activities.machine import hostname
-from firsthand.activities.messages import AskInput, CollectInput
-from firsthand.activities.model import ModelActivities
-from firsthand.cli import render, session
-from firsthand.config import ModelAccess, Settings
-from firsthand.core.alert import Alert
+from firsthand.cli import checks, preview, render, session
+from firsthand.cli.checks import Check
+from firsthand.config import Settings
 from firsthand.core.errors import InputError
-from firsthand.diagnosis import prompts
-from firsthand.diagnosis.evidence import Window
-from firsthand.diagnosis.report import Focus
-from firsthand.engine import is_native
-from firsthand.plugin import collectors_for
+from firsthand.core.text import one_line
+from firsthand.diagnosis.fleet import Route, route_to
 
-_NEED_AN_ALERT = ("resample", "scan", "service")
+_MAX_HOSTS = 20  # of those that the config names in full
+_PACKAGES = {"pidstat": "sysstat", "iostat": "sysstat", "top": "procps", "ss": "iproute2"}
 
 
-class Check(NamedTuple):
-    name: str
-    status: Literal["ok", "limited", "failed"]
-    detail: str
-
-
-def run(config: Path | None, as_json: bool) -> int:
-    checks = session.run(_check_all(Settings.load(config)))
-    ok = all(check.status != "failed" for check in checks)
-    rows = [check._asdict() for check in checks]
+def run(config: Path | None, hosts: list[str], url: str | None, as_json: bool) -> int:
+    found, rows = session.run(_check_all(Settings.load(config), config, hosts, url))
+    ok = all(check.status != "failed" for check in found)
     if as_json:
-        print(json.dumps({"ok": ok, "checks": rows}))
+        more = {"alerts": [row._asdict() for row in rows]} if url else {}
+        print(json.dumps({"ok": ok, "checks": [check._asdict() for check in found]} | more))
     else:
-        render.table(rows)
+        render.table([check._asdict() for check in found])
+        _print_preview(rows)
     return 0 if ok else 2
 
 
-async def _check_all(settings: Settings) -> list[Check]:
-    native = Check("engine", "ok", "native (C++)")
-    if not is_native():
-        native = Check(
-            "engine", "limited", "the Python twin; reinstall with a C++17 compiler for speed"
+async def _check_all(
+    settings: Settings, config: Path | None, hosts: list[str], url: str | None
+) -> tuple[list[Check], list[preview.Row]]:
+    delivery = await preview.current_alerts(url) if url else None
+    lookout, client = preview.Lookout(settings), None
+    found = [checks.engine(), *checks.config(settings, config)]
+    async with AsyncExitStack() as stack:
+        try:
+            connected = await stack.enter_async_context(session.connect(settings))
+            found += await checks.temporal(connected, settings)
+            client = connected.client
+        except InputError as error:
+            found.append(Check("temporal", "failed", str(error)))
+        here = [] if hosts or url else lookout.known
+        named = [h for rule in settings.fleet for h in rule.hosts if not re.search(r"[*?/]", h)]
+        found += await checks.services(settings)
+        found += await asyncio.gather(
+            checks.model(settings),
+            *(_collector(lookout, name) for name in here),
+            *(
+                _host(lookout, client, settings, h)
+                for h in hosts or named[: _MAX_HOSTS * (not url)]
+            ),
         )
-    names = [name for name in collectors_for(settings) if name not in _NEED_AN_ALERT]
-    others = await asyncio.gather(
-        _temporal(settings), _model(settings), *(_collector(settings, name) for name in names)
-    )
-    return [native, *others]
+        if not delivery:
+            return found, []
+        rows = await asyncio.gather(*(lookout.preview(client, r.alert) for r in delivery.alerts))
+    reached = sum(row.reachable for row in rows)
+    detail = f"{len(rows)} firing, of which {reached} are about a host that can be reached"
+    found.append(Check("alerts", "ok" if reached == len(rows) else "limited", detail))
+    return found + [Check("alerts", "limited", fault) for fault in delivery.faults], rows
 
 
-async def _temporal(settings: Settings) -> Check:
-    try:
-        async with session.connect(settings) as connected:
-            place = (
-                "the embedded server"
-                if connected.ui
-                else connected.client.service_client.config.target_host
-            )
-            return Check("temporal", "ok", f"{place}, task queue {connected.task_queue}")
-    except InputError as error:
-        return Check("temporal", "failed", str(error))
-
-
-async def _model(settings: Settings) -> Check:
-    access = ModelAccess.from_environment()
-    if not access:
-        return Check(
-            "model", "ok", "none; reports come from the hypotheses (set FIRSTHAND_MODEL to add one)"
-        )
-    question = prompts.classification(Alert(name="HighCPU"))
-    try:
-        await ModelActivities(access).ask(
-            AskInput(key="doctor", question=question, seconds=settings.model.timeout_seconds)
-        )
-    except ApplicationError as error:
-        return Check("model", "failed", f"{access.name}: {error.message}")
-    return Check("model", "ok", f"{access.name} answers")
-
-
-async def _collector(settings: Settings, name: str) -> Check:
-    wanted = CollectInput(
-        key="doctor",
-        collector=name,
-        alert=Alert(name="doctor", host=hostname()),
-        window=Window(start=datetime.now(UTC) - timedelta(minutes=settings.lookback_minutes)),
-        focus=Focus(pids=(os.getpid(),)),
-    )
-    capture = await HostActivities(settings, collectors_for(settings)).collect(wanted)
+async def _collector(lookout: preview.Lookout, name: str) -> Check:
+    capture = await lookout.collect(name, Route(host=hostname()))
     gap = capture.missing or capture.blind
-    return Check(name, "limited" if gap else "ok", gap or capture.coverage)
+    return Check(name, "limited" if gap else "ok", _with_fix(gap) if gap else capture.coverage)
+
+
+async def _host(
+    lookout: preview.Lookout, client: Client | None, settings: Settings, host: str
+) -> Check:
+    way = route_to(host, settings.fleet) or Route(host=host)
+    sight = await lookout.look(client, way, lookout.known)
+    if sight.unreachable:
+        fix = "; add a [[fleet]] rule" * (way.via == "local")
+        return Check(f"host {host}", "failed", sight.unreachable + fix)
+    detail = "; ".join([f"reached ({way.via})", *map(_with_fix, sight.blind)])
+    return Check(f"host {host}", "limited" if sight.blind else "ok", detail)
+
+
+def _with_fix(gap: str) -> str:
+    if absent := re.search(r"(\S+) is not installed", gap):
+        return f"{gap} (install {_PACKAGES.get(absent[1], 'it')})"
+    if re.search(r"(?i)permission denied|not permitted|hidepid", gap):
+        return f"{gap} (for the rights that it needs, see docs/fleet.md)"
+    return gap
+
+
+def _print_preview(rows: Sequence[preview.Row]) -> None:
+    if not rows:
+        return
+    print()
+    render.table(
+        [
+            {"alert": r.name, "kind": r.kind, "host": r.host, "via": r.via}
+            | {"reachable": "yes" if r.reachable else f"no: {r.reason}"}
+            for r in rows
+        ]
+    )
+    spots: dict[str, dict[str, None]] = {}
+    for row in rows:
+        for spot in row.blind_spots:
+            spots.setdefault(spot, {})[row.name if "[[kinds]]" in spot else row.host or ""] = None
+    print("\nBlind spots:" if spots else "", end="\n" * bool(spots))
+    for spot, places in spots.items():
+        more = f" and {len(places) - 3} more" * (len(places) > 3)
+        print(one_line(f"  {', '.join(list(places)[:3])}{more}: {_with_fix(spot)}", 1000))

@@ -13,3 +13,12 @@ def read(path: Path, limit: int) -> bytes:
             return file.read(limit + 1)
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None
+
+
+def signing_key(path: Path) -> bytes:
+    """A bad one is refused before anything starts."""
+    from firsthand.actions import signing
+
+    key = read(path, 16384)
+    signing.sign(key, b"")
+    return key

@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 from firsthand.actions.request import for_action
+from firsthand.activities import attributes
 from firsthand.cli import diagnose, session, watch
 from firsthand.cli.crew import Crew
 from firsthand.cli.options import person
@@ -39,9 +40,11 @@ async def _fix(
 
             async def one(request: FixRequest) -> StopReport:
                 alert = request.diagnosis.alert
-                handle = await crew.client.start_workflow(
+                handle = await attributes.start(
+                    crew.client,
                     FixWorkflow.run,
                     request,
+                    {"host": alert.host},
                     id=diagnose.run_name("fix", alert),
                     task_queue=crew.queue,
                     static_summary=markdown(f"Fix {alert.name} on {alert.host}"),

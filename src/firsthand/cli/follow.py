@@ -10,41 +10,19 @@ from rich.text import Text
 from temporalio.client import (
     WorkflowExecutionDescription,
     WorkflowExecutionStatus,
-    WorkflowFailureError,
     WorkflowHandle,
     WorkflowQueryFailedError,
 )
-from temporalio.exceptions import CancelledError
 from temporalio.service import RPCError
 
 from firsthand.cli import render
 from firsthand.cli.session import Session
-from firsthand.core.stops import Stop, StopReport
+from firsthand.core.stops import StopReport
 from firsthand.diagnosis.report import Diagnosis
+from firsthand.records.reports import Open, outcome
 from firsthand.workflows.diagnose import DiagnoseWorkflow
 
 Handle = WorkflowHandle[Any, Diagnosis]
-
-
-class Open(StopReport):
-    """A run that has no result yet."""
-
-    status: Stop = Stop.UNKNOWN
-    reason: str = "It is still running."
-    open: bool = True
-
-
-async def outcome(handle: Handle) -> StopReport:
-    """Waits for the result. A run that was ended from outside has no report of its own."""
-    try:
-        return await handle.result()
-    except WorkflowFailureError as error:
-        status = Stop.CANCELLED if isinstance(error.cause, CancelledError) else Stop.UNKNOWN
-        return StopReport(
-            run=handle.id,
-            status=status,
-            reason=f"The run was ended without a report: {error.cause}",
-        )
 
 
 async def follow(

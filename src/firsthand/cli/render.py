@@ -1,6 +1,5 @@
 """The terminal's view. Outside text is passed as `Text`, so that it is never read as markup."""
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from firsthand.core.text import one_line
-from firsthand.core.times import from_seconds, short
+from firsthand.core.times import short
 
 if TYPE_CHECKING:
     from firsthand.diagnosis.capture import Capture
@@ -46,17 +45,11 @@ def table(rows: Sequence[dict[str, Any]]) -> None:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.2f}".rstrip("0").rstrip(".")
-    return "-" if value is None else one_line(str(value), 300)
+    return "-" if value is None else one_line(str(value), 1000)
 
 
 def capture(found: "Capture") -> None:
     print(found.missing or found.coverage)
-    for frame in found.frames() if found.raw else []:
-        parts = dict(frame.files)
-        if frame.facts:
-            parts["facts"] = json.dumps(frame.facts, indent=1)
-        if frame.processes:
-            parts["processes"] = "\n".join(process.model_dump_json() for process in frame.processes)
-        for name, text in parts.items():
-            print(f"--- {short(from_seconds(frame.at))} {name}")
-            print("\n".join(one_line(line, 2000) for line in text.splitlines()))
+    for at, name, text in found.parts():
+        print(f"--- {short(at)} {name}")
+        print("\n".join(one_line(line, 2000) for line in text.splitlines()))

@@ -13,6 +13,7 @@ from firsthand.cli.sheet import Sheet
 from firsthand.core.stops import StopReport
 from firsthand.diagnosis.evidence import Evidence
 from firsthand.diagnosis.report import Diagnosis
+from firsthand.oncall.notices import title_of
 
 
 def output(reports: Sequence[StopReport], verbose: bool, as_json: bool, **more: object) -> int:
@@ -49,7 +50,7 @@ def print_report(report: StopReport, verbose: bool) -> None:
 
 
 def _add_diagnosis(sheet: Sheet, found: Diagnosis) -> None:
-    heading = f"{found.alert.name} on {found.alert.host} ({found.kind})"
+    heading = f"{title_of(found.alert)} ({found.kind})"
     if found.classified_by == "model":
         heading += ", its kind guessed by the model"
     sheet.head(

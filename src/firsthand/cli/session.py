@@ -2,38 +2,42 @@
 
 import asyncio
 import hashlib
-import logging
 import os
 import signal
-import sys
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, TypeVar
 
-import structlog
 from pydantic import ValidationError
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
-from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+from temporalio.runtime import LoggingConfig, PrometheusConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
+from firsthand.activities import retention
 from firsthand.activities.machine import hostname
+from firsthand.cli import logs
 from firsthand.config import Settings, home
 from firsthand.core.errors import InputError
 from firsthand.embedded.server import embedded_server
 from firsthand.plugin import FirsthandPlugin
+from firsthand.records.reports import UNREADABLE
 
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 15
-UNREADABLE = "The run can't be read. If it was made with a payload codec, use a client that has it."
 # With none, a worker starts by hashing every module that is loaded.
 BUILD_ID = f"firsthand-{version('firsthand')}"
+_CACHED = 200  # workflows; in a storm the rest are replayed, so that memory stays flat
+
+
+class Unreachable(InputError):
+    """Temporal gave no answer. It may later."""
 
 
 @dataclass(frozen=True)
@@ -48,19 +52,21 @@ class Session:
             self.client,
             task_queue=self.task_queue,
             build_id=BUILD_ID,
+            max_cached_workflows=_CACHED,
             graceful_shutdown_timeout=timedelta(seconds=20),
         )
 
 
 @asynccontextmanager
 async def connect(
-    settings: Settings, plugin: FirsthandPlugin | None = None
+    settings: Settings, plugin: FirsthandPlugin | None = None, metrics: str | None = None
 ) -> AsyncIterator[Session]:
     plugin = plugin or FirsthandPlugin(settings)
     try:
         options = ClientConfig.load_client_connect_config()
     except (RuntimeError, OSError) as error:
         raise InputError(f"Temporal's settings can't be read: {error}") from None
+    runtime = _runtime(metrics)
     async with AsyncExitStack() as stack:
         ui = None
         if "target_host" not in options:
@@ -68,22 +74,20 @@ async def connect(
             options, ui = {"target_host": server.address}, server.ui
         options["plugins"] = [*options.get("plugins", []), plugin]
         address = options["target_host"]
-        runtime = Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="off")))
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 client = await Client.connect(**options, runtime=runtime)
-                await client.workflow_service.describe_namespace(
-                    DescribeNamespaceRequest(namespace=client.namespace)
-                )
+                await retention.of(client)
         except (RuntimeError, ValueError, TimeoutError, RPCError) as error:
-            raise InputError(
+            raise (InputError if _is_refusal(error) else Unreachable)(
                 f"Can't use Temporal at {address} ({str(error)[:200] or 'no answer'}). Check "
-                "TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or unset them to use the embedded server."
+                "TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and any TEMPORAL_API_KEY or TEMPORAL_TLS "
+                "settings, or unset them to use the embedded server."
             ) from None
         try:
             yield Session(client, task_queue(settings), ui)
         except RPCError as error:
-            raise InputError(
+            raise (InputError if _is_refusal(error) else Unreachable)(
                 f"Temporal at {address} failed a call: {error}. `firsthand runs` lists what was "
                 "started."
             ) from None
@@ -91,6 +95,24 @@ async def connect(
             if error.errors()[0]["type"] != "json_invalid":
                 raise
             raise InputError(UNREADABLE) from None
+
+
+def _is_refusal(error: Exception) -> bool:
+    if isinstance(error, RPCError):
+        return error.status.name in ("NOT_FOUND", "PERMISSION_DENIED", "UNAUTHENTICATED")
+    return isinstance(error, ValueError)
+
+
+def _runtime(metrics: str | None) -> Runtime:
+    exporter = PrometheusConfig(bind_address=metrics) if metrics else None
+    try:
+        return Runtime(
+            telemetry=TelemetryConfig(logging=LoggingConfig(filter="off"), metrics=exporter)
+        )
+    except (ValueError, RuntimeError) as error:
+        raise InputError(
+            f"Can't serve metrics on {metrics} ({error}). Write it like 127.0.0.1:8471."
+        ) from None
 
 
 def task_queue(settings: Settings) -> str:
@@ -119,11 +141,17 @@ def interruption() -> Iterator[asyncio.Event]:
             loop.remove_signal_handler(number)
 
 
-def run(command: Coroutine[Any, Any, T]) -> T:
-    structlog.configure(
-        processors=[structlog.dev.ConsoleRenderer(colors=False, pad_event_to=0)],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
-    # A failed activity is in the report, with its reason and without a traceback.
-    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
+def run(command: Coroutine[Any, Any, T], json_logs: bool = False) -> T:
+    logs.as_json() if json_logs else logs.for_a_command()
     return asyncio.run(command)
+
+
+def with_client(config: Path | None, work: Callable[[Client], Awaitable[T]]) -> T:
+    """For a command that needs no worker."""
+    settings = Settings.load(config)
+
+    async def connected() -> T:
+        async with connect(settings) as found:
+            return await work(found.client)
+
+    return run(connected())

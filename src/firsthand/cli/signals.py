@@ -11,7 +11,6 @@ from typing import Any
 from temporalio.client import WorkflowExecutionDescription
 from temporalio.service import RPCError
 
-from firsthand.actions import signing
 from firsthand.actions.approvals import Attempt, Decision, Objection
 from firsthand.actions.fixes import Fix
 from firsthand.actions.report import ActionReport
@@ -28,9 +27,8 @@ from firsthand.cli.report import output
 from firsthand.config import Settings
 from firsthand.core.errors import InputError, checked
 from firsthand.core.stops import StopReport
+from firsthand.records import reports
 from firsthand.workflows import diagnose
-
-_MAX_KEY = 16384
 
 
 @dataclass(frozen=True)
@@ -46,15 +44,11 @@ Send = Callable[[Crew, WorkflowExecutionDescription], Awaitable[Attempt | None]]
 
 def decide(call: Call, signal: str, request: str | None, key: Path | None, **said: Any) -> int:
     decision = checked(Decision, request=request or "", id=secrets.token_hex(8), **said)
-    private = files.read(key, _MAX_KEY) if key else None
-    if private is not None:
-        signing.sign(private, b"")  # a bad key is refused before anything starts
+    private = files.signing_key(key) if key else None
 
     def fill(action: ActionReport) -> dict[str, Any]:
         filled = decision.model_copy(update={"request": request or action.request})
-        text = filled.signed_text(signal, action.run_id)
-        signature = {"signature": signing.sign(private, text)} if private else {}
-        return filled.model_dump(exclude_defaults=True) | signature
+        return filled.to_send(signal, action.run_id, private)
 
     return _run(call, _signal(signal, decision.by, decision.id, fill), decision.id)
 
@@ -99,14 +93,14 @@ def recheck(call: Call) -> int:
             if await _tell_agent(crew, run, "recheck", {}) and action:
                 render.warn(f"The run has ended. `firsthand recheck {action.run}` asks again.")
         elif action and action.effect != "none" and run.workflow_type == ACTION:
-            await watch.reopen(crew, run)
+            await reports.reopen(crew.client, run)
 
     return _run(call, send)
 
 
 def cancel(call: Call, by: str) -> int:
     async def send(crew: Crew, run: WorkflowExecutionDescription) -> None:
-        if not watch.is_running(run):
+        if not reports.is_running(run):
             render.warn("The run had ended already.")
             return
         names = [run.id]
@@ -132,7 +126,7 @@ def _signal(
         action = await _action_of(crew, run)
         if not action:
             asks = " A question takes `firsthand answer`." * (run.workflow_type == AGENT)
-            when: Objection = "early" if watch.is_running(run) else "late"
+            when: Objection = "early" if reports.is_running(run) else "late"
             return refused(when, f"It has no open action.{asks}")
         if await _deliver(crew, action, signal, fill(action)):
             return None
@@ -145,7 +139,9 @@ def _signal(
 
 
 async def _action_of(crew: Crew, run: WorkflowExecutionDescription) -> ActionReport | None:
-    report, _ = await watch.current(crew, run.id)
+    report, answered = await watch.current(crew, run.id)
+    if not answered and (part := (await runs.slate_of(run)).part):
+        report, _ = await watch.current(crew, part)
     if isinstance(report, Fix | AgentReport):
         return report.action
     return report if isinstance(report, ActionReport) else None
@@ -208,7 +204,7 @@ async def _send_and_follow(call: Call, send: Send) -> tuple[StopReport, Attempt 
         session.connect(settings) as connected,
         Crew(connected, settings, call.config) as crew,
     ):
-        run = await watch.find(crew.client, call.run)
+        run = await reports.find(crew.client, call.run)
         with session.interruption() as interrupted:
             attempt = await send(crew, run)
             if run.workflow_type == diagnose.NAME:

@@ -1,5 +1,6 @@
 """`firsthand worker`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast, get_args
 
@@ -8,30 +9,65 @@ import structlog
 from firsthand.cli import session
 from firsthand.cli.crew import Crew
 from firsthand.config import Settings
+from firsthand.core.errors import InputError
+from firsthand.diagnosis.fleet import HOST_QUEUE, plain, route_to
 from firsthand.plugin import FirsthandPlugin, Role
 
 _ACTING = {"ops", "payments", "agents"}
 
 
-def run(config: Path | None, roles: list[str] | None) -> None:
-    session.run(_serve(config, cast(list[Role], roles or list(get_args(Role)))))
+@dataclass(frozen=True)
+class Duty:
+    roles: list[Role]
+    host: str | None  # set for a host's own worker
+    metrics: str | None
 
 
-async def _serve(config: Path | None, roles: list[Role]) -> None:
-    settings = Settings.load(config)
+def run(
+    config: Path | None,
+    roles: list[str] | None,
+    host: str | None,
+    metrics: str | None,
+    as_json: bool,
+) -> None:
+    chosen = cast(list[Role], roles or (["host"] if host else list(get_args(Role))))
+    if host and not set(chosen) <= {"host", "ops"}:
+        raise InputError(
+            "A host's own worker has only the roles host and ops. Leave out the others."
+        )
+    session.run(_serve(config, Duty(chosen, host and plain(host), metrics)), json_logs=as_json)
+
+
+async def _serve(config: Path | None, duty: Duty) -> None:
+    settings, roles = Settings.load(config), duty.roles
     # Actions have a queue of their own, so that sharing the diagnoses' one grants nothing.
     reading = [role for role in roles if role not in _ACTING]
+    if duty.host:
+        settings = _of_host(settings, duty.host)
     plugin = FirsthandPlugin(settings, roles=reading)
-    async with session.connect(settings, plugin) as connected:
+    async with session.connect(settings, plugin, duty.metrics) as connected:
         with session.interruption() as interrupted:
             async with Crew(connected, settings, config) as crew:
                 said = {"address": connected.client.service_client.config.target_host}
-                if reading:
+                if duty.host:
+                    own = FirsthandPlugin(crew.settings, roles=roles)
+                    await crew.serve(connected.task_queue, own)
+                elif reading:
                     await crew.enter_async_context(connected.worker())
+                if duty.host or reading:
                     said["task_queue"] = connected.task_queue
-                if _ACTING & set(roles):
+                if not duty.host and _ACTING & set(roles):
                     await crew.serve_own(roles, even_if_named=True)
                     said["actions_task_queue"] = crew.queue
                 said |= {"ui": connected.ui} if connected.ui else {}
                 structlog.get_logger().info("Worker ready", **said)
                 await interrupted.wait()
+    structlog.get_logger().info("Worker stopped")
+
+
+def _of_host(settings: Settings, host: str) -> Settings:
+    """It answers to that name, and reaches no other host."""
+    found = route_to(host, [rule for rule in settings.fleet if rule.via == "worker"])
+    queue = (found and found.task_queue) or HOST_QUEUE.format(host=host)
+    own = {"task_queue": queue, "host_aliases": (*settings.host_aliases, host), "fleet": ()}
+    return settings.model_copy(update=own)

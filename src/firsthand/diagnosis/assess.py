@@ -9,8 +9,9 @@ from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case, Investigator, Suspect
-from firsthand.diagnosis.causes import INVESTIGATORS, changes, commands, logs
+from firsthand.diagnosis.causes import INVESTIGATORS, changes, commands, history, logs
 from firsthand.diagnosis.evidence import Evidence, Missing, grade
+from firsthand.diagnosis.history import HISTORY
 from firsthand.diagnosis.report import Assessment, Findings, Focus, Hypothesis
 
 _MAX_SUSPECTS = 8
@@ -19,23 +20,42 @@ _MAX_SUSPECTS = 8
 def assess(
     case: Case, extra: Sequence[Investigator] = (), guessed_kind: bool = False
 ) -> Assessment:
-    if lost := next((c for c in case.captures.values() if c.unreachable), None):
-        missing = Missing(id="M1", source="host", reason=lost.missing or "")
-        return Assessment(findings=Findings(missing=(missing,)), unreachable=lost.missing)
+    of_host = [capture for name, capture in case.captures.items() if name != HISTORY]
+    lost = next((capture for capture in of_host if capture.unreachable), None)
+    if lost and not any(capture.raw for capture in of_host):
+        return _from_afar(case, lost.missing or "")
     for investigate in INVESTIGATORS[case.kind]:
         _run(investigate, case)
     if case.kind == "other":
         _turn_into_context(case)
-    for investigate in (*extra, changes.investigate, logs.investigate, commands.investigate):
+    for investigate in (
+        *extra,
+        history.investigate,
+        changes.investigate,
+        logs.investigate,
+        commands.investigate,
+    ):
         _run(investigate, case)
     if guessed_kind:
         case.suspects = [replace(suspect, capped=True) for suspect in case.suspects]
     findings = _findings(case)
     pids = dict.fromkeys(s.subject.pid for s in case.suspects if s.subject.pid)
     settled = findings.cause and findings.cause.confidence == "high" and not case.mount
-    quiet = findings.symptom is Verdict.FAIL
+    quiet = findings.symptom is Verdict.FAIL or case.past
     focus = Focus(pids=tuple(pids)[:3], mount=case.mount)
-    return Assessment(findings=findings, focus=focus, thin=not (settled or quiet))
+    return Assessment(
+        findings=findings, focus=focus, thin=not (settled or quiet), history=case.past
+    )
+
+
+def _from_afar(case: Case, why: str) -> Assessment:
+    """With no look at the host, what Prometheus has is context and never a cause."""
+    case.captures = {name: c for name, c in case.captures.items() if name == HISTORY}
+    case.gap("host", why)
+    _run(history.investigate, case)
+    _turn_into_context(case)
+    seen = history.last_seen(case)
+    return Assessment(findings=_findings(case), unreachable=why, history=seen)
 
 
 def _run(investigate: Investigator, case: Case) -> None:

@@ -4,12 +4,14 @@ import base64
 import json
 import zlib
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Self
 
 from pydantic import TypeAdapter
 
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
+from firsthand.core.times import from_seconds
 from firsthand.core.value import Value
 from firsthand.diagnosis.facts import Identity
 
@@ -47,6 +49,7 @@ class Capture(Value):
     blind: str = ""
     missing: str | None = None  # why there is nothing
     unreachable: bool = False
+    ended: float | None = None  # by the worker's clock, if it may be shared
     raw: str = ""  # the frames: JSON, redacted, zlib, base64
 
     @classmethod
@@ -76,6 +79,18 @@ class Capture(Value):
         except zlib.error as error:
             raise ValueError(error) from None
         return _FRAMES.validate_json(data)
+
+    def parts(self) -> list[tuple[datetime, str, str]]:
+        """What it holds, for people: the time, the name and the text of each part."""
+        found = []
+        for frame in self.frames() if self.raw else []:
+            parts = dict(frame.files)
+            if frame.facts:
+                parts["facts"] = json.dumps(frame.facts, indent=1)
+            if frame.processes:
+                parts["processes"] = "\n".join(p.model_dump_json() for p in frame.processes)
+            found += [(from_seconds(frame.at), name, text) for name, text in parts.items()]
+        return found
 
 
 def within_payload(captures: list[Capture]) -> list[Capture]:

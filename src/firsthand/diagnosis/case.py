@@ -70,6 +70,7 @@ class Case:
     conflicts: list[Conflict] = field(default_factory=list)
     gaps: list[tuple[str, str]] = field(default_factory=list)
     mount: str | None = None  # the file system that is worth a scan
+    past: str | None = None  # the evidence of a spike that is over
     _views: dict[tuple[str, Any], Any] = field(default_factory=dict)
 
     def frames(self, collector: str) -> list[Frame]:

@@ -48,9 +48,13 @@ def conclude(
 def _why_unknown(alert: Alert, kind: Kind, assessment: Assessment) -> tuple[str, str]:
     findings = assessment.findings
     if assessment.unreachable:
+        reason = f"Nothing was collected: {assessment.unreachable}. {assessment.history or ''}"
+        if not alert.host:
+            return reason.strip(), "Give the alert a host label, or name its label in [[fleet]]."
         return (
-            f"Nothing was collected: {assessment.unreachable}.",
-            "Run Firsthand on that host. If it is this machine, add the name to host_aliases.",
+            reason.strip(),
+            "Check the host, and the way to it with `firsthand doctor --host`. A [[fleet]] rule "
+            "allows another machine; host_aliases names this one.",
         )
     if kind == "other":
         return (
@@ -61,6 +65,11 @@ def _why_unknown(alert: Alert, kind: Kind, assessment: Assessment) -> tuple[str,
         return (
             "The sources disagree, so more than one explanation stands.",
             "Diagnose again, or look at the conflict by hand.",
+        )
+    if assessment.history:
+        return (
+            f"The spike is over, and no record names its cause. {assessment.history}",
+            "Look at what ran at that time. With process-exporter, Prometheus would name it.",
         )
     if alert.status == "resolved":
         return (

@@ -57,12 +57,16 @@ def load_manifest(folder: Path) -> Manifest:
     return _load(folder / MANIFEST, Manifest)
 
 
+def holds(folder: Path, collector: str) -> bool:
+    return (folder / f"{collector}.json").exists()
+
+
 def load_capture(folder: Path, collector: str) -> Capture:
     path = folder / f"{collector}.json"
     try:
         return (
             _load(path, Capture)
-            if path.exists()
+            if holds(folder, collector)
             else Capture.failed(collector, "not in the recording")
         )
     except InputError as error:

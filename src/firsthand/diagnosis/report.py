@@ -10,6 +10,7 @@ from firsthand.core.stops import StopReport
 from firsthand.core.value import Value
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.evidence import Confidence, Conflict, Evidence, Missing, Window
+from firsthand.diagnosis.fleet import Route
 
 ModelStatus = Literal["off", "skipped", "verified", "dropped", "unavailable"]
 
@@ -82,6 +83,7 @@ class Assessment(Value):
     focus: Focus = Focus()
     thin: bool = False  # more collection could change the answer or its confidence
     unreachable: str | None = None
+    history: str | None = None  # what Prometheus shows, where the host shows nothing
 
 
 class Claim(Value):
@@ -121,3 +123,4 @@ class Diagnosis(StopReport, Findings):
     window: Window | None = None
     model: ModelNote = ModelNote()
     proposal: Proposal | None = None
+    route: Route | None = None

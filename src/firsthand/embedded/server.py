@@ -19,15 +19,15 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, UpdateNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
+from firsthand.activities import attributes, retention
 from firsthand.activities.ownership import marker
 from firsthand.core.errors import InputError
 from firsthand.embedded import binary
 
-RETENTION = timedelta(days=30)
+RETENTION, _DEV_RETENTION = timedelta(days=30), timedelta(days=1)
 _DATABASE, _UNFINISHED = "temporal.db", "first-start"
 _STARTS = 3
 _PATIENCE = 60  # seconds; it starts slowly on a host in trouble
@@ -39,7 +39,7 @@ class Server(NamedTuple):
 
 
 @asynccontextmanager
-async def embedded_server(home: Path) -> AsyncIterator[Server]:
+async def embedded_server(home: Path, labelled: bool = True) -> AsyncIterator[Server]:
     with ExitStack() as files:
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,6 +56,8 @@ async def embedded_server(home: Path) -> AsyncIterator[Server]:
             await _lock(turn, fcntl.LOCK_EX)
             await _lock(users, fcntl.LOCK_SH)
             server = await _join_or_start(home, keepers)
+            if keepers and labelled:
+                await attributes.register(await Client.connect(server.address))
             (home / _UNFINISHED).unlink(missing_ok=True)
             fcntl.flock(turn, fcntl.LOCK_UN)
             yield server
@@ -169,13 +171,10 @@ async def _ready(home: Path, fresh: bool) -> Server | None:
     while _is_alive(home) and time.monotonic() < deadline:
         with suppress(OSError, RuntimeError, RPCError):
             socket.create_connection(("127.0.0.1", ports["port"]), 1).close()
-            service = (await Client.connect(server.address)).workflow_service
-            found = await service.describe_namespace(DescribeNamespaceRequest(namespace="default"))
+            client = await Client.connect(server.address)
             # The dev server forgets a run after a day.
-            if fresh and found.config.workflow_execution_retention_ttl.ToTimedelta() < RETENTION:
-                longer = UpdateNamespaceRequest(namespace="default")
-                longer.config.workflow_execution_retention_ttl.FromTimedelta(RETENTION)
-                await service.update_namespace(longer)
+            if await retention.of(client) == _DEV_RETENTION and fresh:
+                await retention.set_to(client, RETENTION)
             return server
         await asyncio.sleep(0.05)
     return None

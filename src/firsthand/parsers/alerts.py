@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import ValidationError
@@ -14,6 +16,7 @@ from firsthand.core.times import read_time
 
 MAX_BYTES = 8 * 2**20
 MAX_ALERTS = 1000
+MAX_DEPTH = 32
 
 # `instance` comes last because it often names an exporter or a prober.
 _HOST_LABELS = ("host", "hostname", "host_name", "nodename", "node", "instance")
@@ -21,21 +24,73 @@ _RESOLVED = ("resolved", "ok", "normal", "inactive", "paused")
 _FORMS = 'an Alertmanager or Grafana webhook, or {"name": "HighCPU", "host": "web-1"}'
 
 
+class TooLarge(InputError):
+    """Past a stated limit."""
+
+
+class Received(NamedTuple):
+    alert: Alert
+    fingerprint: str
+
+
+class Delivery(NamedTuple):
+    alerts: list[Received]
+    faults: list[str]  # one for each alert that can't be read
+    truncated: int  # how many the sender says that it left out
+
+
 def read_alerts(data: bytes) -> list[Alert]:
-    if len(data) > MAX_BYTES:
-        raise InputError(
-            f"The payload is over {MAX_BYTES // 2**20} MiB. Send fewer alerts at once."
-        )
-    try:
-        payload = json.loads(normalise(data).decode(errors="replace"), strict=False)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The payload is not JSON ({error}). Give {_FORMS}.") from None
-    items = [item for one in _listed(payload) for item in _split(one)]
+    """All of them, or none."""
+    delivery = read_delivery(data, MAX_ALERTS)
+    if delivery.faults:
+        raise InputError(delivery.faults[0])
+    return [received.alert for received in delivery.alerts]
+
+
+def read_delivery(data: bytes, most: int) -> Delivery:
+    groups = _listed(read_json(data, f"Give {_FORMS}."))
+    items = list(islice((item for group in groups for item in _split(group)), most + 1))
     if not items:
         raise InputError(f"The payload holds no alert. Give {_FORMS}.")
-    if len(items) > MAX_ALERTS:
-        raise InputError(f"The payload holds over {MAX_ALERTS} alerts. Send fewer at once.")
-    return [make_alert(item, f"Alert {number}") for number, item in enumerate(items, 1)]
+    if len(items) > most:
+        raise TooLarge(f"The payload holds over {most} alerts. Send fewer at once.")
+    alerts, faults = [], []
+    for number, item in enumerate(items, 1):
+        try:
+            alert = make_alert(_object(item), f"Alert {number}")
+            alerts.append(Received(alert, str(item.get("fingerprint") or _fingerprint(item))))
+        except InputError as error:
+            faults.append(str(error) if "Alert " in str(error) else f"Alert {number}: {error}")
+    left_out = (group.get("truncatedAlerts") for group in groups if isinstance(group, dict))
+    return Delivery(alerts, faults, sum(n for n in left_out if type(n) is int and 0 < n < 2**31))
+
+
+def read_json(data: bytes, advice: str) -> Any:
+    if len(data) > MAX_BYTES:
+        raise TooLarge(f"The payload is over {MAX_BYTES // 2**20} MiB. Send less at once.")
+    too_deep = InputError(f"The payload is nested over {MAX_DEPTH} deep. {advice}")
+    try:
+        payload = json.loads(normalise(data).decode(errors="replace"), strict=False)
+    except ValueError as error:
+        raise InputError(f"The payload is not JSON ({error}). {advice}") from None
+    except RecursionError:
+        raise too_deep from None
+    level = [payload]
+    for _ in range(MAX_DEPTH):
+        inside = (v.values() if type(v) is dict else v for v in level if type(v) in (dict, list))
+        level = [v for values in inside for v in values if v and type(v) in (dict, list)]
+    if level:
+        raise too_deep
+    return payload
+
+
+def _fingerprint(item: dict[str, Any]) -> str:
+    """As Alertmanager makes it: FNV-1a over the labels, in the order of their names."""
+    value = 0xCBF29CE484222325
+    for pair in sorted(_pairs(item, "labels").items()):
+        for byte in b"".join(text[:4096].encode(errors="replace") + b"\xff" for text in pair):
+            value = (value ^ byte) * 0x100000001B3 % 2**64
+    return f"{value:016x}"
 
 
 def make_alert(item: dict[str, Any], title: str = "The alert") -> Alert:
@@ -76,13 +131,18 @@ def host_of(address: str | None) -> str | None:
         return address
 
 
+def host_in(labels: dict[str, str]) -> str | None:
+    return host_of(_host_label(labels))
+
+
 def _listed(payload: Any) -> list[Any]:
     return payload if isinstance(payload, list) else [payload]
 
 
-def _split(payload: Any) -> list[dict[str, Any]]:
+def _split(payload: Any) -> Iterable[Any]:
     """A payload's alerts, each with what the group says on its behalf."""
-    payload = _object(payload)
+    if not isinstance(payload, dict):
+        return [payload]
     if "ruleName" in payload or "evalMatches" in payload:
         return _split_legacy(payload)
     if "alerts" not in payload and not isinstance(payload.get("alert"), list):
@@ -92,13 +152,14 @@ def _split(payload: Any) -> list[dict[str, Any]]:
         "status": payload.get("status"),
         "group_name": common.get("alertname") or _pairs(payload, "groupLabels").get("alertname"),
     }
-    items = map(_object, _listed(payload.get("alerts") or payload.get("alert") or []))
-    return [
+    return (
         group
         | {"annotations": {k: item[k] for k in ("summary", "description") if k in item}}
         | {key: value for key, value in item.items() if value}
-        for item in items
-    ]
+        if item and isinstance(item, dict)
+        else item
+        for item in _listed(payload.get("alerts") or payload.get("alert") or [])
+    )
 
 
 def _split_legacy(payload: dict[str, Any]) -> list[dict[str, Any]]:
@@ -106,7 +167,7 @@ def _split_legacy(payload: dict[str, Any]) -> list[dict[str, Any]]:
     by_host: dict[str | None, dict[str, str]] = {}
     for match in _listed(payload.get("evalMatches") or [{}]):
         labels = _pairs(payload, "tags") | _pairs(_object(match), "tags")
-        by_host.setdefault(host_of(_host_label(labels)), labels)
+        by_host.setdefault(host_in(labels), labels)
     shared = {
         "name": payload.get("ruleName") or payload.get("title"),
         "status": payload.get("state"),

@@ -22,23 +22,29 @@ def investigate(case: Case) -> None:
     }
     step = max(runs[0].seconds)
     grid = [times[0] + step * i for i in range(min(100, int((times[-1] - times[0]) / step) + 2))]
-    aligned = engine().align([(times, values) for values in series.values()], grid, 1.5 * step)
-    names = list(series)
-    order = [
-        [names[row] for _, row in group]
-        for _, group in groupby(engine().onsets(aligned, 1.0), key=lambda onset: onset[0])
-    ]
+    steps = order_of_rise({name: (times, values) for name, values in series.items()}, grid, step)
     high = [name for name, values in series.items() if min(values) >= 1]
-    if sum(map(len, order)) > 1:
-        steps = ", then ".join(
-            " and ".join(group) + " together" * (len(group) > 1) for group in order
-        )
+    if steps:
         text = f"During the samples these rose: {steps}. Order alone shows no cause."
     elif len(high) > 1:
         text = f"{' and '.join(high)} were all high throughout: siblings, not a chain of causes."
     else:
         return
     case.context.append(case.cite("processes", text[0].upper() + text[1:]))
+
+
+def order_of_rise(
+    series: dict[str, tuple[list[float], list[float]]], grid: list[float], step: float
+) -> str | None:
+    """In words, if more than one series rose by 1."""
+    names, aligned = list(series), engine().align(list(series.values()), grid, 1.5 * step)
+    order = [
+        [names[row] for _, row in group]
+        for _, group in groupby(engine().onsets(aligned, 1.0), key=lambda onset: onset[0])
+    ]
+    if sum(map(len, order)) < 2:
+        return None
+    return ", then ".join(" and ".join(group) + " together" * (len(group) > 1) for group in order)
 
 
 def _series(samples: Samples) -> dict[str, list[float]]:

@@ -13,6 +13,8 @@ from firsthand.diagnosis.capture import Capture
 
 V = TypeVar("V", bound=Value)
 
+_COLLECTING = ("firsthand.collect", "firsthand.history", "firsthand.replay")
+
 
 class _Closed(Value):
     """The part of a turn that the trace is made of."""
@@ -21,8 +23,10 @@ class _Closed(Value):
 
 
 async def captures(client: Client, run: str) -> list[Capture]:
-    found, _ = await _results(client, run, None, ("firsthand.collect", "firsthand.replay"), Capture)
-    return found
+    """None are left once the run has been deleted."""
+    with unless_gone():
+        return (await _results(client, run, None, _COLLECTING, Capture))[0]
+    return []
 
 
 async def with_whole_trace(client: Client, report: AgentReport) -> AgentReport:

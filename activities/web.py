@@ -1,0 +1,53 @@
+"""Requests to Prometheus, Alertmanager, Slack and webhooks."""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import httpx2
+
+_MAX_ANSWER = 32 * 2**20
+
+
+class Failed(Exception):
+    """Its message holds no URL, since that may hold a secret."""
+
+    def __init__(self, reason: str, *, retry: bool = False, delay: int = 0) -> None:
+        super().__init__(reason)
+        self.retry, self.delay = retry, delay
+
+
+class Web:
+    def __init__(self) -> None:
+        self._kept: tuple[asyncio.AbstractEventLoop, httpx2.AsyncClient] | None = None
+
+    async def send(self, method: str, url: str, *, seconds: float, **given: Any) -> Any:
+        """Gives the JSON of a 2xx answer, or None if it holds none."""
+        import httpx2
+
+        loop = asyncio.get_running_loop()
+        if not self._kept or self._kept[0] is not loop:
+            self._kept = loop, httpx2.AsyncClient(timeout=None)
+        body = bytearray()
+        try:
+            async with asyncio.timeout(seconds), self._kept[1].stream(method, url, **given) as got:
+                if not got.is_success:
+                    raise _refusal(got.status_code, got.headers.get("retry-after", ""))
+                async for chunk in got.aiter_bytes():
+                    body += chunk
+                    if len(body) > _MAX_ANSWER:
+                        raise Failed(f"its answer is over {_MAX_ANSWER // 2**20} MiB")
+        except TimeoutError:
+            raise Failed(f"it gave no answer in {seconds:g} s", retry=True) from None
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            raise Failed(f"it can't be reached ({type(error).__name__})", retry=True) from None
+        with suppress(ValueError, RecursionError):
+            return json.loads(body)
+        return None
+
+
+def _refusal(status: int, retry_after: str) -> Failed:
+    delay = min(int(retry_after), 3600) if retry_after.isdecimal() else 0
+    return Failed(f"it answered {status}", retry=status in (408, 429) or status >= 500, delay=delay)

@@ -1,0 +1,106 @@
+"""The commands for being on call."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from firsthand.cli.options import By, Config, Json, Note, person
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8470,
+    listen: Annotated[
+        str,
+        typer.Option(
+            "--listen", "--host", help="Any but loopback needs tokens.", metavar="ADDRESS"
+        ),
+    ] = "127.0.0.1",
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Leave shadow mode: submit the proposed actions.")
+    ] = False,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Only the gateway; workers run elsewhere.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Take alerts at /alerts, diagnose them, and show the reports."""
+    from firsthand.cli import serve
+
+    serve.run(config, listen.strip("[]"), port, fix, not no_worker)
+
+
+@app.command()
+def mark(
+    run: str,
+    verdict: Literal["right", "wrong"],
+    by: By = None,
+    note: Note = "",
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Say whether a report was right."""
+    from firsthand.cli import scorecard
+
+    scorecard.mark(run, verdict == "right", person(by), note, as_json, config)
+
+
+@app.command()
+def scorecard(
+    days: Annotated[float, typer.Option(min=0, max=366, help="How far back to look.")] = 30,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Sum up the marks, to decide when to turn fixes on."""
+    from firsthand.cli import scorecard
+
+    scorecard.show(days, as_json, config)
+
+
+@app.command()
+def token(name: str, as_json: Json = False, config: Config = None) -> None:
+    """Make a person's token for the gateway's pages."""
+    import secrets
+
+    from firsthand.core.errors import checked
+    from firsthand.oncall.settings import ServeSettings, token_digest
+
+    made = secrets.token_urlsafe(32)
+    [(name, digest)] = checked(ServeSettings, people={name: token_digest(made)}).people.items()
+    line = f'{json.dumps(name, ensure_ascii=False)} = "{digest}"'
+    if as_json:
+        print(json.dumps({"name": name, "token": made, "digest": digest}))
+    else:
+        print(f"The token of {name}, which is stored nowhere:\n\n  {made}\n")
+        print(f"Add this to firsthand.toml, and restart `serve`:\n\n  [serve.people]\n  {line}")
+
+
+@app.command()
+def setup(
+    retention_days: Annotated[
+        int | None, typer.Option(min=1, max=3650, help="Also set how long runs are kept.")
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Register Firsthand's search attributes in the Temporal namespace."""
+    from firsthand.cli import setup
+
+    setup.run(retention_days, as_json, config)
+
+
+@app.command()
+def remote(
+    act: Annotated[bool, typer.Option("--act", help="Allow ops actions too.")] = False,
+    trust: Annotated[bool, typer.Option("--trust", hidden=True)] = False,
+    config: Annotated[Path | None, typer.Option(help="This host's own.", metavar="FILE")] = None,
+) -> None:
+    """Answer a worker over SSH. It is for a forced command in authorized_keys."""
+    from firsthand.activities.ssh.remote import Remote
+    from firsthand.config import Settings
+
+    Remote(Settings.load(config) if config else Settings(), act, trust).serve()

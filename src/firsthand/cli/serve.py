@@ -1,0 +1,145 @@
+"""`firsthand serve`: the gateway, and unless it is told not to, a worker beside it."""
+
+import asyncio
+import os
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import structlog
+import uvicorn
+from temporalio.common import WorkflowIDConflictPolicy
+
+from firsthand.activities.machine import hostname
+from firsthand.activities.pruning import PruneInput
+from firsthand.cli import files, session
+from firsthand.cli.crew import Crew
+from firsthand.config import Settings
+from firsthand.core.errors import InputError
+from firsthand.gateway import app
+from firsthand.gateway.access import Access
+from firsthand.gateway.station import Line, Station
+from firsthand.plugin import FirsthandPlugin
+from firsthand.workflows.prune import PruneWorkflow
+
+_RETRY_SECONDS = 3
+_DRAIN_SECONDS = 15
+
+log = structlog.get_logger()
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the command has its own handlers, since the worker must stop too
+
+
+def run(config: Path | None, address: str, port: int, fix: bool, works: bool) -> None:
+    settings = Settings.load(config)
+    if not works and not settings.task_queue:
+        raise InputError("With --no-worker, set `task_queue` in the config that the workers share.")
+    key = os.environ.get("FIRSTHAND_SIGNING_KEY")
+    access = Access(settings, address, files.signing_key(Path(key)) if key else None)
+    with _listen(address, port) as listener:
+        name = hostname() if address in ("0.0.0.0", "::") else address
+        url = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
+        chosen = {"fix": fix or settings.serve.fix, "url": settings.serve.url or url}
+        settings = settings.model_copy(update={"serve": settings.serve.model_copy(update=chosen)})
+        plugin = FirsthandPlugin(settings)
+        serving = _serve(Station(settings, access), listener, url, plugin, config, works)
+        session.run(serving, json_logs=True)
+
+
+def _listen(address: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    try:
+        return socket.create_server((address, port), family=family, backlog=1024)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(
+            f"Can't listen on {address} port {port}: {reason}. Choose another --port or --listen."
+        ) from None
+
+
+async def _serve(
+    station: Station,
+    listener: socket.socket,
+    url: str,
+    plugin: FirsthandPlugin,
+    config: Path | None,
+    works: bool,
+) -> None:
+    options = uvicorn.Config(
+        app.create(station),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    server = _Server(options)
+    answering = asyncio.create_task(server.serve([listener]))
+
+    async def drain() -> None:
+        server.should_exit = True
+        await answering
+
+    with session.interruption() as interrupted:
+        try:
+            while not interrupted.is_set():
+                try:
+                    async with _line(station, plugin, config, works) as line:
+                        station.connected = line
+                        mode = "fix" if station.settings.serve.fix else "shadow"
+                        log.info(
+                            "Gateway ready",
+                            url=url,
+                            mode=mode,
+                            task_queue=line.task_queue,
+                            ui=line.ui,
+                        )
+                        await interrupted.wait()
+                        await drain()
+                except session.Unreachable as error:
+                    station.connected = None
+                    log.error("Alerts get a 503 until Temporal answers", reason=str(error))
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(interrupted.wait(), _RETRY_SECONDS)
+        finally:
+            await drain()
+    log.info("Gateway stopped")
+
+
+@asynccontextmanager
+async def _line(
+    station: Station, plugin: FirsthandPlugin, config: Path | None, works: bool
+) -> AsyncIterator[Line]:
+    settings, acts = station.settings, works and station.settings.serve.fix
+    async with (
+        session.connect(settings, plugin) as connected,
+        Crew(connected, settings, config) as crew,
+    ):
+        # By the config's path, so that open incidents find their worker after it is edited.
+        queue = settings.task_queue or crew.queue_for("serve")
+        if works:
+            await crew.enter_async_context(replace(connected, task_queue=queue).worker())
+        if acts:
+            await crew.serve_own()
+
+        async def attend(other: str) -> None:
+            if acts:
+                await crew.join(other)
+
+        await connected.client.start_workflow(
+            PruneWorkflow.run,
+            PruneInput(key="prune", days=settings.serve.evidence_days),
+            id="firsthand-prune",
+            task_queue=queue,
+            cron_schedule="@hourly",
+            id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
+            static_summary="Deletes old raw evidence",
+        )
+        yield Line(connected.client, queue, crew.queue, connected.ui, attend)

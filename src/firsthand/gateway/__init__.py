@@ -1,0 +1,1 @@
+"""The HTTP side of `firsthand serve`: webhooks in, pages and approvals out."""

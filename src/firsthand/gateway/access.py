@@ -1,0 +1,138 @@
+"""Who may send alerts, who may look and decide, and what a browser may be made to do."""
+
+import base64
+import hashlib
+import hmac
+import ipaddress
+import secrets
+import time
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from fastapi import HTTPException, Request
+
+from firsthand.config import Settings, secret
+from firsthand.core.errors import InputError
+from firsthand.oncall.settings import token_digest
+from firsthand.parsers.alerts import host_of
+
+COOKIE = "firsthand"
+SIGNATURE = "x-grafana-alerting-signature"
+
+_TOLERANCE = 300  # seconds for which a signature with a time holds
+_SHORTEST = 16
+
+
+class Visitor(NamedTuple):
+    name: str | None  # none on a loopback gateway that knows no people
+    csrf: str
+    by_header: bool = False  # which no other site can make a browser send
+
+
+class NeedsLogin(HTTPException):
+    def __init__(self) -> None:
+        super().__init__(401, "Log in with your token.", {"WWW-Authenticate": "Bearer"})
+
+
+class Access:
+    def __init__(self, settings: Settings, address: str, signing_key: bytes | None) -> None:
+        self.people = {digest: name for name, digest in settings.serve.people.items()}
+        self.signing_key = signing_key
+        self.stripe_secret = secret("STRIPE_WEBHOOK_SECRET")
+        self._alert_token = _long_secret("FIRSTHAND_ALERT_TOKEN")
+        self._grafana_secret = _long_secret("FIRSTHAND_GRAFANA_SECRET")
+        self._public = urlsplit(settings.serve.url or "").netloc
+        self._nonce = secrets.token_hex(16)
+        if self._alert_token and token_digest(self._alert_token) in self.people:
+            raise InputError("FIRSTHAND_ALERT_TOKEN is a person's token too. Make another one.")
+        if not is_loopback(address) and not (self.people and self._guards_alerts):
+            raise InputError(
+                f"To listen on {address}, which is not loopback, the gateway needs tokens. Set "
+                "FIRSTHAND_ALERT_TOKEN, and add each person with `firsthand token NAME`."
+            )
+
+    @property
+    def _guards_alerts(self) -> bool:
+        return bool(self._alert_token or self._grafana_secret)
+
+    def admit_sender(self, request: Request) -> bool:
+        """Before the body is read. False if only its signature can admit it."""
+        if not self._guards_alerts:
+            if "origin" in request.headers:
+                raise HTTPException(403, "A web page may not send alerts.")
+            return True
+        if self._alert_token and _same(_credential(request), self._alert_token):
+            return True
+        if self._grafana_secret and SIGNATURE in request.headers:
+            return False
+        raise HTTPException(
+            401, "Send FIRSTHAND_ALERT_TOKEN as a bearer token.", {"WWW-Authenticate": "Bearer"}
+        )
+
+    def check_signature(self, request: Request, body: bytes) -> None:
+        stamp = request.headers.get(f"{SIGNATURE}-timestamp")
+        if stamp is not None:
+            fresh = stamp.isascii() and stamp.isdecimal() and len(stamp) < 12
+            if not fresh or abs(time.time() - int(stamp)) > _TOLERANCE:
+                raise HTTPException(401, "The signature's time is off. Compare the clocks.")
+            body = f"{stamp}:".encode() + body
+        right = hmac.new((self._grafana_secret or "").encode(), body, hashlib.sha256).hexdigest()
+        if not _same(request.headers[SIGNATURE].lower(), right):
+            raise HTTPException(401, "The signature is not by FIRSTHAND_GRAFANA_SECRET.")
+
+    def visitor(self, request: Request) -> Visitor:
+        given = _credential(request)
+        if self._alert_token and _same(given, self._alert_token):
+            raise HTTPException(403, "The alert token only sends alerts.")
+        if not self.people:
+            # Or another site could point its own name at this address, and read the pages.
+            if not is_loopback(host_of(request.headers.get("host")) or ""):
+                raise HTTPException(
+                    403, "With no people in its config, it answers on loopback only."
+                )
+            return Visitor(None, self._nonce)
+        token = given or request.cookies.get(COOKIE, "")
+        if not (name := self.people.get(token_digest(token))):
+            raise NeedsLogin
+        csrf = hmac.new(token.encode(), b"form", hashlib.sha256).hexdigest()
+        # A browser sends a Basic login by itself once it has been given one.
+        return Visitor(name, csrf, request.headers.get("authorization", "")[:6].lower() == "bearer")
+
+    def check_form(self, request: Request, visitor: Visitor, form: dict[str, str]) -> None:
+        self.check_origin(request)
+        if not visitor.by_header and not _same(form.get("csrf", ""), visitor.csrf):
+            raise HTTPException(403, "The form is stale, or not from this page. Load it again.")
+
+    def check_origin(self, request: Request) -> None:
+        site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+        own = (request.headers.get("host"), self._public or None)
+        if site not in ("same-origin", "none") and (
+            site or (origin is not None and origin.partition("://")[2] not in own)
+        ):
+            raise HTTPException(403, "The form was sent from another site.")
+
+
+def is_loopback(address: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(address).is_loopback
+    return address.lower() == "localhost"
+
+
+def _long_secret(name: str) -> str | None:
+    if (value := secret(name)) and len(value) < _SHORTEST:
+        raise InputError(f"{name} is too short. Make one with `openssl rand -hex 32`.")
+    return value
+
+
+def _credential(request: Request) -> str:
+    """A bearer token, or the password of a Basic login."""
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(value).decode().partition(":")[2]
+    return value.strip() if scheme.lower() == "bearer" else ""
+
+
+def _same(given: str, right: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), right.encode())

@@ -1,0 +1,87 @@
+"""The gateway's routes, with what holds for all of them."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from temporalio.service import RPCError
+
+from firsthand.core.errors import InputError
+from firsthand.core.text import one_line
+from firsthand.gateway import pages, webhooks
+from firsthand.gateway.access import NeedsLogin
+from firsthand.gateway.station import NotReady, Station
+from firsthand.parsers.alerts import TooLarge
+from firsthand.records.reports import UNREADABLE, NoSuchRun
+
+# The pages have no script, so none may run, whatever text gets into one.
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
+        "frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_FORESEEN = (
+    HTTPException, InputError, NotReady, RPCError, TimeoutError, ValidationError, ClientDisconnect,
+)  # fmt: skip
+
+
+def create(station: Station) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.include_router(webhooks.routes(station))
+    app.include_router(pages.routes(station))
+    for kind in _FORESEEN:
+        app.add_exception_handler(kind, _refuse)
+
+    @app.middleware("http")
+    async def around(
+        request: Request, answer: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        began = time.monotonic()
+        response = await answer(request)
+        response.headers.update(_HEADERS)
+        route = getattr(request.scope.get("route"), "path", "other")
+        station.metrics.requests.labels(route, response.status_code).observe(
+            time.monotonic() - began
+        )
+        return response
+
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    status, message = _explain(error)
+    path, message = request.url.path, one_line(message, 1000)
+    if request.method != "GET":
+        structlog.get_logger().warning(
+            "Request refused", path=one_line(path), status=status, reason=message
+        )
+    if path in webhooks.PATHS or "text/html" not in request.headers.get("accept", ""):
+        headers = {"Retry-After": "5"} if status == 503 else getattr(error, "headers", None)
+        return JSONResponse({"error": message}, status, headers)
+    back = path if request.method == "GET" else path.rpartition("/")[0]
+    if isinstance(error, NeedsLogin):
+        return pages.page("login", status, then=back, wrong=False)
+    run = request.path_params.get("name") if request.method != "GET" else None
+    return pages.page("error", status, message=message, run=run)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, InputError):
+        return {TooLarge: 413, NoSuchRun: 404}.get(type(error), 400), str(error)
+    if isinstance(error, ValidationError):
+        return 500, UNREADABLE
+    if isinstance(error, ClientDisconnect):
+        return 400, "The sender hung up."
+    # Alertmanager tries again only after a 5xx.
+    return 503, f"Temporal can't take it now ({str(error) or 'no answer'}). Try again."

@@ -1,0 +1,31 @@
+"""Reads a request's body, within limits."""
+
+import asyncio
+from urllib.parse import parse_qsl
+
+from fastapi import HTTPException, Request
+
+from firsthand.core.text import size
+
+_SECONDS = 30
+_MAX_FORM = 16 * 2**10
+
+
+async def read(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"The body is over {size(limit)}. Send less at once.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit:
+                    raise too_large
+    except TimeoutError:
+        raise HTTPException(408, f"The body did not arrive in {_SECONDS} s.") from None
+    return bytes(body)
+
+
+async def form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await read(request, _MAX_FORM)).decode(errors="replace")))

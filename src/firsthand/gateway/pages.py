@@ -1,0 +1,190 @@
+"""The routes that people open. A GET only reads."""
+
+import asyncio
+from datetime import datetime
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from firsthand.core.stops import Stop
+from firsthand.core.text import one_line
+from firsthand.diagnosis.report import Diagnosis
+from firsthand.gateway import bodies, chart, decisions
+from firsthand.gateway.access import COOKIE, Visitor
+from firsthand.gateway.station import Station
+from firsthand.oncall.notices import title_of
+from firsthand.oncall.settings import token_digest
+from firsthand.records import history, listing, marks, reports
+
+_LISTED = 50
+_LOGIN_SECONDS = 30 * 86400
+
+_templates = Environment(
+    loader=PackageLoader("firsthand.gateway"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["segment"] = lambda text: quote(text, "")
+_templates.filters["when"] = lambda at: (
+    f"{datetime.fromisoformat(at) if isinstance(at, str) else at:%b %d %H:%M:%S} UTC"
+)
+
+
+def page(
+    template: str, status: int = 200, visitor: Visitor | None = None, **values: Any
+) -> Response:
+    text = _templates.get_template(f"{template}.html").render(visitor=visitor, **values)
+    return HTMLResponse(text.encode(errors="replace"), status)
+
+
+def routes(station: Station) -> APIRouter:
+    router, access = APIRouter(), station.access
+    style = files("firsthand.gateway").joinpath("templates/style.css").read_bytes()
+
+    async def posted(request: Request) -> tuple[Visitor, dict[str, str]]:
+        visitor, form = access.visitor(request), await bodies.form(request)
+        access.check_form(request, visitor, form)
+        return visitor, form
+
+    def back_to(name: str, visitor: Visitor, said: dict[str, Any], query: str = "") -> Response:
+        if visitor.by_header:
+            return JSONResponse({"run": name} | said)
+        return RedirectResponse(f"/runs/{quote(name, '')}{query}", 303)
+
+    @router.get("/style.css")
+    async def stylesheet() -> Response:
+        return Response(style, media_type="text/css")
+
+    @router.get("/")
+    async def index(request: Request) -> Response:
+        visitor, client = access.visitor(request), station.client
+        (waiting, working, count), ended = await asyncio.gather(
+            listing.still_open(client, _LISTED), listing.latest(client, _LISTED, ended=True)
+        )
+        now_open = {row["run"] for row in waiting + working}
+        return page(
+            "index",
+            visitor=visitor,
+            asking=[row for row in waiting if row["status"] == Stop.NEEDS_APPROVAL],
+            paused=[row for row in waiting if row["status"] != Stop.NEEDS_APPROVAL],
+            working=working,
+            unlisted=max(0, count - len(now_open)),
+            ended=[row for row in ended if row["run"] not in now_open],
+            fix=station.settings.serve.fix,
+        )
+
+    @router.get("/scorecard")
+    async def scorecard(request: Request) -> Response:
+        visitor = access.visitor(request)
+        return page("scorecard", visitor=visitor, card=await marks.scorecard(station.client, 30))
+
+    @router.get("/runs/{name}")
+    async def show(request: Request, name: str) -> Response:
+        visitor, client = access.visitor(request), station.client
+        run = await reports.find(client, name)
+        report, _ = await reports.read(client, run, decisions.QUERY_SECONDS)
+        if "application/json" in request.headers.get("accept", ""):
+            return JSONResponse(report.model_dump(mode="json"))
+        action = await decisions.action_of(station, name, report)
+        found = report if isinstance(report, Diagnosis) and report.window else None
+        captures = await history.captures(client, reports.diagnosis_of(run)) if found else []
+        ui = station.settings.serve.temporal_ui or station.line.ui
+        place = "/".join(
+            quote(part, "") for part in (client.namespace, "workflows", name, run.run_id)
+        )
+        # The action hears of a decision before the run that follows it does.
+        asking = action and action.open and action.status is Stop.NEEDS_APPROVAL
+        paused = (
+            asking if report.status is Stop.NEEDS_APPROVAL else getattr(report, "wakes_at", None)
+        )
+        alert = getattr(report, "alert", None)
+        return page(
+            "run",
+            visitor=visitor,
+            name=name,
+            title=title_of(alert) if alert else getattr(report, "what", "") or name,
+            report=report,
+            working=reports.is_open(report) and not paused,
+            action=action,
+            asking=asking,
+            unheard="unheard" in request.query_params,
+            found=found,
+            sources={evidence.id: evidence.source for evidence in found.evidence} if found else {},
+            timeline=found and chart.timeline(found, action, captures),
+            mark=await marks.of(client, name) if found else None,
+            history=ui and f"{ui}/namespaces/{place}/history",
+        )
+
+    @router.get("/runs/{name}/raw/{source}")
+    async def raw(request: Request, name: str, source: str) -> Response:
+        visitor, client = access.visitor(request), station.client
+        run = await reports.find(client, name)
+        report, _ = await reports.read(client, run, decisions.QUERY_SECONDS)
+        captures = await history.captures(client, reports.diagnosis_of(run))
+        capture = next((capture for capture in captures if capture.collector == source), None)
+        evidence = [e for e in getattr(report, "evidence", ()) if e.source == source]
+        if not capture and not evidence:
+            raise HTTPException(404, f"This run has no collector {one_line(source, 60)}.")
+        return page(
+            "raw",
+            200 if capture else 410,
+            visitor,
+            name=name,
+            source=source,
+            evidence=evidence,
+            capture=capture,
+            parts=await asyncio.to_thread(capture.parts) if capture else [],
+        )
+
+    @router.post("/runs/{name}/approve")
+    @router.post("/runs/{name}/reject")
+    async def decide(request: Request, name: str) -> Response:
+        visitor, form = await posted(request)
+        if not visitor.name:
+            raise HTTPException(
+                403, "A decision needs a name. Add one with `firsthand token NAME`."
+            )
+        signal = request.scope["route"].path.rpartition("/")[2]
+        attempt = await decisions.decide(station, name, signal, visitor.name, form)
+        if attempt and attempt.refused:
+            raise HTTPException(409, f"It changed nothing ({attempt.refused}). {attempt.why}")
+        said = {"signal": attempt and attempt.model_dump(mode="json")}
+        return back_to(name, visitor, said, "" if attempt else "?unheard")
+
+    @router.post("/runs/{name}/mark")
+    async def mark(request: Request, name: str) -> Response:
+        visitor, form = await posted(request)
+        if form.get("verdict") not in ("right", "wrong"):
+            raise HTTPException(400, "Give `verdict`: right or wrong.")
+        by, right = visitor.name or "someone on this machine", form["verdict"] == "right"
+        made = await marks.put(station.client, name, right, by, form.get("note", ""))
+        return back_to(name, visitor, made.model_dump(mode="json"), "#mark")
+
+    @router.post("/login")
+    async def login(request: Request) -> Response:
+        access.check_origin(request)
+        form = await bodies.form(request)
+        token, then = form.get("token", "").strip(), form.get("then", "")
+        if token_digest(token) not in access.people:
+            return page("login", 401, then=then, wrong=True)
+        # Only to a page of ours.
+        place = quote(then) if then.startswith(("/runs/", "/scorecard")) else "/"
+        response = RedirectResponse(place, 303)
+        secure = (station.settings.serve.url or "").lower().startswith("https:")
+        response.set_cookie(COOKIE, token, _LOGIN_SECONDS, httponly=True, secure=secure)
+        return response
+
+    @router.post("/logout")
+    async def logout(request: Request) -> Response:
+        await posted(request)
+        response = RedirectResponse("/", 303)
+        response.delete_cookie(COOKIE)
+        return response
+
+    return router

@@ -1,0 +1,87 @@
+"""Stripe's events about refunds. An event is never evidence: it only makes a run ask again."""
+
+import asyncio
+from typing import Any
+
+import structlog
+from fastapi import HTTPException
+from temporalio.client import Client, WorkflowExecutionDescription
+
+from firsthand.actions.request import run_prefix
+from firsthand.activities.actions import runs
+from firsthand.activities.actions.messages import ACTION
+from firsthand.activities.payments.stripe import KEY, OPERATION
+from firsthand.core.stops import Stop
+from firsthand.core.text import one_line
+from firsthand.gateway.station import NotReady, Station
+from firsthand.parsers.alerts import read_json
+from firsthand.records import reports
+
+_TOLERANCE = 300  # seconds
+_LOOKS, _INTERVAL = 20, 0.25
+
+log = structlog.get_logger()
+
+
+def read_event(body: bytes, signature: str, secret: str) -> Any:
+    import stripe
+
+    try:
+        stripe.WebhookSignature.verify_header(body.decode(), signature, secret, _TOLERANCE)
+    except (stripe.SignatureVerificationError, ValueError, TypeError):
+        raise HTTPException(401, "The signature is old, or not by STRIPE_WEBHOOK_SECRET.") from None
+    return read_json(body, "Send an event of Stripe's.")
+
+
+async def take(station: Station, event: Any) -> dict[str, str | None]:
+    try:
+        refund = event["data"]["object"]
+        key, operation = (str(refund["metadata"][name]) for name in (KEY, OPERATION))
+    except (LookupError, TypeError):
+        return {"run": None, "outcome": "ignored"}  # no refund of ours
+    client, failed = station.client, refund.get("status") in ("failed", "canceled")
+    name = await _run_of(client, key, operation)
+    run = await _at_rest(client, name, failed) if name else None
+    if not run:
+        if failed:
+            station.metrics.failed_refunds.inc()
+            said = {"refund": one_line(str(refund.get("id"))), "key": one_line(key)}
+            log.error("Stripe says that a refund failed whose run is no longer kept", **said)
+        return {"run": None, "outcome": "no run"}
+    outcome = "settled"
+    if reports.is_running(run):
+        await client.get_workflow_handle(run.id).signal("recheck", rpc_timeout=runs.PATIENCE)
+        outcome = "recheck"
+    elif (slate := await runs.slate_of(run)).effect != "none" and (failed or slate.unsettled):
+        await reports.reopen(client, run)
+        outcome = "reopened"
+        if failed and slate.status is Stop.SUCCEEDED:
+            station.metrics.failed_refunds.inc()
+            log.error("Stripe says that a refund failed after it had succeeded", run=run.id)
+    if outcome != "settled":
+        await station.line.attend(run.task_queue)
+    return {"run": run.id, "outcome": outcome}
+
+
+async def _run_of(client: Client, key: str, operation: str) -> str | None:
+    """One key may refund several payments."""
+    query = f"WorkflowType = '{ACTION}' AND WorkflowId STARTS_WITH '{run_prefix('refund', key)}'"
+    async for run in client.list_workflows(query, limit=1000, rpc_timeout=runs.PATIENCE):
+        with runs.unless_gone():
+            order = await runs.order_of(client, run.id, run.run_id)
+            if order.operation == operation and not (order.refusal or order.request.dry_run):
+                return run.id
+    return None
+
+
+async def _at_rest(client: Client, name: str, wait: bool) -> WorkflowExecutionDescription | None:
+    """A run at work may be about to end on a read from before the failure."""
+    for _ in range(_LOOKS):
+        run = await runs.describe(client, name)
+        if not (run and wait and reports.is_running(run)):
+            return run
+        slate = await runs.slate_of(run)
+        if slate.paused and not slate.ended:
+            return run
+        await asyncio.sleep(_INTERVAL)
+    raise NotReady(f"{name} is at work, or waits for a worker")

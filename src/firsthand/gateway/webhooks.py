@@ -1,0 +1,56 @@
+"""The routes that other programs call."""
+
+import asyncio
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from firsthand.activities import retention
+from firsthand.gateway import bodies, intake, refund_events
+from firsthand.gateway.station import Station
+from firsthand.parsers import alerts
+
+PATHS = ("/alerts", "/stripe", "/healthz", "/metrics")
+
+_MAX_EVENT = 2**20
+_HEALTH_SECONDS = 3
+
+
+def routes(station: Station) -> APIRouter:
+    router, access = APIRouter(), station.access
+
+    @router.api_route("/alerts", methods=["POST", "PUT"])
+    async def take_alerts(request: Request) -> Response:
+        admitted = access.admit_sender(request)
+        body = await bodies.read(request, alerts.MAX_BYTES)
+        if not admitted:
+            access.check_signature(request, body)
+        delivery = await asyncio.to_thread(alerts.read_delivery, body, intake.MAX_ALERTS)
+        taken = await intake.take(station, delivery)
+        if not delivery.alerts:
+            return JSONResponse(taken | {"error": delivery.faults[0]}, 400)
+        return JSONResponse(taken, 202)
+
+    @router.post("/stripe")
+    async def take_event(request: Request) -> Response:
+        if not access.stripe_secret:
+            raise HTTPException(404, "Stripe's events are off. Set STRIPE_WEBHOOK_SECRET.")
+        body = await bodies.read(request, _MAX_EVENT)
+        signature = request.headers.get("stripe-signature", "")
+        event = await asyncio.to_thread(
+            refund_events.read_event, body, signature, access.stripe_secret
+        )
+        return JSONResponse(await refund_events.take(station, event))
+
+    @router.api_route("/healthz", methods=["GET", "HEAD"])
+    async def health() -> Response:
+        await asyncio.wait_for(retention.of(station.client), _HEALTH_SECONDS)
+        return JSONResponse({"ok": True, "mode": "fix" if station.settings.serve.fix else "shadow"})
+
+    @router.get("/metrics")
+    async def metrics() -> Response:
+        client = station.connected.client if station.connected else None
+        return Response(await station.metrics.text(client), media_type=CONTENT_TYPE_LATEST)
+
+    return router

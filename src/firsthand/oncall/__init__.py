@@ -1,0 +1,1 @@
+"""What being on call needs decided: occurrences, notices, marks, and their settings."""

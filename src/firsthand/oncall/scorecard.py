@@ -1,0 +1,91 @@
+"""People's marks on reports, summed up."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
+
+from firsthand.actions.request import Name, Note
+from firsthand.core.value import Value
+from firsthand.diagnosis.report import Diagnosis
+
+_Z = 1.645  # one-sided, 95%
+
+
+class Mark(Value):
+    """It holds what the scorecard needs of the report, which it outlives."""
+
+    format: int = 1
+    run: str
+    right: bool
+    by: Name
+    note: Note = ""
+    at: datetime
+    kind: str
+    reported: datetime
+    confidence: str | None = None  # none if it named no cause
+    proposal: str | None = None
+
+    @staticmethod
+    def facts_of(report: Diagnosis) -> dict[str, object]:
+        return {
+            "run": report.run,
+            "kind": report.kind,
+            "reported": report.at,
+            "confidence": report.cause and report.cause.confidence,
+            "proposal": report.proposal and report.proposal.action,
+        }
+
+
+class Score(Value):
+    of: str
+    right: int
+    wrong: int
+    at_least: float | None  # the share of right ones that the marks bear out
+
+    @classmethod
+    def over(cls, title: str, marks: Sequence[Mark]) -> Self:
+        right, total = sum(mark.right for mark in marks), len(marks)
+        return cls(of=title, right=right, wrong=total - right, at_least=_wilson(right, total))
+
+
+class Scorecard(Value):
+    days: float
+    incidents: int  # that Temporal still has
+    marked: int
+    right: int
+    wrong: int
+    scores: tuple[Score, ...]
+    wrong_runs: tuple[str, ...]
+
+
+def sum_up(marks: Sequence[Mark], incidents: int, days: float) -> Scorecard:
+    named = [mark for mark in marks if mark.confidence]
+    groups = {
+        "all reports": marks,
+        "a cause was named": named,
+        "at high confidence": [mark for mark in named if mark.confidence == "high"],
+        "no cause was named": [mark for mark in marks if not mark.confidence],
+    }
+    for kind in sorted({mark.kind for mark in marks}):
+        groups[f"kind {kind}"] = [mark for mark in marks if mark.kind == kind]
+    for action in sorted({mark.proposal for mark in marks if mark.proposal}):
+        groups[f"proposed {action}"] = [mark for mark in marks if mark.proposal == action]
+    wrong = tuple(m.run for m in sorted(marks, key=lambda m: m.at, reverse=True) if not m.right)
+    return Scorecard(
+        days=days,
+        incidents=incidents,
+        marked=len(marks),
+        right=len(marks) - len(wrong),
+        wrong=len(wrong),
+        scores=tuple(Score.over(title, group) for title, group in groups.items() if group),
+        wrong_runs=wrong,
+    )
+
+
+def _wilson(right: int, total: int) -> float | None:
+    """The lower end of Wilson's interval: five right of five shows 65%, not 100%."""
+    if not total:
+        return None
+    spread = _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4)
+    return round(max(0, (right + _Z**2 / 2 - spread) / (total + _Z**2)), 3)

@@ -1,0 +1,1 @@
+"""Runs as Temporal keeps them, for the commands and the gateway."""

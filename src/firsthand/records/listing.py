@@ -1,0 +1,92 @@
+"""Lists the runs that users and alerts started."""
+
+import asyncio
+from typing import Any
+
+from pydantic import ValidationError
+from temporalio.client import Client, WorkflowExecution
+
+from firsthand.actions.report import Slate
+from firsthand.activities.actions import runs
+from firsthand.core.times import short
+from firsthand.oncall.occurrences import INCIDENT
+from firsthand.records import reports
+from firsthand.workflows import fix
+
+Row = dict[str, Any]
+
+_UNREADABLE = Slate(reason=reports.UNREADABLE, effect="unknown")
+_OURS = " OR ".join(f"WorkflowType = '{kind}'" for kind in reports.KINDS)
+_AT_ONCE = 16
+_MAX_OPEN = 5000
+
+
+async def latest(client: Client, limit: int, ended: bool = False) -> list[Row]:
+    query = f"({_OURS}) AND ExecutionStatus != 'Running'" if ended else _OURS
+    return await _rows(client, await _listed(client, query, limit))
+
+
+async def still_open(client: Client, limit: int) -> tuple[list[Row], list[Row], int]:
+    """Those that are paused, those at work, and how many are open in all."""
+    listed = await _listed(client, f"({_OURS}) AND ExecutionStatus = 'Running'", _MAX_OPEN)
+    paused = {run.id for run in listed if (await _slate(run)).paused}
+    waiting = await _rows(client, [run for run in listed if run.id in paused][: 10 * limit])
+    working = await _rows(client, [run for run in listed if run.id not in paused][:limit])
+    return waiting, working, len(listed)
+
+
+async def _listed(client: Client, query: str, limit: int) -> list[WorkflowExecution]:
+    newest: dict[str, WorkflowExecution] = {}
+    size = min(1000, 2 * limit + 10)
+    async for run in client.list_workflows(query, page_size=size, rpc_timeout=runs.PATIENCE):
+        if not run.id.endswith(fix.STAGES) and (
+            run.id not in newest or run.start_time > newest[run.id].start_time
+        ):
+            newest[run.id] = run
+        if len(newest) >= limit:
+            break
+    # The row of a fix or an agent stands for its action too.
+    parts = {(await _slate(run)).part for run in newest.values()}
+    listed = [run for run in newest.values() if run.id not in parts]
+    return sorted(listed, key=lambda run: run.start_time, reverse=True)
+
+
+async def _slate(run: WorkflowExecution) -> Slate:
+    try:
+        return await runs.slate_of(run)
+    except ValidationError:
+        return _UNREADABLE
+
+
+async def _rows(client: Client, listed: list[WorkflowExecution]) -> list[Row]:
+    turn = asyncio.Semaphore(_AT_ONCE)
+
+    async def row(run: WorkflowExecution) -> Row | None:
+        async with turn:
+            return await _row(client, run)
+
+    return list(filter(None, await asyncio.gather(*map(row, listed))))
+
+
+async def _row(client: Client, run: WorkflowExecution) -> Row | None:
+    slate, shown = await _slate(run), {"status", "reason", "effect", "kind"}
+    report: Any = slate
+    if run.workflow_type != INCIDENT or reports.is_running(run) or not slate.ended:
+        # The list can lag behind a run's end, and behind its deletion.
+        if not (found := await runs.describe(client, run.id)):
+            return None
+        run, report = found, (slate := await _slate(found))
+        try:
+            report = report if reports.is_running(run) else await reports.result(client, found)
+        except ValidationError:
+            report = _UNREADABLE
+    running = reports.is_running(run)
+    return {
+        "run": run.id,
+        **report.model_dump(mode="json", include=shown, exclude_none=True),
+        "open": running,
+        "paused": running and slate.paused,
+        "started": short(run.start_time),
+        **({"what": slate.what} if slate.what else {}),
+        **({"reversed": True} if slate.reversed else {}),
+    }

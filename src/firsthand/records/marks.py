@@ -1,0 +1,60 @@
+"""Marks on reports. Each is an open workflow that nobody runs, so that it outlives retention."""
+
+from datetime import UTC, datetime, timedelta
+
+from temporalio.client import Client
+from temporalio.common import WorkflowIDConflictPolicy
+
+from firsthand.actions.report import MEMO
+from firsthand.activities.actions import runs
+from firsthand.activities.markers import MARKER
+from firsthand.core.errors import InputError, checked
+from firsthand.core.times import iso
+from firsthand.diagnosis.report import Diagnosis
+from firsthand.oncall.occurrences import INCIDENT
+from firsthand.oncall.scorecard import Mark, Scorecard, sum_up
+from firsthand.records import reports
+
+_MARK = "firsthand.mark"
+_LIFE = timedelta(days=366)
+
+
+async def put(client: Client, name: str, right: bool, by: str, note: str) -> Mark:
+    """In place of any earlier one."""
+    report, _ = await reports.read(client, await reports.find(client, name))
+    if not isinstance(report, Diagnosis) or not report.window:
+        raise InputError(f"{name} has no diagnosis to mark, or none yet.")
+    said = {"right": right, "by": by, "note": note, "at": datetime.now(UTC)}
+    mark = checked(Mark, **Mark.facts_of(report), **said)
+    await client.start_workflow(
+        _MARK,
+        id=f"firsthand-mark-{name}",
+        task_queue=MARKER,
+        id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
+        execution_timeout=_LIFE,
+        memo={MEMO: mark},
+        static_summary=f"A report was marked {'right' if right else 'wrong'}. It needs no worker.",
+        rpc_timeout=runs.PATIENCE,
+    )
+    return mark
+
+
+async def of(client: Client, name: str) -> Mark | None:
+    found = await runs.describe(client, f"firsthand-mark-{name}")
+    return await found.memo_value(MEMO, type_hint=Mark) if found else None
+
+
+async def scorecard(client: Client, days: float) -> Scorecard:
+    since = datetime.now(UTC) - timedelta(days=days)
+    recent = f"StartTime > '{iso(since)}'"
+    query = f"WorkflowType = '{_MARK}' AND ExecutionStatus = 'Running' AND {recent}"
+    marks = [
+        await run.memo_value(MEMO, type_hint=Mark)
+        async for run in client.list_workflows(query, rpc_timeout=runs.PATIENCE)
+    ]
+    # The list can lag behind a mark that was replaced.
+    latest = {m.run: m for m in sorted(marks, key=lambda m: m.at) if m.reported > since}
+    counted = await client.count_workflows(
+        f"WorkflowType = '{INCIDENT}' AND {recent}", rpc_timeout=runs.PATIENCE
+    )
+    return sum_up(list(latest.values()), counted.count, days)
