@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo test lint format bench chaos tickets wheel pin clean
+.PHONY: demo test programs lint format bench chaos tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -13,6 +13,9 @@ test: lint
 	@$(BIN)/python -m compileall -q src activities workflows
 	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not alone'
 	$(BIN)/pytest -m alone
+
+programs:
+	tests/get-programs
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

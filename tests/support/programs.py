@@ -1,0 +1,20 @@
+"""Real programs of other projects, which `make programs` unpacks."""
+
+import os
+import shutil
+
+import pytest
+
+from support.cli import ROOT
+
+_DEBIAN = {"alertmanager": "prometheus-alertmanager", "node_exporter": "prometheus-node-exporter"}
+
+
+def program(name: str) -> str:
+    """Its absolute path. Without it the test is skipped, or fails under REQUIRE_PROGRAMS."""
+    for folder in (ROOT / "build/programs/bin", None, "/usr/sbin"):  # None stands for PATH
+        for known_as in (name, _DEBIAN.get(name, name)):
+            if found := shutil.which(known_as, path=folder):
+                return os.path.abspath(found)
+    stop = pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip
+    return stop(f"{name} is not here; `make programs` fetches it")
