@@ -39,22 +39,27 @@ class HostActivities:
             return Capture.failed(name, reason, unreachable=True)
         if name not in self._collectors:
             return Capture.failed(name, f"the worker on {hostname()} has no such collector")
+        try:
+            # Outside the caps, so that hosts that are down don't hold up those that are not.
+            link = await with_heartbeats(self._link(host or "")) if remote else None
+        except Unreachable as error:
+            return Capture.failed(name, str(error), unreachable=True)
         if wanted.share_since is None:
-            return await with_heartbeats(self._collect(wanted, remote))
+            return await with_heartbeats(self._collect(wanted, link))
         key = name, needs_of(name, self._request(wanted))
         shared = self._sharing.get(
-            plain(host or "") if remote else "",
+            plain(link.name) if link else "",
             key,
             wanted.share_since,
-            lambda: self._collect(wanted, remote),
+            lambda: self._collect(wanted, link),
         )
         return await with_heartbeats(shared)
 
-    async def _collect(self, wanted: CollectInput, remote: bool) -> Capture:
+    async def _collect(self, wanted: CollectInput, link: Link | None) -> Capture:
         name, host = wanted.collector, Host()
-        seconds = (_GRACE_OVER_SSH if remote else _GRACE) + self._own_seconds(name)
+        seconds = (_GRACE_OVER_SSH if link else _GRACE) + self._own_seconds(name)
         try:
-            link = await self._link(wanted.alert.host or "") if remote else None
+            link = link and await self._link(link.name)  # it may have closed during a long wait
             host = SshHost(link) if link else host
             work = in_thread(lambda: self._read(wanted, host, link))
             return await asyncio.wait_for(asyncio.wrap_future(work), seconds)

@@ -10,6 +10,7 @@ from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationErrorCategory as Category
 
 from firsthand.activities import chat
 from firsthand.activities.messages import AskInput, Reply
@@ -19,6 +20,10 @@ from firsthand.core.redact import redact
 from firsthand.oncall.settings import Limits
 
 _PATIENCE = 10  # seconds
+
+
+class _Capped(chat.NoAnswer):
+    """No fault, so the worker logs nothing."""
 
 
 class ModelActivities:
@@ -40,6 +45,7 @@ class ModelActivities:
                 str(error),
                 type="ModelUnavailable",
                 non_retryable=not error.retry,
+                category=Category.BENIGN if isinstance(error, _Capped) else Category.UNSPECIFIED,
                 next_retry_delay=timedelta(seconds=error.delay) if error.delay else None,
             ) from None
         tokens = question.cost if said.tokens is None else said.tokens
@@ -51,12 +57,12 @@ class ModelActivities:
         while self._recent and self._recent[0] < time.monotonic() - 60:
             self._recent.popleft()
         if len(self._recent) >= self._limits.model_calls_per_minute:
-            raise chat.NoAnswer("limits.model_calls_per_minute was reached")
+            raise _Capped("limits.model_calls_per_minute was reached")
         self._recent.append(time.monotonic())
         try:
             await with_heartbeats(asyncio.wait_for(self._turn.acquire(), _PATIENCE))
         except TimeoutError:
-            raise chat.NoAnswer("limits.model_calls were under way already") from None
+            raise _Capped("limits.model_calls were under way already") from None
         try:
             yield
         finally:

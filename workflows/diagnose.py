@@ -118,6 +118,7 @@ class DiagnoseWorkflow:
         return self._plan
 
     async def _investigate(self, plan: Plan, collectors: tuple[str, ...], stage: str) -> None:
+        workflow.set_current_details(f"**Running**: it collects {markdown(', '.join(collectors))}")
         # All are awaited, so that none is still running when the budget ends the run.
         results = await asyncio.gather(
             *(self._collect(plan, name) for name in collectors), return_exceptions=True

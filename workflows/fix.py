@@ -19,7 +19,7 @@ from firsthand.core.value import Value
 from firsthand.diagnosis.report import Diagnosis, Proposal
 from firsthand.oncall.notices import title_of
 from firsthand.workflows import ui
-from firsthand.workflows.action.details import details
+from firsthand.workflows.action.details import details, headline
 from firsthand.workflows.action.state import REPORT
 from firsthand.workflows.action.workflow import STATUS
 from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
@@ -63,6 +63,7 @@ class FixWorkflow:
         ui.label(stop=self._fix.status, kind=self._fix.kind)
 
     async def _first_look(self) -> Diagnosis:
+        workflow.set_current_details(headline(Stop.UNKNOWN, self._fix.reason, at_work=True))
         before = await self._diagnose(STAGES[0], self._request.diagnosis)
         self._fix = Fix.model_validate(dict(before) | {"run": workflow.info().workflow_id})
         if self._cancelled:

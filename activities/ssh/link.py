@@ -21,7 +21,7 @@ from firsthand.diagnosis.fleet import plain
 from firsthand.oncall.settings import SshSettings
 
 _IDLE_SECONDS = 60
-_RETRY_SECONDS = 5  # for how long a failure answers for a host, so that a storm knocks once
+_RETRY_SECONDS = 10  # for how long a failure answers for a host, so that a storm knocks once
 _ASK = "firsthand-send"
 # One line with no quote or backslash, so that any login shell passes it on.
 _BOOT = f'import sys;print();print("{_ASK}",flush=True);exec(eval(sys.stdin.buffer.readline()))'

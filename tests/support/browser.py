@@ -46,7 +46,7 @@ class Browser:
         for label, width in (("phone", 375), ("desk", 1100)):
             self._resize(width, 700)
             wide, high = self.driver.execute_script(
-                "const page = document.documentElement; return [page.scrollWidth, page.scrollHeight]"
+                "const e = document.documentElement; return [e.scrollWidth, e.scrollHeight]"
             )
             assert wide <= width, f"{name} scrolls sideways on a {label}"
             if folder := os.environ.get("SCREENSHOTS"):

@@ -6,6 +6,7 @@ from temporalio import workflow
 
 from firsthand.core.stops import Stop
 from firsthand.core.times import short
+from firsthand.oncall.settings import REQUESTER
 from firsthand.workflows.action.state import Standing, State, Stopped
 from firsthand.workflows.waiting import after
 
@@ -49,7 +50,7 @@ class Approval:
     def _standing(self, why: str, expires: datetime) -> Standing:
         policy, requester = self._desk.policy, self._state.order.request.requester
         who = " or ".join(policy.approvers or policy.keys) or "Someone"
-        who += "" if policy.allow_self else f" (not {requester})"
+        who += "" if policy.allow_self or requester == REQUESTER else f" (not {requester})"
         # Each reminder waits twice as long as the last, so that a long expiry stays cheap.
         remind = min(policy.remind_minutes * 2 ** min(self._reminders, 20), policy.expiry_minutes)
         needs = f"{who} must approve or reject it before {short(expires)}."

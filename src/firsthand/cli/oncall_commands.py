@@ -26,6 +26,7 @@ def serve(
     no_worker: Annotated[
         bool, typer.Option("--no-worker", help="Only the gateway; workers run elsewhere.")
     ] = False,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,  # its log always is
     config: Config = None,
 ) -> None:
     """Take alerts at /alerts, diagnose them, and show the reports."""

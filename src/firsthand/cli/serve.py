@@ -16,8 +16,9 @@ from firsthand.activities.machine import hostname
 from firsthand.activities.pruning import PruneInput
 from firsthand.cli import files, session
 from firsthand.cli.crew import Crew
-from firsthand.config import Settings
+from firsthand.config import Settings, home
 from firsthand.core.errors import InputError
+from firsthand.embedded.server import is_alive
 from firsthand.gateway import app
 from firsthand.gateway.access import Access
 from firsthand.gateway.station import Line, Station
@@ -92,25 +93,30 @@ async def _serve(
             while not interrupted.is_set():
                 try:
                     async with _line(station, plugin, config, works) as line:
-                        station.connected = line
-                        mode = "fix" if station.settings.serve.fix else "shadow"
-                        log.info(
-                            "Gateway ready",
-                            url=url,
-                            mode=mode,
-                            task_queue=line.task_queue,
-                            ui=line.ui,
-                        )
-                        await interrupted.wait()
+                        await _stand_by(station, line, url, interrupted)
                         await drain()
                 except session.Unreachable as error:
-                    station.connected = None
                     log.error("Alerts get a 503 until Temporal answers", reason=str(error))
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(interrupted.wait(), _RETRY_SECONDS)
+                    await _pause(interrupted)
         finally:
             await drain()
     log.info("Gateway stopped")
+
+
+async def _stand_by(station: Station, line: Line, url: str, interrupted: asyncio.Event) -> None:
+    """Another server is somebody else's to start again, and the client reconnects by itself."""
+    station.connected, mode = line, "fix" if station.settings.serve.fix else "shadow"
+    log.info("Gateway ready", url=url, mode=mode, task_queue=line.task_queue, ui=line.ui)
+    while not await _pause(interrupted):
+        if line.ui and not is_alive(home()):
+            station.connected = None
+            raise session.Unreachable("The embedded server has ended. It is started again.")
+
+
+async def _pause(interrupted: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(interrupted.wait(), _RETRY_SECONDS)
+    return interrupted.is_set()
 
 
 @asynccontextmanager

@@ -70,11 +70,11 @@ async def embedded_server(home: Path, labelled: bool = True) -> AsyncIterator[Se
 async def _join_or_start(home: Path, keepers: list["subprocess.Popen[bytes]"]) -> Server:
     # A port that was free a moment ago may be taken before the server binds it.
     for _ in range(_STARTS):
-        if not _is_alive(home):
+        if not is_alive(home):
             keepers.append(_start(home, await binary.ensure()))
         if server := await _ready(home, fresh=bool(keepers)):
             return server
-        if _is_alive(home):
+        if is_alive(home):
             raise _failed(home, f"no answer in {_PATIENCE} s")
     said = (home / "server.log").read_text(errors="replace").splitlines()
     raise _failed(home, next((line[:300] for line in said if line.strip()), "it said nothing"))
@@ -93,7 +93,7 @@ async def _lock(file: IO[str], mode: int) -> None:
         await asyncio.sleep(0.02)
 
 
-def _is_alive(home: Path) -> bool:
+def is_alive(home: Path) -> bool:
     with (home / "alive.lock").open("a") as alive:
         return not _try_lock(alive, fcntl.LOCK_SH)
 
@@ -168,7 +168,7 @@ async def _ready(home: Path, fresh: bool) -> Server | None:
     ports = json.loads((home / "server.json").read_text())
     server = Server(f"127.0.0.1:{ports['port']}", f"http://127.0.0.1:{ports['ui_port']}")
     deadline = time.monotonic() + _PATIENCE
-    while _is_alive(home) and time.monotonic() < deadline:
+    while is_alive(home) and time.monotonic() < deadline:
         with suppress(OSError, RuntimeError, RPCError):
             socket.create_connection(("127.0.0.1", ports["port"]), 1).close()
             client = await Client.connect(server.address)
@@ -195,5 +195,5 @@ async def _leave(home: Path, turn: IO[str], users: IO[str]) -> None:
     last = _try_lock(users, fcntl.LOCK_EX) or not _try_lock(users, fcntl.LOCK_SH)
     fcntl.flock(users, fcntl.LOCK_UN)
     deadline = time.monotonic() + 10
-    while last and _is_alive(home) and time.monotonic() < deadline:
+    while last and is_alive(home) and time.monotonic() < deadline:
         await asyncio.sleep(0.02)
