@@ -4,6 +4,7 @@ import ast
 import asyncio
 import re
 import socket
+import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -22,9 +23,11 @@ from firsthand.diagnosis.report import Focus
 from firsthand.oncall.settings import SshSettings
 from firsthand.parsers.alerts import make_alert
 from firsthand.workflows import steps
+from support.cli import ROOT
 from support.faults import fill
 from support.gateway import PEOPLE, Daemon, alert
 from support.office import DONE, REFUSED, ending
+from support.programs import program
 
 WEB = [{"hosts": ["web-*"]}]
 RULES = Settings(
@@ -278,3 +281,32 @@ async def test_a_hosts_own_worker_diagnoses_and_acts(gateway, disk, lab, address
     described = await gate.handle(waiting["run"]).describe()
     assert described.task_queue == f"firsthand-host-{host}" and victim.poll() is None
     assert await asyncio.to_thread(worker.stop) == 0
+
+
+async def test_the_least_privilege_recipe_sees_other_users_files_and_cannot_act(
+    sshd, lab, disk, office
+):
+    recipe = ROOT / "examples/host-account"
+    check = [program("sshd"), "-t", "-h", sshd.folder / "host", "-f", recipe / "sshd.conf"]
+    subprocess.run(check, check=True)
+    (own := lab.folder / "host.toml").touch()
+    script = (recipe / "firsthand-remote").read_text()
+    here = {"ACCOUNT": "nobody", "FIRSTHAND": f"'{sys.executable} -m firsthand'", "CONFIG": own}
+    for name, value in (here | {"export FIRSTHAND_HOME": lab.folder}).items():
+        script = re.sub(rf"(?m)^{name}=.*", f"{name}={value}", script)
+    (lab.folder / "remote").write_text(script)
+    if subprocess.call(
+        [program("setpriv"), "--inh-caps", "+sys_ptrace,+syslog,+dac_read_search", "true"]
+    ):
+        pytest.skip("this machine withholds a capability that the recipe grants")
+    sshd.force(f"sh {lab.folder}/remote read")
+    disk.mount.chmod(0o700)
+    holder = lab.python(f"f = open('{disk.log}', 'a')")
+    collect = collector({"ssh": sshd.settings}, focus=Focus(mount=str(disk.mount)))
+    held, scan = await asyncio.gather(collect("open_files"), collect("scan"))
+    assert holder.pid in [file["pid"] for file in held.frames()[-1].facts["files"]]
+    assert (scan.blind, scan.frames()[-1].facts["files"][0]["path"]) == ("", str(disk.log))
+    await office.open(fleet=WEB, ssh=sshd.settings)
+    assert (
+        "may only read" in (await office.run(TerminateProcess(host="web-1", pid=holder.pid))).reason
+    )

@@ -56,6 +56,7 @@ def test_every_setting_and_collector_is_described():
 def test_every_key_of_the_policy_and_every_command_is_described():
     manual = "".join(page.read_text() for page in PAGES)
     sections = ("actions", "approval", "refunds", "stripe", "ops", "agents")
+    sections += ("serve", "notify", "limits", "ssh", "prometheus")
     names = [f"{s}.{key}" for s in sections for key, _ in getattr(Settings(), s)]
     names += get_command(app).commands
     assert [name for name in names if f"`{name}" not in manual] == []

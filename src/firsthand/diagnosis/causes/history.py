@@ -108,7 +108,7 @@ def _confirm(case: Case, history: History, episode: Points, fact: Fact) -> None:
     for suspect in (s for s in case.suspects if s.explains is Verdict.PASS):
         suspect.facts.append(fact)
         born = suspect.subject.started
-        if born and born.timestamp() > episode[0][0] + history.step + _LAG:
+        if born and not suspect.capped and born.timestamp() > episode[0][0] + history.step + _LAG:
             suspect.capped = True
             suspect.summary += " It started after the symptom did, so it is not how that began."
 
