@@ -82,11 +82,11 @@ async def fix(office, stripe):
     await handle.result()
 
 
-async def histories(office):
+async def histories(office, skipped=("firsthand.diagnose",)):
     await asyncio.sleep(2)  # the list lags
     found = []
     async for run in office.client.list_workflows(f"TaskQueue = '{office.queue}'"):
-        if run.workflow_type == "firsthand.diagnose":
+        if run.workflow_type in skipped:
             continue
         handle = office.client.get_workflow_handle(run.id, run_id=run.run_id)
         history = json.loads(

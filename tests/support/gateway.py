@@ -59,9 +59,9 @@ class _Server(uvicorn.Server):
 
 
 class Gateway(AsyncExitStack):
-    def __init__(self, address):
+    def __init__(self, address, identity=None):
         super().__init__()
-        self.address, self.queue = address, uuid.uuid4().hex
+        self.address, self.identity, self.queue = address, identity, uuid.uuid4().hex
 
     async def open(self, plugin=None, namespace="default", signing_key=None, **settings):
         listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -70,7 +70,9 @@ class Gateway(AsyncExitStack):
         settings["ops"] = UNCAPPED | settings.get("ops", {})
         self.settings = Settings(**settings)
         plugins = [FirsthandPlugin(self.settings, **(plugin or {}))]
-        self.client = await Client.connect(self.address, namespace=namespace, plugins=plugins)
+        self.client = await Client.connect(
+            self.address, namespace=namespace, plugins=plugins, identity=self.identity
+        )
         await self.enter_async_context(Worker(self.client, task_queue=self.queue, build_id="tests"))
         line = Line(self.client, self.queue, self.queue, "http://ui.invalid", _nobody)
         access = Access(self.settings, "127.0.0.1", signing_key)

@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from temporalio.api.common.v1 import Payload
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
@@ -17,6 +18,8 @@ from firsthand.activities.ops.journal import Journal
 from firsthand.agents.loop import Turn, advance
 from firsthand.agents.needs import Terms
 from firsthand.config import home
+from firsthand.encryption import Codec
+from firsthand.oncall.scorecard import Mark
 from firsthand.plugin import roster_for
 from support.cli import ROOT
 
@@ -46,12 +49,13 @@ def histories_in(path):
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("a*s/*.json*")), ids=lambda path: path.stem)
-async def test_the_histories_of_an_action_or_agent_replay_and_their_reports_open(path):
+async def test_the_histories_of_an_action_agent_or_incident_replay_and_their_reports_open(path):
     plugin = FirsthandPlugin(roles=["diagnosis", "payments", "agents"])
     kinds = {
         "firsthand.action": ActionReport,
         "firsthand.submit": ActionReport,
         "firsthand.fix": Fix,
+        "firsthand.incident": Fix,
         "firsthand.agent": AgentReport,
     }
     for history in histories_in(path):
@@ -98,3 +102,10 @@ async def test_a_ledger_journal_and_audit_of_format_1_still_know_their_keys(offi
 def test_a_recording_of_format_1_is_diagnosed(cli):
     cause = cli.json("diagnose", "--from", STORED / "recording-1", code=0)["cause"]
     assert (cause["subject"]["pid"], cause["confidence"]) == (4242, "high")
+
+
+async def test_a_mark_of_format_1_opens_from_an_encrypted_payload_of_format_1():
+    sealed = Payload.FromString((STORED / "alerts/1-mark.encrypted").read_bytes())
+    [payload] = await Codec([bytes(32)]).decode([sealed])
+    mark = Mark.model_validate_json(payload.data)
+    assert (mark.run, mark.right, mark.confidence) == ("alert-HighCPU", True, "high")

@@ -70,8 +70,8 @@ def _doubts(settings: Settings) -> Iterator[Check]:
 
 
 def _gateway_can_sign(settings: Settings) -> bool:
-    if not (path := os.environ.get("FIRSTHAND_SIGNING_KEY")):
-        return False
+    if not (path := os.environ.get("FIRSTHAND_SIGNING_KEY")):  # as is right on a worker
+        return bool(settings.approval.gateway_keys)
     signature = signing.sign(files.signing_key(Path(path)), b"")
     return any(signing.is_signed(key, b"", signature) for key in settings.approval.gateway_keys)
 

@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
 
+from firsthand.actions.request import digest
 from firsthand.config import Settings, secret
 from firsthand.core.errors import InputError
 from firsthand.oncall.settings import token_digest
 from firsthand.parsers.alerts import host_of
 
-COOKIE = "firsthand"
 SIGNATURE = "x-grafana-alerting-signature"
 
 _TOLERANCE = 300  # seconds for which a signature with a time holds
@@ -37,12 +37,14 @@ class NeedsLogin(HTTPException):
 
 class Access:
     def __init__(self, settings: Settings, address: str, signing_key: bytes | None) -> None:
-        self.people = {digest: name for name, digest in settings.serve.people.items()}
+        self.people = {hashed: name for name, hashed in settings.serve.people.items()}
         self.signing_key = signing_key
         self.stripe_secret = secret("STRIPE_WEBHOOK_SECRET")
         self._alert_token = _long_secret("FIRSTHAND_ALERT_TOKEN")
         self._grafana_secret = _long_secret("FIRSTHAND_GRAFANA_SECRET")
         self._public = urlsplit(settings.serve.url or "").netloc
+        # Cookies ignore ports, and two gateways may share a machine.
+        self.cookie = f"firsthand-{digest(self._public, length=8)}"
         self._nonce = secrets.token_hex(16)
         if self._alert_token and token_digest(self._alert_token) in self.people:
             raise InputError("FIRSTHAND_ALERT_TOKEN is a person's token too. Make another one.")
@@ -92,7 +94,7 @@ class Access:
                     403, "With no people in its config, it answers on loopback only."
                 )
             return Visitor(None, self._nonce)
-        token = given or request.cookies.get(COOKIE, "")
+        token = given or request.cookies.get(self.cookie, "")
         if not (name := self.people.get(token_digest(token))):
             raise NeedsLogin
         csrf = hmac.new(token.encode(), b"form", hashlib.sha256).hexdigest()

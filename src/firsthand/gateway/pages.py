@@ -14,7 +14,7 @@ from firsthand.core.stops import Stop
 from firsthand.core.text import one_line
 from firsthand.diagnosis.report import Diagnosis
 from firsthand.gateway import bodies, chart, decisions
-from firsthand.gateway.access import COOKIE, Visitor
+from firsthand.gateway.access import Visitor
 from firsthand.gateway.station import Station
 from firsthand.oncall.notices import title_of
 from firsthand.oncall.settings import token_digest
@@ -177,14 +177,14 @@ def routes(station: Station) -> APIRouter:
         place = quote(then) if then.startswith(("/runs/", "/scorecard")) else "/"
         response = RedirectResponse(place, 303)
         secure = (station.settings.serve.url or "").lower().startswith("https:")
-        response.set_cookie(COOKIE, token, _LOGIN_SECONDS, httponly=True, secure=secure)
+        response.set_cookie(access.cookie, token, _LOGIN_SECONDS, httponly=True, secure=secure)
         return response
 
     @router.post("/logout")
     async def logout(request: Request) -> Response:
         await posted(request)
         response = RedirectResponse("/", 303)
-        response.delete_cookie(COOKIE)
+        response.delete_cookie(access.cookie)
         return response
 
     return router
