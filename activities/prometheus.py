@@ -23,6 +23,7 @@ from firsthand.parsers.alerts import host_of
 _POINTS = 240
 _AT_ONCE = 4  # histories, of about a dozen small queries each
 _AFTER_END = 600  # seconds of calm that show a resolved alert's spike as over
+_PEER_STEP = 60  # seconds; a longer rate over a whole job would be a heavy query
 _MAX_PEERS, _MAX_GROUPS = 1000, 20
 _STORAGE = 'fstype!~"squashfs|iso9660|erofs|ramfs|nsfs"'
 
@@ -81,7 +82,7 @@ class HistoryActivities:
         if not up:
             return None
         peers, groups = list[Row](), list[Row]()
-        if query := _measures(job, label, step, _mount(alert)).get(wanted.kind):
+        if query := _measures(job, label, min(step, _PEER_STEP), _mount(alert)).get(wanted.kind):
             peers = await self.query(query, time=_fired(alert, end))
         if query := _groups(wanted.kind, f"{label}=~{_on(found[label])}", own, step):
             groups = await self.query(query, **span)

@@ -192,3 +192,23 @@ async def test_a_body_past_a_limit_is_refused(gate):
         nested = b'{"name": "x", "labels": {"a": ' + b"[" * depth + b"1" + b"]" * depth + b"}}"
         assert "nested over 32" in (await post(gate, nested, 400))["error"]
     assert "not JSON" in (await post(gate, b"name=x", 400))["error"]
+
+
+async def test_no_odd_alert_is_answered_with_a_5xx_or_leaves_its_run_open(gate):
+    wide = {f"{'😀' * 90}{number}": "😀" * 1000 for number in range(120)}
+    odd = [
+        alert(labels=wide, annotations=wide),
+        alert("😀" * 999, "磁" * 999, labels=dict(list(wide.items())[:60])),
+        alert("a\0b'\"\\\n", "' OR 1=1 --", labels={"\ud800": "\ud800"}, fingerprint="\ud800"),
+        alert("\ud800", fingerprint={"a": [1]}),
+        alert("/../?#%", startsAt="9999-12-31T23:59:59Z"),
+        alert(startsAt="0002-01-01T00:00:00Z", status="resolved", endsAt="0002-01-01T00:00:00Z"),
+        alert(labels={"a": "x" * 2**20, "b": "token=" * 100_000}),
+        {"name": "' OR '", "status": "resolved"},
+    ]
+    answer = await post(gate, json.dumps(group(*odd)).encode())
+    assert len(answer["runs"]) + len(answer["malformed"]) == len(odd) and len(answer["runs"]) > 4
+    for run in filter(None, (taken["run"] for taken in answer["runs"])):
+        assert (await gate.result(run)).reason.startswith("Nothing was collected")
+        page = await gate.http.get(f"/runs/{run}", headers={"Accept": "text/html"})
+        assert page.status_code == 200

@@ -51,6 +51,7 @@ def as_json() -> None:
 
 def _with_run(logger: object, method: str, event: Event) -> Event:
     about = event.pop("temporal_workflow", None) or event.pop("temporal_activity", None) or {}
+    event.pop("temporal_log", None)
     if run := about.get("workflow_id") or (activity.in_activity() and activity.info().workflow_id):
         event.setdefault("run", run)
     return {key: redact(value) if isinstance(value, str) else value for key, value in event.items()}

@@ -125,7 +125,7 @@ async def _line(
 ) -> AsyncIterator[Line]:
     settings, acts = station.settings, works and station.settings.serve.fix
     async with (
-        session.connect(settings, plugin) as connected,
+        session.connect(settings, plugin, session.lasting_runtime()) as connected,
         Crew(connected, settings, config) as crew,
     ):
         # By the config's path, so that open incidents find their worker after it is edited.

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import os
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
@@ -15,7 +16,13 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
-from temporalio.runtime import LoggingConfig, PrometheusConfig, Runtime, TelemetryConfig
+from temporalio.runtime import (
+    LogForwardingConfig,
+    LoggingConfig,
+    PrometheusConfig,
+    Runtime,
+    TelemetryConfig,
+)
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
@@ -59,14 +66,14 @@ class Session:
 
 @asynccontextmanager
 async def connect(
-    settings: Settings, plugin: FirsthandPlugin | None = None, metrics: str | None = None
+    settings: Settings, plugin: FirsthandPlugin | None = None, runtime: Runtime | None = None
 ) -> AsyncIterator[Session]:
     plugin = plugin or FirsthandPlugin(settings)
     try:
         options = ClientConfig.load_client_connect_config()
     except (RuntimeError, OSError) as error:
         raise InputError(f"Temporal's settings can't be read: {error}") from None
-    runtime = _runtime(metrics)
+    runtime = runtime or Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="off")))
     async with AsyncExitStack() as stack:
         ui = None
         if "target_host" not in options:
@@ -103,12 +110,13 @@ def _is_refusal(error: Exception) -> bool:
     return isinstance(error, ValueError)
 
 
-def _runtime(metrics: str | None) -> Runtime:
+def lasting_runtime(metrics: str | None = None) -> Runtime:
+    """For a process that nobody watches, whose log must say when it loses Temporal."""
     exporter = PrometheusConfig(bind_address=metrics) if metrics else None
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    errors = LoggingConfig(filter="error", forwarding=forwarding)
     try:
-        return Runtime(
-            telemetry=TelemetryConfig(logging=LoggingConfig(filter="off"), metrics=exporter)
-        )
+        return Runtime(telemetry=TelemetryConfig(logging=errors, metrics=exporter))
     except (ValueError, RuntimeError) as error:
         raise InputError(
             f"Can't serve metrics on {metrics} ({error}). Write it like 127.0.0.1:8471."

@@ -45,7 +45,9 @@ async def _serve(config: Path | None, duty: Duty) -> None:
     if duty.host:
         settings = _of_host(settings, duty.host)
     plugin = FirsthandPlugin(settings, roles=reading)
-    async with session.connect(settings, plugin, duty.metrics) as connected:
+    async with session.connect(
+        settings, plugin, session.lasting_runtime(duty.metrics)
+    ) as connected:
         with session.interruption() as interrupted:
             async with Crew(connected, settings, config) as crew:
                 said = {"address": connected.client.service_client.config.target_host}

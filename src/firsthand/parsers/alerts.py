@@ -17,6 +17,7 @@ from firsthand.core.times import read_time
 MAX_BYTES = 8 * 2**20
 MAX_ALERTS = 1000
 MAX_DEPTH = 32
+_MAX_ALERT = 300_000  # bytes; a dozen collectors each get a copy, in one message of 4 MB
 
 # `instance` comes last because it often names an exporter or a prober.
 _HOST_LABELS = ("host", "hostname", "host_name", "nodename", "node", "instance")
@@ -58,6 +59,8 @@ def read_delivery(data: bytes, most: int) -> Delivery:
     for number, item in enumerate(items, 1):
         try:
             alert = make_alert(_object(item), f"Alert {number}")
+            if len(alert.model_dump_json().encode()) > _MAX_ALERT:
+                raise InputError(f"It is over {_MAX_ALERT // 1000} kB. Shorten its annotations.")
             alerts.append(Received(alert, str(item.get("fingerprint") or _fingerprint(item))))
         except InputError as error:
             faults.append(str(error) if "Alert " in str(error) else f"Alert {number}: {error}")
