@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -13,10 +14,19 @@ from support.cli import ROOT, Cli, is_running, processes_in
 
 pytestmark = pytest.mark.alone
 
+# Optimising is most of a build's time, and the checkout's own install has done it once.
+QUICK = {
+    "SKBUILD_CMAKE_BUILD_TYPE": "None",
+    "SKBUILD_CMAKE_DEFINE": "CMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF",
+}
+
 
 def sh(*command, **environment):
     result = subprocess.run(
-        list(map(str, command)), env=os.environ | environment, capture_output=True, text=True
+        list(map(str, command)),
+        env=os.environ | QUICK | environment,
+        capture_output=True,
+        text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
@@ -57,6 +67,24 @@ def install(folder, what, **environment):
     return folder / "bin/firsthand"
 
 
+@pytest.fixture(scope="module")
+def installs(source, tmp_path_factory):
+    """Futures of the three programs. They are built side by side, and all before any demo."""
+    folder = tmp_path_factory.mktemp("installs")
+
+    def from_wheel():
+        sh(sys.executable, "-m", "build", "--outdir", folder / "dist", source)
+        [wheel] = folder.glob("dist/*.whl")
+        return install(folder / "wheel", wheel)
+
+    with ThreadPoolExecutor(3) as pool:
+        return {
+            "wheel": pool.submit(from_wheel),
+            "git": pool.submit(install, folder / "git", f"git+{source.as_uri()}"),
+            "twin": pool.submit(install, folder / "twin", source, CXX="false"),
+        }
+
+
 def demo(program, home):
     with Cli([program]) as cli:
         result = cli.run("demo", "--json")
@@ -72,15 +100,13 @@ def demo(program, home):
     return result.stderr.count("Python twin")
 
 
-def test_from_a_wheel_built_from_the_sdist(source, tmp_path):
-    sh(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", source)
-    [wheel] = tmp_path.glob("dist/*.whl")
-    assert demo(install(tmp_path / "env", wheel), tmp_path / "home") == 0
+def test_from_a_wheel_built_from_the_sdist(installs, tmp_path):
+    assert demo(installs["wheel"].result(), tmp_path / "home") == 0
 
 
-def test_from_a_git_url(source, tmp_path):
-    assert demo(install(tmp_path / "env", f"git+{source.as_uri()}"), tmp_path / "home") == 0
+def test_from_a_git_url(installs, tmp_path):
+    assert demo(installs["git"].result(), tmp_path / "home") == 0
 
 
-def test_with_no_compiler_the_twin_does_it_with_one_warning(source, tmp_path):
-    assert demo(install(tmp_path / "env", source, CXX="false"), tmp_path / "home") == 1
+def test_with_no_compiler_the_twin_does_it_with_one_warning(installs, tmp_path):
+    assert demo(installs["twin"].result(), tmp_path / "home") == 1
