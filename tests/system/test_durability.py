@@ -43,15 +43,19 @@ async def test_another_worker_finishes_the_run_of_a_killed_one(cli, lab, address
     assert second.wait(30) == 0
 
 
-@pytest.mark.alone
 def test_a_killed_command_takes_its_server_along_and_the_run_survives_both(embedded, lab, tmp_path):
-    hog = lab.python(then=SPIN)
-    first = embedded.start("diagnose", "--alert", "HighCPU")
+    squatter = lab.python(
+        "server = socket.create_server(('127.0.0.1', 0)); said = server.getsockname()[1]"
+    )
+    (tmp_path / "cobbler.log").write_text(f"listen tcp :{squatter.said}: address already in use\n")
+    (tmp_path / "firsthand.toml").write_text('logs = ["*.log"]')
+    first = embedded.start("diagnose", "--alert", "ServiceDown", "--label", "service=cobbler")
     read_until(first.stderr, "collect")
     assert processes_in(tmp_path / "home")
     first.kill()
     wait_for(lambda: not processes_in(tmp_path / "home"))
-    assert embedded.json("show", open_run(embedded), code=0)["cause"]["subject"]["pid"] == hog.pid
+    report = embedded.json("show", open_run(embedded), code=0)
+    assert report["cause"]["subject"]["pid"] == squatter.pid
 
 
 def test_concurrent_commands_share_one_server_and_the_last_stops_it(embedded, tmp_path):

@@ -1,12 +1,13 @@
-"""Real sockets on loopback, descriptors, and services."""
+"""Real sockets on loopback, descriptors, and services.
+
+Services are found by name across the host, so tests that run side by side each have their own.
+"""
 
 from pathlib import Path
 
 import pytest
 
 from support.cli import ruled_out
-
-pytestmark = pytest.mark.alone
 
 LISTEN = (
     "server = socket.create_server(('127.0.0.1', 0), backlog={}); said = server.getsockname()[1]\n"
@@ -21,6 +22,7 @@ def subject(report):
     )
 
 
+@pytest.mark.alone
 def test_a_listener_that_does_not_accept_is_named(cli, lab):
     server = lab.python(LISTEN.format(2))
     lab.python(
@@ -41,6 +43,7 @@ def test_a_listener_that_does_not_accept_is_named(cli, lab):
     )
 
 
+@pytest.mark.alone
 def test_a_close_wait_pile_up_is_named(cli, lab):
     server = lab.python(LISTEN.format(99), "held = [server.accept() for _ in range(81)]")
     lab.python(
@@ -52,6 +55,7 @@ def test_a_close_wait_pile_up_is_named(cli, lab):
     assert "listen_overflow" in ruled_out(report)
 
 
+@pytest.mark.alone
 def test_the_process_near_its_limit_is_named_not_the_one_with_the_most(cli, lab):
     hold = (
         "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({0}, {0})); held = "
@@ -66,27 +70,28 @@ def test_the_process_near_its_limit_is_named_not_the_one_with_the_most(cli, lab)
 
 def test_a_port_held_by_another_process_is_found_from_the_services_log(cli, lab):
     squatter = lab.python(LISTEN.format(9), name="squatter")
-    Path("shop.log").write_text(
+    Path("bakery.log").write_text(
         f"listen tcp 127.0.0.1:{squatter.said}: bind: address already in use\n"
     )
     Path("firsthand.toml").write_text('logs = ["*.log"]')
-    report = cli.diagnose("ServiceDown", service="shop", code=0)
+    report = cli.diagnose("ServiceDown", service="bakery", code=0)
     assert subject(report) == ("port_conflict", squatter.pid, int(squatter.said))
 
 
 def test_a_ports_holder_is_not_blamed_for_having_another_name(cli, lab):
     server = lab.python(LISTEN.format(9), name="nginx")
-    report = cli.diagnose("ServiceDown", service="shop", port=server.said, code=3)
+    report = cli.diagnose("ServiceDown", service="florist", port=server.said, code=3)
     assert report["alternatives"][0]["subject"]["pid"] == server.pid
 
 
 def test_a_running_service_is_not_down(cli, lab):
-    server = lab.python(LISTEN.format(9), name="shop")
+    server = lab.python(LISTEN.format(9), name="grocer")
     assert (
-        cli.diagnose("ServiceDown", service="shop", port=server.said, code=3)["symptom"] == "FAIL"
+        cli.diagnose("ServiceDown", service="grocer", port=server.said, code=3)["symptom"] == "FAIL"
     )
 
 
+@pytest.mark.alone
 def test_a_crash_loop_with_no_systemd(cli, lab):
     (lab.folder / "shop.sh").write_text("sleep .6; exit 1")
     lab.run("sh", "-c", f"while :; do sh {lab.folder}/shop.sh; done")
@@ -97,12 +102,12 @@ def test_a_unit_is_asked_of_systemd_and_a_label_is_never_an_option(cli, lab):
     script = f"""
         echo "$@" >> {lab.folder}/asked
         [ "$1" = show ] || exit 0
-        printf 'Id=shop.service\\nLoadState=loaded\\nActiveState=failed\\n'
+        printf 'Id=tailor.service\\nLoadState=loaded\\nActiveState=failed\\n'
         printf 'SubState=failed\\nResult=oom-kill\\n'
     """
     cli.environment["PATH"] = lab.tool("systemctl", script)
-    cause = cli.diagnose("SystemdUnitFailed", name="shop.service", code=0)["cause"]
-    assert cause["summary"] == "shop.service was killed for lack of memory."
+    cause = cli.diagnose("SystemdUnitFailed", name="tailor.service", code=0)["cause"]
+    assert cause["summary"] == "tailor.service was killed for lack of memory."
     cli.diagnose("SystemdUnitFailed", name="--version", code=3)
     asked = (lab.folder / "asked").read_text()
-    assert "-- shop.service" in asked and "--version" not in asked
+    assert "-- tailor.service" in asked and "--version" not in asked
