@@ -8,10 +8,12 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 demo: .venv/installed
 	@$(BIN)/firsthand demo
 
-# The tests that are marked `alone` measure the machine, so they have it to themselves.
+# The tests that are marked `alone` measure the machine, so they have it to themselves. The others
+# are short of CPU, so their Temporal servers trade memory for it. They are handed out in order, so
+# that the short unit tests come last and no worker is left waiting on a long one.
 test: lint
 	@$(BIN)/python -m compileall -q src activities workflows
-	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not alone'
+	GOGC=600 GOMAXPROCS=1 $(BIN)/pytest --numprocesses 5 --dist load --maxschedchunk 1 -m 'not alone'
 	$(BIN)/pytest -m alone
 
 programs:

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import threading
 import uuid
@@ -11,17 +12,25 @@ from hypothesis import settings
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
 
-from firsthand.embedded.server import embedded_server
 from support.cli import Cli
 from support.faults import Lab
 from support.helpdesk import Helpdesk, stock
 from support.model_server import ModelServer
 from support.office import Office
 from support.stripe_server import StripeServer
+from support.temporal import lean_server
 
 settings.register_profile("steady", deadline=None, derandomize=True, max_examples=400)
 settings.register_profile("thorough", deadline=None, max_examples=10_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "steady"))
+
+
+def pytest_configure():
+    gc.set_threshold(50_000)  # as the command line does; most of the heap is imports
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +49,7 @@ def address(tmp_path_factory):
     """A real Temporal server, whose namespace has no custom search attributes."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
-    context = embedded_server(tmp_path_factory.mktemp("temporal"))
+    context = lean_server(tmp_path_factory.mktemp("temporal"))
     yield asyncio.run_coroutine_threadsafe(context.__aenter__(), loop).result().address
     asyncio.run_coroutine_threadsafe(context.__aexit__(None, None, None), loop).result()
     loop.call_soon_threadsafe(loop.stop)

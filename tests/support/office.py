@@ -19,13 +19,14 @@ UNCAPPED = {"per_host": None, "per_fleet": None, "settle_seconds": 0.3}
 
 
 async def until(condition, seconds=40):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while True:
         found = condition()
         if found := await found if asyncio.iscoroutine(found) else found:
             return found
-        assert time.monotonic() < deadline, "it never happened"
-        await asyncio.sleep(0.04)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it never happened"
+        await asyncio.sleep(min(0.04 + waited / 10, 0.3))  # each look may cost the server a query
 
 
 class Office(AsyncExitStack):

@@ -1,10 +1,45 @@
+import os
+import shlex
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
+import pytest
 from temporalio.client import Client
 from temporalio.worker import Worker
 
 from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow, FirsthandPlugin
+from firsthand.embedded import binary
+from firsthand.embedded.server import embedded_server
+
+_LEAN = (
+    # Nearly every test has a task queue of its own.
+    "matching.numTaskqueueReadPartitions=1",
+    "matching.numTaskqueueWritePartitions=1",
+    "metrics.breakdownByBuildID=false",
+    "metrics.breakdownByPartition=false",
+    "metrics.breakdownByTaskQueue=false",
+    "system.forceSearchAttributesCacheRefreshOnRead=false",
+    # The deletion of a run waits for these, which are 30 s by default.
+    'history.transferProcessorUpdateAckInterval="1s"',
+    'history.visibilityProcessorUpdateAckInterval="1s"',
+)
+
+
+@asynccontextmanager
+async def lean_server(home):
+    """The embedded server, without fsync and other work that a run can't see."""
+    flags = ["--sqlite-pragma=synchronous=OFF"]
+    flags += [f"--dynamic-config-value={setting}" for setting in _LEAN]
+    program = shlex.quote(str(await binary.ensure()))
+    script = home / "bin/temporal"
+    script.parent.mkdir(parents=True)
+    script.write_text(f'#!/bin/sh\nexec {program} "$@" {shlex.join(flags)}\n')
+    script.chmod(0o755)
+    async with AsyncExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PATH", str(script.parent), prepend=os.pathsep)
+            server = await stack.enter_async_context(embedded_server(home))
+        yield server
 
 
 @asynccontextmanager
