@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo test programs lint format bench chaos tickets wheel pin clean
+.PHONY: demo test programs lint format bench chaos storm tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -34,6 +34,9 @@ bench: .venv/installed
 
 chaos: .venv/dev-installed
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m chaos $(ARGS)
+
+storm: .venv/dev-installed
+	PYTHONPATH=tests $(BIN)/python benchmarks/storm.py $(ARGS)
 
 tickets: .venv/installed
 	$(BIN)/python benchmarks/tickets.py $(ARGS)

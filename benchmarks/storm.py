@@ -94,7 +94,10 @@ class Storm:
                 samples.append((progress[name], int(pages[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20))
 
     async def run(self, seconds: float) -> dict[str, Any]:
-        client = await Client.connect(self._address, plugins=[FirsthandPlugin(Settings())])
+        namespace = os.environ.get("TEMPORAL_NAMESPACE", "default")
+        client = await Client.connect(
+            self._address, namespace=namespace, plugins=[FirsthandPlugin(Settings())]
+        )
         for name in ("gateway", "worker 1", "worker 2"):
             self._start(name)
         for daemon in self._started:
@@ -117,6 +120,7 @@ class Storm:
             "executions": (await client.count_workflows(f"WorkflowType = '{INCIDENT}'")).count,
             "open": sum(row["open"] for row in rows),
             "stops": Counter(row["status"] for row in rows),
+            "causes": [row["reason"] for row in rows if row["status"] == "SUCCEEDED"][:5],
             "not collected": sum(row["reason"].startswith("Nothing was") for row in rows),
             "unlisted": sum("unlisted" in one["labels"]["instance"] for one in self._alerts),
             "SSH logins": self._sshd.logins,

@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from support import servers
 from support.browser import browser
 from support.cli import wait_for
@@ -37,7 +35,6 @@ def monitoring(lab, mount, gateway):
     return servers.prometheus(lab, config), manager
 
 
-@pytest.mark.alone
 def test_a_full_disk_is_diagnosed_over_ssh_and_fixed_from_the_browser(lab, sshd, listener, cli):
     mount, port = lab.tmpfs(), servers.free_port()
     url = f"http://127.0.0.1:{port}"

@@ -38,7 +38,7 @@ async def lean_server(home):
     async with AsyncExitStack() as stack:
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("PATH", str(script.parent), prepend=os.pathsep)
-            server = await stack.enter_async_context(embedded_server(home))
+            server = await stack.enter_async_context(embedded_server(home, labelled=False))
         yield server
 
 

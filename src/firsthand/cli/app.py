@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from firsthand.activities.ownership import marker
 from firsthand.cli import action_commands, agent_commands, oncall_commands
 from firsthand.cli.options import Config, Json, Requester, Verbose, Wait
 from firsthand.core.errors import InputError
@@ -185,6 +186,7 @@ app.add_typer(action_commands.ledger, name="ledger")
 
 
 def main() -> None:
+    marker()  # before the imports, which a diagnosis could take for a CPU hog
     gc.set_threshold(50_000)  # imports make much that lives on, and collecting it slows the start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name must not cost the report in any locale
@@ -195,3 +197,5 @@ def main() -> None:
             print(json.dumps({"error": str(error)}))
         print(f"firsthand: {one_line(str(error), 2000)}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the exit would spend a tenth of a second on collecting it all
