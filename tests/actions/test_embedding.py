@@ -106,7 +106,8 @@ def test_the_example_action_happens_once(address, tmp_path):
 async def test_the_default_roles_only_read_and_mistakes_are_named(office):
     client = await Client.connect(office.address, plugins=[FirsthandPlugin()])
     config = Worker(client, task_queue="any").config(active_config=True)
-    assert [workflow.__name__ for workflow in config["workflows"]] == ["DiagnoseWorkflow"]
+    names = [workflow.__name__.removesuffix("Workflow") for workflow in config["workflows"]]
+    assert names == ["Diagnose", "Incident", "Prune", "Thread"]
     with pytest.raises(InputError, match="named 'terminate_process' already"):
         FirsthandPlugin(roles=["ops"], actions=[TerminateAction(Settings())])
     with pytest.raises(InputError, match="needs `client`"):

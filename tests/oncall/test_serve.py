@@ -37,7 +37,8 @@ class Relay:
     def cut(self):
         self._server.close()
         for writer in self._writers:
-            writer.transport.abort()
+            if not writer.is_closing():  # Python 3.11.2 can't abort TLS that has closed
+                writer.transport.abort()
 
     async def _join(self, reader, writer):
         async def copy(source, sink):

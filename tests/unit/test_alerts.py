@@ -54,7 +54,7 @@ def test_a_plain_object():
     ("text", "message"),
     [
         ("{name: 1}", "not JSON"),
-        ("[" * 100_000, "not JSON"),
+        ("[" * 100_000, "nested over 32 deep"),
         ("42", "must be a JSON object"),
         ('{"alerts": []}', "holds no alert"),
         ('{"host": "a"}', "has no name"),
