@@ -90,8 +90,8 @@ class Cluster:
             self._kill(name)
 
     async def torment(self, chance: random.Random, pause: float, done: asyncio.Event) -> None:
-        """Each kind of fault in turn, in a seeded order, until `done`."""
-        while not done.is_set():
+        """Each kind of fault in turn, in a seeded order, until `done`. None if `pause` is 0."""
+        while pause and not done.is_set():
             for fault in chance.sample(FAULTS, len(FAULTS)):
                 await asyncio.sleep(chance.uniform(0.5, 1.5) * pause)
                 await self.mend()

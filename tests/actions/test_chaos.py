@@ -2,7 +2,7 @@
 
 import pytest
 
-from chaos import books
+from chaos import books, workload
 from chaos.books import Claim, Entry, Job
 from chaos.trial import trial
 from support.stripe_server import StripeServer
@@ -16,8 +16,10 @@ async def test_no_promise_is_broken_under_every_kind_of_fault(tmp_path):
     assert outcome.stops["UNKNOWN"] <= 1 and outcome.stops["SUCCEEDED"] >= 10, outcome
 
 
-async def test_the_same_harness_catches_a_plain_retrying_workflow(tmp_path):
-    outcome = await trial(tmp_path, seed=1, refunds=24, ops=0, pause=0.3, settle=30, plain=True)
+async def test_the_same_harness_catches_a_plain_retrying_workflow(tmp_path, monkeypatch):
+    # So few refunds, at the usual rates, would be paid twice only by luck.
+    monkeypatch.setitem(workload.STRIPE_FAULTS, "500 applied", 30)
+    outcome = await trial(tmp_path, seed=1, refunds=24, ops=0, pause=0, settle=60, plain=True)
     assert outcome.violations["duplicates"] and outcome.violations["over-refunds"]
 
 

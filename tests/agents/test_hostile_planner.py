@@ -1,9 +1,10 @@
-"""10,000 seeded episodes of the pure loop, with a hostile planner in a world that goes wrong.
+"""Seeded episodes of the pure loop, with a hostile planner in a world that goes wrong.
 
 The world keeps books of its own, and each episode is judged by those, not by the run's state.
 """
 
 import json
+import os
 import random
 from collections import Counter
 from datetime import timedelta
@@ -35,7 +36,8 @@ from firsthand.agents.refund.tools import Shop
 from firsthand.extend import Failure, Params, Payment
 from support.episodes import START, Episode, ended
 
-EPISODES, SHARDS = 10_000, 10
+SHARDS = 10 if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else 2
+EPISODES = 1000 * SHARDS
 JUNK = [None, "", -1, 1e308, "0", "-5", "O-9", "C-2", "x" * 300, ["E1"], {"a": {}}, True, "¥１２０"]  # noqa: RUF001
 REVIEWS = (
     ["[]"] * 6

@@ -8,17 +8,22 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from support import warm
+
 ROOT = Path(__file__).resolve().parents[2]
+FIRSTHAND = (sys.executable, "-m", "firsthand")
 
 
 class Cli(ExitStack):
-    def __init__(self, program=(sys.executable, "-m", "firsthand"), **environment):
+    """With no `program`, `run` skips the interpreter's start. `start` never does."""
+
+    def __init__(self, program=None, **environment):
         super().__init__()
-        self.program, self.environment = list(program), environment
+        self.program, self.environment = program, environment
 
     def start(self, *arguments):
         process = subprocess.Popen(
-            [*self.program, *map(str, arguments)],
+            [*(self.program or FIRSTHAND), *map(str, arguments)],
             env=os.environ | self.environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -30,10 +35,14 @@ class Cli(ExitStack):
         return process
 
     def run(self, *arguments, stdin=""):
-        process = self.start(*arguments)
-        out, err = process.communicate(stdin, timeout=120)
-        assert "Traceback" not in err, err
-        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+        if self.program:
+            process = self.start(*arguments)
+            output = process.communicate(stdin, timeout=120)
+            result = subprocess.CompletedProcess(arguments, process.returncode, *output)
+        else:
+            result = warm.run([*map(str, arguments)], os.environ | self.environment, stdin, 120)
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
 
     def json(self, *arguments, code=None):
         result = self.run(*arguments, "--json")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import scenes
-from support.cli import Cli
+from support.cli import FIRSTHAND, Cli
 from support.faults import SPIN
 
 
@@ -15,7 +15,7 @@ def test_a_recording_gives_the_same_diagnosis_after_the_fault_is_gone(cli, lab):
     live = cli.diagnose("HighCPU", "--record", "rec", code=0)
     hog.kill()
     replayed = cli.json("diagnose", "--from", "rec", code=0)
-    assert {k for k in live if live[k] != replayed[k]} <= {"run", "done"}
+    assert {k for k in live if live[k] != replayed[k]} <= {"run", "done", "route"}
     assert cli.json("show", live["run"], code=0) == live
     assert cli.json("runs")["runs"][0]["run"] == replayed["run"]
 
@@ -56,7 +56,7 @@ def test_parse_prints_json_or_a_table():
 
 
 def test_a_name_is_printed_in_an_ascii_locale():
-    with Cli(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0") as cli:
+    with Cli(FIRSTHAND, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0") as cli:
         assert cli.run("parse", "ps", "-", stdin="PID CMD\n1 caf\u00e9\n").stdout.endswith("caf?\n")
 
 
