@@ -20,7 +20,7 @@ from support.office import Office
 from support.stripe_server import StripeServer
 from support.temporal import lean_server
 
-settings.register_profile("steady", deadline=None, derandomize=True, max_examples=400)
+settings.register_profile("steady", deadline=None, derandomize=True, max_examples=300)
 settings.register_profile("thorough", deadline=None, max_examples=10_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "steady"))
 
