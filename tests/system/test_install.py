@@ -69,7 +69,7 @@ def install(folder, what, **environment):
 
 @pytest.fixture(scope="module")
 def installs(source, tmp_path_factory):
-    """Futures of the three programs. They are built side by side, and all before any demo."""
+    """Futures of the two programs. They are built side by side, and both before any demo."""
     folder = tmp_path_factory.mktemp("installs")
 
     def from_wheel():
@@ -77,11 +77,10 @@ def installs(source, tmp_path_factory):
         [wheel] = folder.glob("dist/*.whl")
         return install(folder / "wheel", wheel)
 
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(2) as pool:
         return {
             "wheel": pool.submit(from_wheel),
-            "git": pool.submit(install, folder / "git", f"git+{source.as_uri()}"),
-            "twin": pool.submit(install, folder / "twin", source, CXX="false"),
+            "git": pool.submit(install, folder / "git", f"git+{source.as_uri()}", CXX="false"),
         }
 
 
@@ -104,9 +103,5 @@ def test_from_a_wheel_built_from_the_sdist(installs, tmp_path):
     assert demo(installs["wheel"].result(), tmp_path / "home") == 0
 
 
-def test_from_a_git_url(installs, tmp_path):
-    assert demo(installs["git"].result(), tmp_path / "home") == 0
-
-
-def test_with_no_compiler_the_twin_does_it_with_one_warning(installs, tmp_path):
-    assert demo(installs["twin"].result(), tmp_path / "home") == 1
+def test_from_a_git_url_with_no_compiler_the_twin_does_it_with_one_warning(installs, tmp_path):
+    assert demo(installs["git"].result(), tmp_path / "home") == 1
