@@ -16,6 +16,7 @@ from firsthand.activities.threads import with_heartbeats
 from firsthand.config import Settings, secret
 from firsthand.core.alert import Alert
 from firsthand.diagnosis.capture import Capture, Frame, Seen
+from firsthand.diagnosis.causes.mounts import mount_name
 from firsthand.diagnosis.fleet import plain
 from firsthand.diagnosis.history import HISTORY, History, Points
 from firsthand.parsers.alerts import host_of
@@ -42,7 +43,7 @@ class HistoryActivities:
             return await with_heartbeats(self._capture(wanted))
         alert = wanted.alert
         minute = alert.starts_at and alert.starts_at.replace(second=0, microsecond=0)
-        key = wanted.kind, wanted.window, minute, alert.label("instance"), _mount(alert)
+        key = wanted.kind, wanted.window, minute, alert.label("instance"), mount_name(alert)
         shared = self._sharing.get(
             alert.host or "", key, wanted.share_since, lambda: self._capture(wanted)
         )
@@ -74,7 +75,7 @@ class HistoryActivities:
             return None
         job = f"job={quoted(found.get('job', ''))}"
         own = f"{job},{label}={quoted(found[label])}"
-        measures = _measures(own, label, step, _mount(alert))
+        measures = _measures(own, label, step, mount_name(alert))
         # A rate outlives its host by minutes, so only scrapes that worked count.
         live = f" and on ({label}) up{{{own}}} == 1"
         queries = [f"max(up{{{own}}})", *(f"({query}){live}" for query in measures.values())]
@@ -82,7 +83,9 @@ class HistoryActivities:
         if not up:
             return None
         peers, groups = list[Row](), list[Row]()
-        if query := _measures(job, label, min(step, _PEER_STEP), _mount(alert)).get(wanted.kind):
+        if query := _measures(job, label, min(step, _PEER_STEP), mount_name(alert)).get(
+            wanted.kind
+        ):
             peers = await self.query(query, time=_fired(alert, end))
         if query := _groups(wanted.kind, f"{label}=~{_on(found[label])}", own, step):
             groups = await self.query(query, **span)
@@ -142,10 +145,6 @@ def _on(target: str) -> str:
     """A pattern for a host with any port. RE2 lets any punctuation be escaped."""
     name = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", host_of(target) or target)
     return quoted(rf"(?i)\[?{name}\]?(:\d+)?")
-
-
-def _mount(alert: Alert) -> str | None:
-    return alert.label("mountpoint", "mount")
 
 
 def _fired(alert: Alert, end: float) -> float:

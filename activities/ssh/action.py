@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 
 from firsthand.actions.interface import (
     Action,
@@ -96,7 +96,7 @@ class Anywhere(Action[H]):
         settings = self._local.settings.model_dump(
             mode="json", include={"ops", "runbooks"}, exclude_defaults=True
         )
-        arguments = [_plain(_for_host(given, link)), *map(_plain, more)]
+        arguments = to_jsonable_python([_for_host(given, link), *more])
         try:
             answer = link.call("act", settings, self.params.action, method, arguments)
         except Unreachable as error:
@@ -115,7 +115,3 @@ def _for_host(given: H | Operation[H], link: Link) -> H | Operation[H]:
     params = given.params.model_copy(update={"host": link.about["hostname"]})
     # The host holds the deadline against its own clock.
     return replace(given, params=params, deadline=given.deadline + link.skew)
-
-
-def _plain(value: object) -> Any:
-    return TypeAdapter(Any).dump_python(value, mode="json")

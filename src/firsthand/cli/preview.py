@@ -28,7 +28,6 @@ from firsthand.parsers import alerts
 from firsthand.parsers.alert_kinds import classify
 
 _NEED_AN_ALERT = ("resample", "scan", "service")
-_MAX_ALERTS = 5000
 
 
 class Sight(NamedTuple):
@@ -52,8 +51,9 @@ class Lookout:
     def __init__(self, settings: Settings) -> None:
         limits = settings.limits.model_copy(update={"share_seconds": 600})
         self._settings = settings = settings.model_copy(update={"limits": limits})
-        self.known = [name for name in collectors_for(settings) if name not in _NEED_AN_ALERT]
-        self._hosts = HostActivities(settings, collectors_for(settings))
+        collectors = collectors_for(settings)
+        self.known = [name for name in collectors if name not in _NEED_AN_ALERT]
+        self._hosts = HostActivities(settings, collectors)
         self._history = HistoryActivities(settings)
         self._window = Window(
             start=datetime.now(UTC) - timedelta(minutes=settings.lookback_minutes)
@@ -131,4 +131,4 @@ async def current_alerts(url: str) -> alerts.Delivery:
         ) from None
     if not listed:
         return alerts.Delivery([], [], 0)
-    return alerts.read_delivery(json.dumps(listed).encode(), _MAX_ALERTS)
+    return alerts.read_delivery(json.dumps(listed).encode())

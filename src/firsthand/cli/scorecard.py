@@ -24,7 +24,7 @@ def show(days: float, as_json: bool, config: Path | None) -> None:
         return print("Mark one on its page, or with `firsthand mark RUN right|wrong`.")
     render.table(
         [
-            score.model_dump(exclude={"at_least"}) | {"at least": percent(score.at_least or 0)}
+            score.model_dump(exclude={"at_least"}) | {"at least": percent(score.at_least)}
             for score in card.scores
         ]
     )

@@ -23,8 +23,6 @@ from firsthand.parsers.alerts import Delivery, Received
 from firsthand.workflows.diagnose import DiagnoseRequest
 from firsthand.workflows.incident import IncidentRequest
 
-MAX_ALERTS = 5000  # in one delivery; a sender never retries a refusal
-
 _AT_ONCE = 8  # calls to Temporal, for one delivery
 _PATIENCE = timedelta(seconds=5)
 

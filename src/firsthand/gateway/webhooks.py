@@ -26,7 +26,7 @@ def routes(station: Station) -> APIRouter:
         body = await bodies.read(request, alerts.MAX_BYTES)
         if not admitted:
             access.check_signature(request, body)
-        delivery = await asyncio.to_thread(alerts.read_delivery, body, intake.MAX_ALERTS)
+        delivery = await asyncio.to_thread(alerts.read_delivery, body)
         taken = await intake.take(station, delivery)
         if not delivery.alerts:
             return JSONResponse(taken | {"error": delivery.faults[0]}, 400)

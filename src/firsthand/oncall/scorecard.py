@@ -41,7 +41,7 @@ class Score(Value):
     of: str
     right: int
     wrong: int
-    at_least: float | None  # the share of right ones that the marks bear out
+    at_least: float  # the share of right ones that the marks bear out
 
     @classmethod
     def over(cls, title: str, marks: Sequence[Mark]) -> Self:
@@ -83,9 +83,7 @@ def sum_up(marks: Sequence[Mark], incidents: int, days: float) -> Scorecard:
     )
 
 
-def _wilson(right: int, total: int) -> float | None:
+def _wilson(right: int, total: int) -> float:
     """The lower end of Wilson's interval: five right of five shows 65%, not 100%."""
-    if not total:
-        return None
     spread = _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4)
     return round(max(0, (right + _Z**2 / 2 - spread) / (total + _Z**2)), 3)

@@ -16,6 +16,7 @@ from firsthand.core.times import read_time
 
 MAX_BYTES = 8 * 2**20
 MAX_ALERTS = 1000
+MAX_DELIVERED = 5000  # alerts; a sender never retries a refusal
 MAX_DEPTH = 32
 _MAX_ALERT = 300_000  # bytes; a dozen collectors each get a copy, in one message of 4 MB
 
@@ -48,7 +49,7 @@ def read_alerts(data: bytes) -> list[Alert]:
     return [received.alert for received in delivery.alerts]
 
 
-def read_delivery(data: bytes, most: int) -> Delivery:
+def read_delivery(data: bytes, most: int = MAX_DELIVERED) -> Delivery:
     groups = _listed(read_json(data, f"Give {_FORMS}."))
     items = list(islice((item for group in groups for item in _split(group)), most + 1))
     if not items:

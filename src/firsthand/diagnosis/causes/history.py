@@ -24,9 +24,8 @@ def investigate(case: Case) -> None:
     if points and limit:
         if episode := _episode(case, points, limit):
             fact = _cite_episode(case, points, episode, limit)
-            until = episode[-1 if len(episode) < 3 else -2][
-                0
-            ]  # the others may fall a moment sooner
+            # The others may fall a moment sooner.
+            until = episode[-1 if len(episode) < 3 else -2][0]
             if episode[-1] is points[-1]:
                 _confirm(case, history, episode, fact)
             else:

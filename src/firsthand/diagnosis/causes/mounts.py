@@ -3,8 +3,13 @@
 import posixpath
 from collections.abc import Callable
 
+from firsthand.core.alert import Alert
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.facts import Directory, Filesystem, Filesystems, HeldFile, OpenFiles, Scan
+
+
+def mount_name(alert: Alert) -> str | None:
+    return alert.label("mountpoint", "mount")
 
 
 def choose(case: Case, fullness: Callable[[Filesystem], float]) -> Filesystem | None:
@@ -13,7 +18,7 @@ def choose(case: Case, fullness: Callable[[Filesystem], float]) -> Filesystem | 
     if not found:
         return None
     mounted = found.mounted
-    mount, path = case.alert.label("mountpoint", "mount"), case.alert.label("path")
+    mount, path = mount_name(case.alert), case.alert.label("path")
     device = case.alert.label("device")
     if mount:
         choices = [m for m in mounted if m.mount == posixpath.normpath(mount)]
