@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo test programs lint format bench chaos storm tickets wheel pin clean
+.PHONY: demo test programs lint format bench accuracy chaos storm tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -31,6 +31,14 @@ format: .venv/dev-installed
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/validation.py
+
+accuracy: .venv/dev-installed build/lab
+	PYTHONPATH=tests:benchmarks $(BIN)/python -m accuracy $(ARGS)
+
+# The real programs that the fault lab runs. With no apt it uses those that are installed.
+build/lab:
+	@if command -v apt-get >/dev/null; then apt-get update -qq && \
+		tests/unpack-debs $@ stress-ng nginx redis-server redis-tools sysstat nftables; fi
 
 chaos: .venv/dev-installed
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m chaos $(ARGS)

@@ -19,11 +19,9 @@ def mount(source, target, kind, flags, options=None):
         raise OSError(ctypes.get_errno(), f"can't mount {target}")
 
 
-def main():
-    if libc.unshare(_NEW_MOUNT_NAMESPACE):
-        raise OSError(ctypes.get_errno(), "can't make a mount namespace")
-    mount("none", "/", None, _RECURSIVE | _PRIVATE)
-    places = [sys.base_prefix, Path(__file__).parents[2], sys.prefix]
+def open_up(*more):
+    """Only for a process that has a mount namespace of its own."""
+    places = [sys.base_prefix, Path(__file__).parents[2], sys.prefix, *more]
     needed = {Path(place).resolve(): os.open(place, os.O_PATH) for place in places}
     for place, fd in needed.items():
         closed = (p for p in reversed(place.parents) if p.exists() and not p.stat().st_mode & 1)
@@ -32,6 +30,14 @@ def main():
         if not place.exists():
             place.mkdir(parents=True)
             mount(f"/proc/self/fd/{fd}", place, None, _BIND)
+        os.close(fd)
+
+
+def main():
+    if libc.unshare(_NEW_MOUNT_NAMESPACE):
+        raise OSError(ctypes.get_errno(), "can't make a mount namespace")
+    mount("none", "/", None, _RECURSIVE | _PRIVATE)
+    open_up()
     os.chdir("/")
     os.setgroups([])
     os.setgid(NOBODY)

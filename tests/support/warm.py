@@ -16,7 +16,7 @@ from tempfile import TemporaryFile
 _PRELOADED = ("firsthand.cli.app", "firsthand.cli.session", "rich.table", "openai", "stripe")
 
 
-def run(arguments, environment, stdin, seconds):
+def run(arguments, environment, stdin, seconds, user=None):
     """As subprocess.run would run `python -m firsthand`."""
     with ExitStack() as stack:
         files = [stack.enter_context(TemporaryFile("w+")) for _ in range(3)]
@@ -24,7 +24,7 @@ def run(arguments, environment, stdin, seconds):
         files[0].seek(0)
         request = json.dumps([arguments, environment, os.getcwd(), seconds]).encode()
         status, report = map(stack.enter_context, socket.socketpair())
-        socket.send_fds(_parent()[0], [request], [file.fileno() for file in (*files, report)])
+        socket.send_fds(_parent(user)[0], [request], [file.fileno() for file in (*files, report)])
         report.close()
         code = int(status.recv(16))
         assert code != -signal.SIGALRM, f"{arguments} did not end in {seconds} s"
@@ -34,12 +34,13 @@ def run(arguments, environment, stdin, seconds):
 
 
 @cache
-def _parent():
+def _parent(user):
     """It ends when this process does, and its socket with it."""
     near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with far:
         command = [sys.executable, "-P", __file__]
-        return near, subprocess.Popen(command, stdin=far, stdout=subprocess.DEVNULL, cwd="/")
+        who = {"user": user, "group": user, "extra_groups": []} if user else {}
+        return near, subprocess.Popen(command, stdin=far, stdout=subprocess.DEVNULL, cwd="/", **who)
 
 
 def _serve():

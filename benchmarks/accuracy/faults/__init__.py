@@ -1,0 +1,5 @@
+"""The faults. Each sets up its host and alert, and returns what is true."""
+
+from accuracy.faults import cpu, descriptors, disk_io, disk_space, memory, network, services, tools
+
+__all__ = ["cpu", "descriptors", "disk_io", "disk_space", "memory", "network", "services", "tools"]
