@@ -80,6 +80,13 @@ class Host:
         data = b"".join(chunks)
         return data.partition(b"\n")[2] if skipped else data
 
+    def read_at(self, path: str, offset: int, limit: int) -> bytes:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            return os.pread(fd, limit, offset)
+        finally:
+            os.close(fd)
+
     def text(self, path: str, limit: int = MAX_OUTPUT) -> str | None:
         """A file's text, or None if it is absent or denied."""
         try:

@@ -16,6 +16,7 @@ from firsthand.activities.collectors import (
     scan,
     service,
     tools,
+    transfers,
 )
 from firsthand.activities.collectors.request import Collector, Request
 from firsthand.activities.collectors.tools import command
@@ -26,11 +27,14 @@ from firsthand.diagnosis.services import service_name
 BUILT_IN: dict[str, Collector] = {
     "processes": processes.collect,
     "resample": partial(processes.collect, intervals=2),
+    "watch": partial(processes.collect, intervals=3, interval=2),
     "cgroups": cgroups.collect,
     "filesystems": filesystems.collect,
     "open_files": open_files.collect,
+    "recount": open_files.collect,
     "scan": scan.collect,
     "network": network.collect,
+    "transfers": transfers.collect,
     "kernel_log": kernel_log.collect,
     "service": service.namesakes,
     "systemd": service.systemd,
@@ -81,5 +85,5 @@ def needs_of(name: str, request: Request) -> Hashable:
         request.window if name in _WINDOWED else None,
         service_name(request.alert) if name in _OF_A_SERVICE else None,
         request.focus.mount if name == "scan" else None,
-        request.focus.pids if name in ("processes", "resample", "perf") else None,
+        request.focus.pids if name in ("processes", "resample", "watch", "perf") else None,
     )

@@ -86,19 +86,7 @@ def _held(host: Host, pid: int, path: str, target: str) -> HeldFile | None:
         info = host.stat(path)
     except OSError:
         return None
-    if not stat.S_ISREG(info.st_mode):
-        return None
-    deleted = info.st_nlink == 0
-    return HeldFile(
-        pid=pid,
-        path=target.removesuffix(" (deleted)") if deleted else target,
-        device=info.st_dev,
-        inode=info.st_ino,
-        bytes=info.st_blocks * 512,
-        modified=info.st_mtime,
-        deleted=deleted,
-        writing=writing,
-    )
+    return HeldFile.of(info, pid, target, writing) if stat.S_ISREG(info.st_mode) else None
 
 
 def _largest(files: list[HeldFile]) -> list[HeldFile]:

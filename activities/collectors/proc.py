@@ -95,6 +95,7 @@ def _identity(host: Host, pid: int, boot: float, deep: bool) -> Identity | None:
             "pid": pid,
             "ppid": rows[0]["ppid"],
             "command": rows[0]["command"],
+            "state": rows[0]["state"],
             "cmdline": join_arguments(arguments.split("\0")),
             "started": boot + rows[0]["start"] / host.constant("SC_CLK_TCK"),
             **procfs.cgroup_owner(*groups.values()),

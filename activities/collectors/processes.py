@@ -7,10 +7,9 @@ from firsthand.activities.collectors import proc
 from firsthand.activities.collectors.request import Request
 from firsthand.activities.host import Host
 from firsthand.diagnosis.capture import Frame, Seen
-from firsthand.diagnosis.samples import ACTIVE, IDLE, IO, Process, Samples
+from firsthand.diagnosis.samples import ACTIVE, IDLE, IO, SEGMENTS, Process, Samples
 from firsthand.parsers import procfs
 
-_INTERVAL = 1.0
 _MAX_ACTIVE, _MAX_IDLE = 1200, 2500  # what fits a capture
 _DESCRIBED = 6  # processes, by each measure
 _HOST_FILES = (
@@ -25,14 +24,15 @@ _HOST_FILES = (
 Table = dict[int, tuple[str, str | None]]  # by pid: its stat line, and its I/O counts if readable
 
 
-def collect(host: Host, request: Request, intervals: int = 3) -> Seen:
+def collect(host: Host, request: Request, intervals: int = 3, interval: float = 1) -> Seen:
     start = host.now()
     frames, tables = [], []
     for number in range(intervals + 1):
-        host.pause(max(start + number * _INTERVAL - host.now(), 0.3 if number else 0))
+        host.pause(max(start + number * interval - host.now(), 0.3 if number else 0))
         frames.append(_frame(host))
         tables.append(_table(host))
     left_out = fill(frames, tables)
+    frames[-1].files[SEGMENTS] = host.text(SEGMENTS, 2**16) or ""
     samples = Samples(frames)
     frames[-1].processes = proc.identify(host, [*request.focus.pids, *_notable(host, samples)])
     frames[-1].facts["io_unread"] = sum(
@@ -112,6 +112,8 @@ def _notable(host: Host, samples: Samples) -> list[int]:
         ]
     found += top(samples.processes, samples.rss) + top(samples.processes, samples.growth)
     found += top(samples.processes, lambda process: process.last["state"] == "D")
+    left = [s for s in procfs.segments(samples.frames[-1].files[SEGMENTS]) if not s["nattch"]]
+    found += [s["cpid"] for s in nlargest(_DESCRIBED, left, key=lambda s: s["size"])]
     if samples.memory.get("SwapTotal", 0) > samples.memory.get("SwapFree", 0):
         host.expect("/proc/[0-9]*/status")
         found += top(samples.processes, swapped)

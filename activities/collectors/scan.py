@@ -5,8 +5,10 @@ import os
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeVar
 
+from firsthand.activities.collectors import dating, mapped, proc
 from firsthand.activities.collectors.request import Request
 from firsthand.activities.host import Host, Unavailable
 from firsthand.core.text import size
@@ -17,6 +19,7 @@ from firsthand.parsers import procfs
 _FILES = 12
 _NOTABLE = 0.05
 _GROWTH_INTERVAL = 1.0
+_MAPS_SECONDS = 5
 
 F = TypeVar("F", bound=File)
 
@@ -94,6 +97,24 @@ class _Walk:
             push = heapq.heappush if len(heap) < _FILES else heapq.heappushpop
             push(heap, (count, path, info.st_ino, info.st_mtime, now))
 
+    def describe(self, count: int, path: str, inode: int, modified: float, at: float) -> File:
+        """After the walk. The old part of a log is taken out of what was written lately."""
+        core = _is_core(self.host, path)
+        file = File(
+            path=path, device=self.device, inode=inode, bytes=count, modified=modified, core=core
+        )
+        file = with_growth(self.host, path, file, at)
+        if modified < self.since or count < _NOTABLE * self.directories[0].recent_bytes:
+            return file
+        if (recent := dating.written_since(self.host, file, self.since)) is None:
+            return file
+        folder = os.path.dirname(path)
+        directory = next((d for d in self.directories if d.path == folder), None)
+        while directory:
+            directory.recent_bytes -= max(0, count - recent)
+            directory = directory.parent
+        return file.model_copy(update={"recent_bytes": recent})
+
 
 def collect(host: Host, request: Request) -> Seen:
     mount, first = request.focus.mount, Frame(host.now())
@@ -105,24 +126,9 @@ def collect(host: Host, request: Request) -> Seen:
         raise Unavailable(f"{mount} can't be read: {error.strerror}") from None
     walk.run()
     host.pause(_GROWTH_INTERVAL if walk.largest[True] else 0)
-    files = [
-        with_growth(
-            host,
-            path,
-            File(
-                path=path,
-                device=walk.device,
-                inode=inode,
-                bytes=count,
-                modified=modified,
-                core=_is_core(host, path),
-            ),
-            at,
-        )
-        for count, path, inode, modified, at in sorted(
-            walk.largest[True] + walk.largest[False], reverse=True
-        )
-    ]
+    info = host.statvfs(mount)
+    used = (info.f_blocks - info.f_bfree) * info.f_frsize
+    files = [walk.describe(*entry) for entry in sorted(chain(*walk.largest.values()), reverse=True)]
     root, *others = walk.directories
     measures = ("bytes", "inodes", "recent_bytes", "recent_inodes")
     notable = [
@@ -131,15 +137,18 @@ def collect(host: Host, request: Request) -> Seen:
     root_facts, *directories = (
         Directory.model_validate(d, from_attributes=True) for d in [root, *notable[:300]]
     )
-    scan = Scan(root=root_facts, files=files, directories=directories)
-    info = host.statvfs(mount)
-    used = (info.f_blocks - info.f_bfree) * info.f_frsize
+    # Every process's maps are long to read, so only where space is missing.
+    missing = not walk.timed_out and root.bytes < 0.9 * used
+    maps = mapped.deleted_on(host, walk.device, host.now() + _MAPS_SECONDS) if missing else []
+    scan = Scan(root=root_facts, files=files, directories=directories, mapped=maps)
+    holders = proc.identify(host, [file.pid for file in maps[:10]])
     coverage = f"scanned {size(root.bytes)} of {size(used)} on {mount}"
     blind = [f"{walk.denied} directories can't be read (permission denied)"] * bool(walk.denied)
     blind += [
         f"it {coverage} before its {request.settings.scan_seconds:g} s ran out"
     ] * walk.timed_out
-    return Seen([first, Frame(host.now(), facts=scan.model_dump())], coverage, "; ".join(blind))
+    last = Frame(host.now(), facts=scan.model_dump(), processes=holders)
+    return Seen([first, last], coverage, "; ".join(blind))
 
 
 def with_growth(host: Host, path: str, file: F, measured: float) -> F:

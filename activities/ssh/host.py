@@ -54,6 +54,9 @@ class SshHost(Host):
             return base64.b64decode(self._ask("read", path))[:limit]
         return base64.b64decode(self._ask("read", path, limit, tail))
 
+    def read_at(self, path: str, offset: int, limit: int) -> bytes:
+        return base64.b64decode(self._ask("read_at", path, offset, limit))
+
     def glob(self, pattern: str) -> list[str]:
         return list(self._ask("glob", pattern))
 

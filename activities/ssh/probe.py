@@ -80,6 +80,7 @@ def main() -> None:
             "glob": host.glob,
             "link": host.link,
             "read": probe.read,
+            "read_at": lambda *call: base64.b64encode(host.read_at(*call)).decode(),
             "run": probe.run,
             "stat": probe.stat,
             "statvfs": lambda path: list(host.statvfs(path)),

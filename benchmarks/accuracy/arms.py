@@ -28,7 +28,7 @@ def as_it_ran(folder: Path) -> Score:
 
 
 def replayed(folder: Path, limits: baseline.Limits | None = None) -> Score:
-    """By `diagnose --from`, on the server that the environment names. With `limits`, with a model."""
+    """By `diagnose --from`. With `limits`, the model takes part."""
     environment, config = dict(os.environ), Run.load(folder).config
     if limits:
         config += f"\n[model]\ntimeout_seconds = {limits.seconds}"

@@ -34,7 +34,8 @@ TOOLS = {
 }
 KINDS = """
     cpu_hog cpu_group short_lived_processes cpu_throttled blocked_processes planned_job memory_leak
-    memory_hog thread_leak tmpfs_usage oom_kill_cgroup large_file growing_file core_dump
+    memory_hog thread_leak tmpfs_usage shared_memory
+    oom_kill_cgroup large_file growing_file core_dump
     large_directory deleted_open_file many_files io_hog listen_overflow close_wait retransmits
     interface_errors traffic_hog connection_leak connection_churn udp_drops fd_leak fd_limit
     crash_loop service_stopped service_frozen port_conflict not_listening

@@ -115,10 +115,10 @@ def only_page_cache(lab: Lab) -> Truth:
 def orphaned_shared_memory(lab: Lab) -> Truth:
     group, limit = _unit(lab, 200, 300)
     lab.callback(lab.call, "ipcrm", "--all=shm")  # the lane has an IPC namespace of its own
-    lab.run(workloads.orphan_segment, int(limit * 0.72), cgroup=group)
+    maker = lab.run(workloads.orphan_segment, int(limit * 0.72), cgroup=group)
     lab.run(workloads.idle, limit * 0.12, cgroup=group)
     props.file(lab.volume(limit, ext4=False) / "assets.pak", limit * 0.6 * MIB)
-    return CANT_TELL
+    return caused_by("shared_memory", pid=maker.pid)
 
 
 def killed(lab: Lab, group: Path, name: str | None = None) -> Started:

@@ -40,7 +40,7 @@ def crash_loop(lab: Lab) -> Truth:
     loop = f"while :; do {service} >>{LOGS}/{name}.log; sleep {lab.random.uniform(0, 1):.2f}; done"
     lab.start(lab.script("keepalive", loop))
     log = LOGS / f"{name}.log"
-    lab.until(lambda: log.exists() and log.read_text().count("\n") >= 2)
+    lab.until(lambda: log.exists() and log.read_text().count("\n") >= 3)
     return caused_by("crash_loop", command=name)
 
 

@@ -135,6 +135,13 @@ class Case:
     def symptom(self, present: bool | None, fact: Fact) -> None:
         self.symptoms.append((_verdict(present), fact))
 
+    def judge(self, present: bool, fact: Fact, kind: str, what: str) -> bool:
+        """For a symptom that is the mark of one cause, which its absence then rules out."""
+        self.symptom(present, fact)
+        if not present:
+            self.rule_out(kind, what, fact)
+        return present
+
     def propose(
         self,
         kind: str,

@@ -1,6 +1,7 @@
 """Reduces a log to what a diagnosis needs, where it is read."""
 
 from datetime import datetime
+from math import ceil
 
 from firsthand.core.redact import redact
 from firsthand.core.text import normalise, one_line
@@ -18,7 +19,7 @@ _TROUBLE = (
 )
 _WARNING = 4
 _TAIL = 256 * 1024  # the last errors are near the end
-_ZONE_STEP = 1800
+_ZONE_STEP = 900
 
 
 def digest_log(
@@ -32,7 +33,8 @@ def digest_log(
     """`offset` is the host's zone, and `modified` the time of the file's last write."""
     data = flatten_json(normalise(data))
     tail = data[data.find(b"\n", len(data) - _TAIL) + 1 :] if len(data) > _TAIL else data
-    last = _last_stamp(tail, now)
+    end = b"\n".join(tail.rsplit(b"\n", 300)[-300:])
+    last = _last_stamp(end, now)
     if last and modified and not last[1]:
         offset = _own_zone(last[0] / 1e6 - modified, offset)
     span = to_micros(window.start), to_micros(window.end or now) + 60_000_000
@@ -56,27 +58,32 @@ def digest_log(
     lines = engine().read_log(tail, SYNTAX, clock(now, offset), None if undated else span, trouble)
     fallback = modified or now.timestamp()
     errors = [line for line in lines if line[2] <= _WARNING][-5:]
+    ending = engine().read_log(end, SYNTAX, clock(now, offset), None if undated else span, None)
+
+    def kept(found: list[Line]) -> list[LogLine]:
+        return [LogLine(time=x[1][0] / 1e6 if x[1] else fallback, text=_text(x)) for x in found]
+
     return LogDigest(
         source=source,
         has_baseline=any(before for _, _, before, *_ in groups),
         new=sorted(new, key=lambda pattern: (pattern.level, -pattern.count))[:5],
-        errors=[
-            LogLine(time=line[1][0] / 1e6 if line[1] else fallback, text=_text(line))
-            for line in errors
-        ],
+        errors=kept(errors),
+        ending=kept(ending[-3:]),
     )
 
 
-def _last_stamp(tail: bytes, now: datetime) -> tuple[int, bool, int, int] | None:
-    end = b"\n".join(tail.rsplit(b"\n", 300)[-300:])
+def _last_stamp(end: bytes, now: datetime) -> tuple[int, bool, int, int] | None:
     lines = engine().read_log(end, SYNTAX, clock(now), None, None)
     return next((stamp for _, stamp, _ in reversed(lines) if stamp), None)
 
 
 def _own_zone(lead: float, default: int) -> int:
-    """A last line that is whole half hours away from the last write was written in that zone."""
+    """A last line that is whole quarter hours from the last write was written in that zone."""
     zone = round(lead / _ZONE_STEP) * _ZONE_STEP
-    return zone if abs(lead - zone) <= 5 and abs(zone) <= 14 * 3600 else default
+    if abs(lead - zone) > 5:
+        # No line is written after the last write, so one that seems so is from further east.
+        zone = ceil(lead / 1800) * 1800 if lead > default + 120 else default
+    return zone if abs(zone) <= 14 * 3600 else default
 
 
 def _text(line: Line) -> str:

@@ -1,5 +1,8 @@
 """What collectors reduce big inputs to. Recordings hold these, so new fields need defaults."""
 
+import os
+from typing import Self
+
 from firsthand.core.value import Value
 
 
@@ -13,6 +16,7 @@ class Identity(Value):
     container: str | None = None
     pod: str | None = None
     supervisor: str | None = None
+    state: str | None = None  # as in /proc: T is stopped
     swap_bytes: int = 0
     jvm: bool | None = None  # None where its memory map can't be read
     own: bool = False  # one of Firsthand's processes
@@ -67,6 +71,7 @@ class File(Value):
     modified: float
     growth: float = 0  # bytes a second
     core: bool = False
+    recent_bytes: int | None = None  # written inside the window, where its own stamps tell
 
 
 class Directory(Value):
@@ -79,16 +84,31 @@ class Directory(Value):
     recent_inodes: int
 
 
-class Scan(Value):
-    root: Directory
-    files: list[File]
-    directories: list[Directory]
-
-
 class HeldFile(File):
     pid: int
     deleted: bool
     writing: bool
+
+    @classmethod
+    def of(cls, info: os.stat_result, pid: int, path: str, writing: bool) -> Self:
+        deleted = info.st_nlink == 0
+        return cls(
+            pid=pid,
+            path=path.removesuffix(" (deleted)") if deleted else path,
+            device=info.st_dev,
+            inode=info.st_ino,
+            bytes=info.st_blocks * 512,
+            modified=info.st_mtime,
+            deleted=deleted,
+            writing=writing,
+        )
+
+
+class Scan(Value):
+    root: Directory
+    files: list[File]
+    directories: list[Directory]
+    mapped: list[HeldFile] = []  # deleted, and kept only by a memory map
 
 
 class Descriptors(Value):
@@ -114,7 +134,7 @@ class Listener(Value):
 
 
 class Pile(Value):
-    """One process's sockets in CLOSE_WAIT."""
+    """One process's sockets in one state."""
 
     pid: int | None
     count: int
@@ -122,11 +142,39 @@ class Pile(Value):
     inbound: bool  # whether that port is a local listener's, not a peer's
 
 
+class Inbox(Value):
+    """A UDP socket that has dropped datagrams."""
+
+    port: int
+    drops: int
+    pid: int | None
+
+
 class Sockets(Value):
     states: dict[str, int]
     listeners: list[Listener]
     close_wait: list[Pile]
     retransmitting: dict[str, int] = {}  # sockets by peer port
+    established: list[Pile] = []  # where both ends are on this host, only the caller's
+    time_wait: list[Pile] = []
+    inboxes: list[Inbox] = []
+
+
+class Flow(Value):
+    """What one process's connections to one port carried between two looks."""
+
+    pid: int | None
+    port: int
+    peer: str  # the address with the most traffic
+    inbound: bool
+    local: bool  # the other end is on this host too
+    sent: int
+    received: int
+    retransmitted: int
+
+
+class Flows(Value):
+    flows: list[Flow]
 
 
 class Change(Value):
@@ -172,6 +220,7 @@ class LogDigest(Value):
     has_baseline: bool  # whether any line precedes the window
     new: list[LogPattern]
     errors: list[LogLine]  # the last ones inside the window
+    ending: list[LogLine] = []  # its last lines, if they are inside the window
 
 
 class Logs(Value):

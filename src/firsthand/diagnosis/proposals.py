@@ -9,7 +9,7 @@ from firsthand.diagnosis.report import Findings, Proposal, Subject
 # Ending the process ends these. A crash loop or a taken port needs a person's choice.
 _OF_A_PROCESS = (
     "cpu_hog", "cpu_group", "short_lived_processes", "thread_leak", "memory_leak", "memory_hog",
-    "io_hog", "fd_leak", "close_wait", "deleted_open_file",
+    "io_hog", "fd_leak", "close_wait", "deleted_open_file", "connection_leak",
 )  # fmt: skip
 _OF_A_SERVICE = ("service_failed", "service_stopped", "not_listening")
 _OF_A_FILE = ("growing_file", "large_file")

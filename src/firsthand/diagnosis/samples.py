@@ -13,6 +13,7 @@ from firsthand.parsers import procfs
 
 # A frame lists the processes that changed during the samples. The last also lists the others.
 ACTIVE, IDLE, IO = "/proc/*/stat", "/proc/*/stat, unchanged", "/proc/*/io"
+SEGMENTS = "/proc/sysvipc/shm"
 _FORKED_WITHOUT_EXEC = 0x40
 
 T = TypeVar("T")
@@ -88,6 +89,14 @@ class Samples:
                 row["io"] = sum(map(int, io[pid].split())) if (pid := str(key[0])) in io else None
                 found[key].rows[index] = found[key].last = row
         return list(found.values())
+
+    def ancestors(self, process: Process) -> list[int]:
+        """The nearest first, without init and the kernel, from whom all descend."""
+        found: list[int] = []
+        while process.ppid > 2 and process.ppid in self.by_pid and len(found) < 64:
+            process = self.by_pid[process.ppid]
+            found.append(process.pid)
+        return found
 
     def each(self, path: str, read: Callable[[str], T]) -> list[T]:
         return [read(frame.files.get(path, "")) for frame in self.frames]
@@ -168,10 +177,13 @@ class Samples:
         return int(process.last["rss"] * self.page)
 
     def growth(self, process: Process) -> float:
-        """Bytes a second, if its memory never fell and rose in all intervals but one at most."""
-        pages = process.values("rss")
-        if pages[-1] <= pages[0] or not process.lasting:
-            return 0
-        steps = [after - before for before, after in pairwise(pages)]
-        steady = min(steps) >= 0 and steps.count(0) <= 1
-        return float(sum(steps) * self.page / sum(self.seconds)) if steady else 0
+        """Bytes a second."""
+        pages = steady_rise(process.values("rss")) if process.lasting else 0
+        return float(pages * self.page / sum(self.seconds))
+
+
+def steady_rise(sizes: list[int]) -> float:
+    """By how much they rose, unless they also fell by more than a little."""
+    steps = [after - before for before, after in pairwise(sizes)]
+    rises = sum(step for step in steps if step > 0)
+    return sum(steps) if sum(steps) >= 0.7 * rises else 0

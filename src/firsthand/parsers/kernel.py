@@ -28,6 +28,7 @@ class OomKill:
     time: datetime | None = None
     pid: int = 0
     command: str = ""
+    invoker: str | None = None  # the command whose request for memory could not be met
     rss_bytes: int = 0
     by_cgroup: bool = False
     limit_bytes: int | None = None
@@ -40,8 +41,8 @@ def oom_kills(data: bytes, now: datetime) -> list[OomKill]:
     kills, kill = [], OomKill()
     for raw, stamp, _ in engine().read_log(data, SYNTAX, clock(now), None, None):
         line = raw.decode(errors="replace")
-        if "invoked oom-killer" in line:
-            kill = OomKill()
+        if asked := re.search(r"(\S+) invoked oom-killer", line):
+            kill = OomKill(invoker=asked[1])
         if limit := re.search(r"\bmemory: usage \d+kB, limit (\d+)kB", line):
             kill.limit_bytes = int(limit[1]) * 1024
         if found := re.search(r"oom_memcg=([^,]+),task_memcg=([^,]+)", line):

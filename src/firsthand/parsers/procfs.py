@@ -133,6 +133,35 @@ def tcp_sockets(text: str) -> list[TcpSocket]:
     ]
 
 
+class UdpSocket(NamedTuple):
+    port: int
+    inode: int
+    drops: int
+
+
+def udp_sockets(text: str) -> list[UdpSocket]:
+    return [
+        UdpSocket(int(words[1][-4:], 16), int(words[9]), int(words[12]))
+        for words in map(str.split, text.splitlines())
+        if len(words) > 12 and words[0].endswith(":")
+    ]
+
+
+def segments(text: str) -> list[dict[str, int]]:
+    """/proc/sysvipc/shm, by its header. A line that was cut is left out."""
+    header, *rows = map(str.split, text.split("\n")[:-1] or [""])
+    return [dict(zip(header, map(int, row), strict=True)) for row in rows]
+
+
+def deleted_maps(text: str) -> dict[tuple[int, int, int], tuple[str, str]]:
+    """From /proc/PID/maps: by major, minor and inode, a deleted file's address range and path."""
+    found = re.findall(r"(?m)^0*(\w+-)0*(\w+) \S+ \w+ (\w+):(\w+) (\d+) +(/.*) \(deleted\)$", text)
+    return {
+        (int(major, 16), int(minor, 16), int(inode)): (start + end, path)
+        for start, end, major, minor, inode, path in found
+    }
+
+
 class Mount(NamedTuple):
     path: str
     root: str

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 from firsthand.engine.plan import Cell, Row
 from firsthand.parsers.result import Parsed
@@ -62,3 +63,38 @@ def _endpoint(text: str) -> tuple[str, int | str | None]:
     return re.sub(
         r"[\[\]]", "", address
     ), None if port == "*" else port if number is None else number
+
+
+class Connection(NamedTuple):
+    local: str
+    peer: str
+    listening: bool
+    pid: int | None
+    sent: int  # and acknowledged
+    received: int
+    retransmitted: int
+
+
+def connections(text: str) -> list[Connection]:
+    """What `ss -tinp` prints: a line for each socket, and its counts on an indented one."""
+
+    def number(pattern: str, record: str) -> int:
+        found = re.search(pattern, record)
+        return int(found[1]) if found else 0
+
+    records = re.findall(
+        r"(?m)^(LISTEN|ESTAB) +\d+ +\d+ +(\S+:\d+) +(\S+:[\d*]+)(.*)(\n\s.*)?", text
+    )
+    return [
+        Connection(
+            local=local,
+            peer=peer,
+            listening=state == "LISTEN",
+            # The last owner is the oldest. Its name comes before, and could imitate a pid.
+            pid=number(r",pid=(\d+),fd=\d+\)\)\s*$", owners) or None,
+            sent=number(r" bytes_acked:(\d+)", counts),
+            received=number(r" bytes_received:(\d+)", counts),
+            retransmitted=number(r" retrans:\d+/(\d+)", counts),
+        )
+        for state, local, peer, owners, counts in records
+    ]

@@ -6,7 +6,7 @@ from typing import Literal
 
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.report import Subject
-from firsthand.diagnosis.samples import Process, Usage, mean
+from firsthand.diagnosis.samples import Process, Samples, Usage, mean
 
 MOST = 0.5
 _NOTABLE = 0.15
@@ -55,7 +55,8 @@ def shares(own: list[Usage], inherited: list[Usage], ours: set[int]) -> list[Sha
             if child.process.pid in ours:
                 rates = [max(0, a - b) for a, b in zip(rates, child.rates, strict=True)]
         main = max(children, key=lambda child: sum(child.rates), default=None)
-        if main and sum(main.rates) >= 0.7 * sum(rates):
+        alone = main and [child.process.command for child in children].count(main.process.command)
+        if main and alone == 1 and sum(main.rates) >= 0.7 * sum(rates):
             # One child that started or ended during the samples is no stream of them.
             found.append(Share("process", main.process, [main.process], main.rates))
         else:
@@ -87,13 +88,41 @@ def leading(found: list[Share], total: float) -> list[Share]:
     return [share for share in found[:4] if share.rate >= floor]
 
 
-def rate_later(share: Share, own: list[Usage], inherited: list[Usage]) -> float:
-    """What the same processes used in later samples."""
-    pids = {share.process.pid} | {member.pid for member in share.members}
+def rate_later(share: Share, later: Samples) -> float:
+    """The CPU that the same processes used in later samples."""
     if share.form == "children":
-        return sum(mean(u.rates) for u in inherited if u.process.pid == share.process.pid)
-    seen = own + [child for usage in inherited for child in usage.children]
+        pid = share.process.pid
+        dead = [u for u in later.child_cpu if pid in (u.process.pid, *later.ancestors(u.process))]
+        alive = [u for u in later.cpu if pid in later.ancestors(u.process)]
+        return sum(mean(usage.rates) for usage in dead + alive)
+    pids = {share.process.pid} | {member.pid for member in share.members}
+    seen = later.cpu + [child for usage in later.child_cpu for child in usage.children]
     return sum(mean(usage.rates) for usage in seen if usage.process.pid in pids)
+
+
+def with_successors(found: list[Share], samples: Samples, later: Samples) -> list[Share]:
+    """A process that ended, and was followed by another of its name, is one of a stream."""
+    working = later.cpu + [child for usage in later.child_cpu for child in usage.children]
+    newcomers = [u.process for u in working if u.process.pid not in samples.by_pid]
+    merged: dict[tuple[str, int], Share] = {}
+    for share in found:
+        if share.form != "children" and (starter := _starter(share, newcomers, samples, later)):
+            share = Share("children", starter, share.members, share.rates)
+        if same := merged.get(key := (share.form, share.process.pid)):
+            rates = [a + b for a, b in zip(same.rates, share.rates, strict=True)]
+            share = Share(share.form, share.process, same.members + share.members, rates)
+        merged[key] = share
+    return sorted(merged.values(), key=lambda share: -share.rate)
+
+
+def _starter(
+    share: Share, newcomers: list[Process], samples: Samples, later: Samples
+) -> Process | None:
+    first = share.members[0]
+    if (same := later.by_pid.get(first.pid)) and same.rows[-1]:
+        return None
+    above = {pid for p in newcomers if p.command == first.command for pid in later.ancestors(p)}
+    return next((samples.by_pid[pid] for pid in samples.ancestors(first) if pid in above), None)
 
 
 def similar(one: float, other: float) -> bool:

@@ -21,6 +21,8 @@ def investigate(case: Case) -> None:
         return
     busy = busy_cores(samples)
     found = blame.shares(samples.cpu, samples.child_cpu, samples.own)
+    if later := case.view("resample", Samples):
+        found = blame.with_successors(found, samples, later)
     # Under steal a process that runs flat out gets less than a core, so the bars come down too.
     granted = max(MOST, _granted(samples))
     limit, full = granted * case.thresholds.cpu / 100 * samples.cpus, granted * _FULL_CORE
@@ -46,13 +48,28 @@ def investigate(case: Case) -> None:
             suspect = _propose(case, samples, share, others, mean(busy), host, explains)
             suspect.capped = not host_wide
     if not leaders and found and present:
-        _cite_usage(case, found[0], mean(busy))
+        _spread(case, found, mean(busy), host)
     unseen = mean(busy) - sum(share.rate for share in found)
     if present and unseen >= MOST * mean(busy):
         case.gap(
             "processes",
             f"{percent(unseen / mean(busy))} of the busy time belongs to no process that is "
             "visible from here (another container, or interrupts)",
+        )
+
+
+def _spread(case: Case, found: list[Share], busy: float, host: Fact) -> None:
+    """A lead, for where no process stands out."""
+    largest = _cite_usage(case, found[0], busy)
+    if sum(share.rate for share in found) >= MOST * busy:
+        count = sum(share.rate >= 0.02 * busy for share in found) or len(found)
+        case.propose(
+            "spread_load",
+            f"The load is spread over {count} processes, and none has more than "
+            f"{percent(found[0].rate / busy)} of it.",
+            [largest, host],
+            explains=False,
+            next_step="Look for what they share, such as more traffic, or add CPUs.",
         )
 
 
@@ -199,7 +216,7 @@ def _cross_check(case: Case, share: Share, suspect: Suspect) -> None:
     cite = partial(case.cite, counter="process cpu")
     name = share.name(case)
     if later := case.view("resample", Samples):
-        rate = blame.rate_later(share, later.cpu, later.child_cpu)
+        rate = blame.rate_later(share, later)
         fact = cite("resample", f"A moment later {name} used {percent(rate)} of a core.")
         case.cross_check(suspect, fact, blame.similar(share.rate, rate))
     if share.form == "children":

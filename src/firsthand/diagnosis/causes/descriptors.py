@@ -1,9 +1,12 @@
 """File descriptors: who nears which limit."""
 
 from firsthand.core.text import percent
+from firsthand.diagnosis import scope
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.causes.blame import MOST
 from firsthand.diagnosis.facts import Descriptors, OpenFiles
+
+_HORIZON = 12 * 3600
 
 
 def investigate(case: Case) -> None:
@@ -36,26 +39,47 @@ def investigate(case: Case) -> None:
                 )
     ranked = sorted(users, key=_share, reverse=True)
     near = [user for user in ranked if _share(user) >= threshold]
-    named = case.alert.label("pid", "process", "groupname", "service")
-    near.sort(key=lambda user: not (named and named in case.name(user.pid)))
-    for user in near[:3]:
-        fact = case.cite("open_files", _describe(case, user))
-        case.symptom(True, fact)
-        case.propose(
-            "fd_leak" if user.count > user.earlier else "fd_limit",
-            fact.content,
-            [fact],
-            explains=True,
-            subject=case.process(user.pid),
-            next_step=(
-                f"See what it holds (`ls -l /proc/{user.pid}/fd`). Restart it if it leaks; raise "
-                "its limit if it needs them."
-            ),
-        )
+    near.sort(key=lambda user: not scope.is_named(case.alert, case.name(user.pid)))
+    rising = [] if near else [user for user in ranked if _runs_out(user)]
+    for user in (near or rising)[:3]:
+        _propose(case, user, is_near=bool(near))
     if ranked and not near:
         fact = case.cite("open_files", f"The nearest to its limit: {_describe(case, ranked[0])}")
         case.symptom(False if case.saw_everything("open_files") else None, fact)
         case.rule_out("fd_limit", "a process at its own limit", fact, absent_from="open_files")
+
+
+def _runs_out(user: Descriptors) -> bool:
+    """The two counts are a second apart."""
+    rate = user.count - user.earlier
+    return user.count >= 100 and rate >= 2 and 0 < (user.limit or 0) - user.count < rate * _HORIZON
+
+
+def _propose(case: Case, user: Descriptors, is_near: bool) -> None:
+    fact = case.cite("open_files", _describe(case, user), counter="descriptors")
+    again = case.reduced("recount", OpenFiles)
+    later = next((u for u in (again.users if again else []) if u.pid == user.pid), None)
+    rose = user.count > user.earlier
+    kept_rising = later and rose and user.count <= later.earlier < later.count
+    # A busy server's count goes up and down, so far from the limit one rise shows no leak.
+    case.symptom(True if is_near or kept_rising else False if again else None, fact)
+    if again and not (is_near or kept_rising):
+        return
+    suspect = case.propose(
+        "fd_leak" if rose or (later and later.count > user.count) else "fd_limit",
+        fact.content,
+        [fact],
+        explains=is_near or bool(kept_rising),
+        subject=case.process(user.pid),
+        next_step=(
+            f"See what it holds (`ls -l /proc/{user.pid}/fd`). Restart it if it leaks; raise "
+            "its limit if it needs them."
+        ),
+    )
+    if later:
+        text = f"A moment later pid {user.pid} had {later.earlier}, then {later.count}."
+        other = case.cite("recount", text, counter="descriptors")
+        case.cross_check(suspect, other, agrees=later.count >= user.count / 2)
 
 
 def _share(user: Descriptors) -> float:

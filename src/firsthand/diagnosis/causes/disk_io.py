@@ -15,7 +15,7 @@ from firsthand.parsers import procfs
 
 _HEAVY = 30 * 2**20  # bytes a second; fast devices are never "busy", so throughput counts too
 _SLOW_MS = 100
-_STACKED = re.compile(r"dm-|md\d|loop|drbd|bcache")  # their traffic shows again on real disks
+_STACKED = re.compile(r"dm-|md\d|loop|drbd|bcache")
 
 
 @dataclass
@@ -84,19 +84,21 @@ def investigate(case: Case) -> None:
             "processes", f"the I/O counts of {unread} processes can't be read (permission denied)"
         )
     slow = device.wait_ms >= _SLOW_MS and device.rate < _HEAVY / 10
-    physical = sum(d.rate for d in known if _is_disk(d.name, known))
+    # A stacked device's traffic shows again on real disks, so each is held against its own sort.
+    stacked = bool(_STACKED.match(device.name))
+    alike = [d for d in known if bool(_STACKED.match(d.name)) == stacked and _is_whole(d, known)]
+    elsewhere = max(0, sum(d.rate for d in alike) - device.rate)
     found = blame.shares(*_split(samples), samples.own)
-    leaders = blame.leading(found, device.rate)
+    # Processes' counts aren't by device, so something else must tie the two together.
+    tied = found
+    if elsewhere > 0.25 * device.rate:
+        held = [share for share in found if _has_file_on(case, samples, share, device)]
+        fits = [share for share in found if _fits(share, device, alike)]
+        tied = [s for s in found if s in held or s in fits or s.rate > 2 * elsewhere]
+    leaders = blame.leading(tied, device.rate)
     explained = sum(share.rate for share in leaders) >= MOST * device.rate
-    for share in leaders:
-        # Processes' counts aren't by device, so something else must tie the two together.
-        alone = device.rate >= 0.8 * physical
-        tied = (
-            alone
-            or share.rate > 2 * (physical - device.rate)
-            or _has_file_on(case, samples, share, device)
-        )
-        _propose(case, share, device, fact, explained and tied and not slow)
+    for share in leaders or blame.leading(found, device.rate):
+        _propose(case, share, device, fact, explained and not slow)
     if slow:
         case.propose(
             "io_slow_device",
@@ -113,12 +115,17 @@ def investigate(case: Case) -> None:
         case.rule_out("io_slow_device", f"a slow device ({device.wait_ms:.0f} ms a request)", fact)
 
 
-def _is_disk(name: str, known: list[Device]) -> bool:
-    partition = any(
-        re.fullmatch(rf"{re.escape(d.name)}{'p' if d.name[-1].isdigit() else ''}\d+", name)
+def _is_whole(device: Device, known: list[Device]) -> bool:
+    """Not a partition."""
+    return not any(
+        re.fullmatch(rf"{re.escape(d.name)}{'p' if d.name[-1].isdigit() else ''}\d+", device.name)
         for d in known
     )
-    return not partition and not _STACKED.match(name)
+
+
+def _fits(share: Share, device: Device, alike: list[Device]) -> bool:
+    """Whether it moves as much as this device does, and as no other."""
+    return [d for d in alike if 0.85 * d.rate <= share.rate <= 1.15 * d.rate] == [device]
 
 
 def _split(samples: Samples) -> tuple[list[Usage], list[Usage]]:
@@ -137,7 +144,7 @@ def _has_file_on(case: Case, samples: Samples, share: Share, device: Device) -> 
         for w in lines
         if re.fullmatch(rf"{re.escape(device.name)}(p?\d+)?", w[2])
     }
-    pids = {member.pid for member in share.members}
+    pids = {share.process.pid} | {member.pid for member in share.members}
     return any(
         file.pid in pids and (os.major(file.device), os.minor(file.device)) in numbers
         for file in (held.files if held else [])

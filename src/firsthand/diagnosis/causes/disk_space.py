@@ -7,7 +7,7 @@ from shlex import quote
 
 from firsthand.core.text import duration, percent, size
 from firsthand.diagnosis.case import Case, Fact
-from firsthand.diagnosis.causes import mounts
+from firsthand.diagnosis.causes import inodes, mounts
 from firsthand.diagnosis.causes.blame import MOST
 from firsthand.diagnosis.facts import Directory, File, Filesystem, Filesystems, HeldFile, Scan
 from firsthand.diagnosis.report import Subject
@@ -19,11 +19,12 @@ _LEAST_GROWTH = 2**20  # bytes a second, for a disk that isn't full yet
 class Rank(IntEnum):
     """What filled a disk was written lately. The biggest file may have been there for years."""
 
-    RECENT_MAJORITY = 0
-    ACTIVE = 1
-    RECENT_DIRECTORY = 2
-    OLD_MAJORITY = 3
-    NOT_SHOWN = 4
+    NEW_DUMP = 0  # all of a dump is as new as its last write, which no other file need be
+    RECENT_MAJORITY = 1
+    ACTIVE = 2
+    RECENT_DIRECTORY = 3
+    OLD_MAJORITY = 4
+    NOT_SHOWN = 5
 
 
 @dataclass
@@ -76,20 +77,27 @@ def investigate(case: Case) -> None:
         f"{size(filesystem.used_bytes)} used, {size(filesystem.available_bytes)} free.{trend}",
     )
     case.symptom(disk.full or soon, usage)
+    no_inodes = filesystem.inode_share >= case.thresholds.disk / 100
     if not (disk.full or soon):
+        if no_inodes:  # "No space left on device" means either
+            inodes.examine(case, filesystem)
         return
     held = mounts.held_files(case, filesystem)
     scan = mounts.scan_of(case, filesystem)
     deleted = [file for file in held if file.deleted]
+    open_inodes = {file.inode for file in deleted}
+    deleted += [file for file in (scan.mapped if scan else []) if file.inode not in open_inodes]
     candidates = _deleted(case, disk, deleted) + _files(case, disk, scan, held)
     candidates += _directory(case, disk, scan) if scan and disk.full else []
     hidden = sum(file.bytes for file in deleted)
     total = _cite_total(case, disk, scan, hidden) if scan else None
+    if scan and total and disk.full and disk.share(scan.root.bytes + hidden) < MOST:
+        _unaccounted(case, disk, total[0])
     _propose(case, disk, candidates, usage, total)
     if disk.share(hidden) < 0.05:
         finding = f"Deleted files that are still open hold {size(hidden)} on {filesystem.mount}."
         case.rule_out_unseen("deleted_open_file", "open_files", "a deleted file held open", finding)
-    if filesystem.inodes and filesystem.inode_share < case.thresholds.disk / 100:
+    if filesystem.inodes and not no_inodes:
         fact = case.cite(
             "filesystems",
             f"{percent(filesystem.inode_share)} of the inodes on {filesystem.mount} are used.",
@@ -149,21 +157,26 @@ def _files(case: Case, disk: Disk, scan: Scan | None, held: list[HeldFile]) -> l
         if writer and case.is_own(writer.pid):
             continue
         growth = max(file.growth, writer.growth if writer else 0)
-        recent = case.window.holds(file.modified, file.modified)
-        # A partial scan can't know that a file is most of what was written lately.
-        dominant = (
-            scan and case.saw_everything("scan") and file.bytes >= MOST * scan.root.recent_bytes
-        )
-        active = recent and (file.core or dominant or disk.grows_through(growth))
-        rank = Rank.NOT_SHOWN
-        if not disk.full:
-            rank = Rank.ACTIVE if disk.grows_through(growth) else rank
-        elif disk.share(file.bytes) >= MOST:
-            rank = Rank.RECENT_MAJORITY if recent else Rank.OLD_MAJORITY
-        elif active and _tips_over(case, disk, file.bytes):
-            rank = Rank.ACTIVE
+        rank = _rank(case, disk, scan, file, growth)
         found.append(_file_candidate(case, disk, file, writer, growth, rank))
     return found
+
+
+def _rank(case: Case, disk: Disk, scan: Scan | None, file: File, growth: float) -> Rank:
+    if not disk.full:
+        return Rank.ACTIVE if disk.grows_through(growth) else Rank.NOT_SHOWN
+    new = file.bytes * case.window.holds(file.modified, file.modified)
+    new = new if file.recent_bytes is None else file.recent_bytes
+    if file.core and disk.share(new) >= 0.25:
+        return Rank.NEW_DUMP
+    if disk.share(new) >= MOST:
+        return Rank.RECENT_MAJORITY
+    # Only a scan that found most of the space can know what most of the new bytes are.
+    whole = scan and case.saw_everything("scan") and disk.share(scan.root.bytes) >= MOST
+    dominant = scan and whole and new >= MOST * scan.root.recent_bytes
+    if (file.core or dominant or disk.grows_through(growth)) and _tips_over(case, disk, new):
+        return Rank.ACTIVE
+    return Rank.OLD_MAJORITY if disk.share(file.bytes) >= MOST else Rank.NOT_SHOWN
 
 
 def _file_candidate(
@@ -173,6 +186,8 @@ def _file_candidate(
     text = f"{'The core dump ' if file.core else ''}{file.path} takes {disk.part(file.bytes)}. "
     text += f"It grows by {size(growth)}/s" if growth else f"It was last written {age} ago"
     text += f"; {case.name(writer.pid)} has it open for writing." if writer else "."
+    if file.recent_bytes is not None:
+        text += f" By its own stamps, about {size(file.recent_bytes)} of it is from the window."
     kind, step = "large_file", f"Move or delete {quote(file.path)} if it is not needed."
     if file.core:
         kind, step = (
@@ -242,6 +257,24 @@ def _cite_total(case: Case, disk: Disk, scan: Scan, hidden: int) -> tuple[Fact, 
     if disk.share(unaccounted) > 0.1:
         case.gap("scan", f"{size(unaccounted)} of the {size(used)} used could not be accounted for")
     return fact, 0.9 * used <= counted <= 1.1 * used
+
+
+def _unaccounted(case: Case, disk: Disk, total: Fact) -> None:
+    """A lead that goes before any file, since deleting what little was seen won't help."""
+    mount = quote(disk.filesystem.mount)
+    step = f"Look under its mount points (`mount --bind {mount} DIR`), and for snapshots."
+    if not case.saw_everything("open_files"):
+        step = f"As root, look for deleted open files (`lsof +L1`), then run `du -x {mount}`."
+    elif not case.saw_everything("scan"):
+        step = f"Run `du -x {mount}` as root, or raise scan_seconds and diagnose again."
+    case.propose(
+        "unaccounted_space",
+        f"Most of the used space on {disk.filesystem.mount} is in no file that was seen.",
+        [total],
+        explains=False,
+        subject=Subject(mount=disk.filesystem.mount),
+        next_step=step,
+    )
 
 
 def _propose(

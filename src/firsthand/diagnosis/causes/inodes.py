@@ -6,13 +6,16 @@ from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.causes import mounts
 from firsthand.diagnosis.causes.blame import MOST
+from firsthand.diagnosis.facts import Filesystem
 from firsthand.diagnosis.report import Subject
 
 
 def investigate(case: Case) -> None:
-    filesystem = mounts.choose(case, lambda m: m.inode_share)
-    if not filesystem:
-        return
+    if filesystem := mounts.choose(case, lambda m: m.inode_share):
+        examine(case, filesystem)
+
+
+def examine(case: Case, filesystem: Filesystem) -> None:
     mount, used = filesystem.mount, filesystem.inodes_used
     if not filesystem.inodes:
         case.gap("filesystems", f"{mount} ({filesystem.type}) keeps no inode count")

@@ -2,47 +2,60 @@
 
 from firsthand.core.text import percent, size
 from firsthand.core.times import from_seconds, short
-from firsthand.diagnosis.case import Case, Suspect
-from firsthand.diagnosis.facts import Cgroups
+from firsthand.diagnosis import scope
+from firsthand.diagnosis.case import Case, Fact, Suspect
+from firsthand.diagnosis.causes.blame import MOST
+from firsthand.diagnosis.facts import Cgroup, Cgroups
 from firsthand.diagnosis.report import Subject
 from firsthand.diagnosis.samples import Samples
 from firsthand.parsers import procfs
 from firsthand.parsers.kernel import OomKill, oom_kills
 
-_NAMING_LABELS = ("container", "unit", "cgroup", "id", "service", "process", "name")
+
+def kills_in(case: Case) -> tuple[list[OomKill], list[OomKill]]:
+    """Those inside the window, and all."""
+    frames = case.frames("kernel_log")
+    if not frames:
+        return [], []
+    kills = oom_kills(frames[-1].files["kernel"].encode(), from_seconds(frames[-1].at))
+    times = [kill.time.timestamp() if kill.time else 0 for kill in kills]
+    return [k for k, at in zip(kills, times, strict=True) if case.window.holds(at, at)], kills
 
 
 def investigate(case: Case) -> None:
-    frames = case.frames("kernel_log")
-    kills = (
-        oom_kills(frames[-1].files["kernel"].encode(), from_seconds(frames[-1].at))
-        if frames
-        else []
-    )
-    recent = [
-        k for k in kills if k.time and case.window.holds(k.time.timestamp(), k.time.timestamp())
-    ]
+    recent, kills = kills_in(case)
     if not recent:
         _without_record(case, kills)
+        return
+    named = scope.named_cgroups(case)
+    if named and not any(is_named(case, kill) for kill in recent):
+        _elsewhere(case, named[0], recent[-1])
         return
     # The latest kill of each victim, those that the alert's labels name first.
     latest = {(kill.command, kill.limit_cgroup): kill for kill in recent}
     ranked = sorted(
-        latest.values(), key=lambda kill: (_is_named(case, kill), kill.time), reverse=True
+        latest.values(), key=lambda kill: (is_named(case, kill), kill.time), reverse=True
     )
     for kill in ranked[:3]:
         count = sum(
             (k.command, k.limit_cgroup) == (kill.command, kill.limit_cgroup) for k in recent
         )
-        _propose(case, kill, count, explains=kill is ranked[0])
+        propose(case, kill, count, explains=kill is ranked[0])
 
 
-def _is_named(case: Case, kill: OomKill) -> bool:
-    name = case.alert.label(*_NAMING_LABELS)
-    return bool(name and name in f"{kill.command} {kill.victim_cgroup}")
+def is_named(case: Case, kill: OomKill) -> bool:
+    return scope.is_named(case.alert, kill.command, kill.victim_cgroup, kill.limit_cgroup)
 
 
-def _propose(case: Case, kill: OomKill, count: int, explains: bool) -> None:
+def _elsewhere(case: Case, group: Cgroup, kill: OomKill) -> None:
+    """The alert's own cgroup is there to be seen, and the kills were not in it."""
+    fact = case.cite("cgroups", f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s).")
+    case.symptom(None if group.oom_kills else False, fact)
+    case.context.append(other := cite(case, kill))
+    case.rule_out("oom_kill", f"the kill of {kill.command}, which was in another cgroup", other)
+
+
+def cite(case: Case, kill: OomKill, count: int = 1) -> Fact:
     assert kill.time
     cgroup = kill.limit_cgroup or kill.victim_cgroup
     limit = "the host ran out of memory"
@@ -57,12 +70,16 @@ def _propose(case: Case, kill: OomKill, count: int, explains: bool) -> None:
     )
     if count > 1:
         text += f" That happened {count} times in the window."
-    fact = case.cite("kernel_log", text, at=kill.time.timestamp())
+    return case.cite("kernel_log", text, at=kill.time.timestamp())
+
+
+def propose(case: Case, kill: OomKill, count: int, explains: bool) -> None:
+    fact, cgroup = cite(case, kill, count), kill.limit_cgroup or kill.victim_cgroup
     case.symptom(True, fact)
     owner = procfs.cgroup_owner(kill.victim_cgroup or "")
     suspect = case.propose(
         "oom_kill_cgroup" if kill.by_cgroup else "oom_kill_host",
-        text,
+        fact.content,
         [fact],
         explains=explains,
         subject=Subject.model_validate(
@@ -72,9 +89,9 @@ def _propose(case: Case, kill: OomKill, count: int, explains: bool) -> None:
         if kill.by_cgroup
         else f"Find why {kill.command} grew and give it a memory limit, or add memory.",
     )
-    if (name := case.alert.label(*_NAMING_LABELS)) and not _is_named(case, kill):
+    if (names := scope.names(case.alert)) and not is_named(case, kill):
         suspect.capped = True
-        suspect.summary += f" Nothing but its timing ties this kill to {name}."
+        suspect.summary += f" Nothing but its timing ties this kill to {names[0]}."
     if explains:
         other = "oom_kill_host" if kill.by_cgroup else "oom_kill_cgroup"
         what = "the host running out of memory" if kill.by_cgroup else "a cgroup's limit"
@@ -111,6 +128,26 @@ def _corroborate(case: Case, kill: OomKill, suspect: Suspect) -> None:
     if inside:
         text = f"{kill.command} runs in that cgroup now as pid {inside[-1].pid}."
         suspect.facts.append(case.cite("processes", text))
+    if group and kill.invoker and kill.invoker not in kill.command:
+        _pushed_out(case, samples, group, kill, suspect)
+
+
+def _pushed_out(
+    case: Case, samples: Samples, group: Cgroup, kill: OomKill, suspect: Suspect
+) -> None:
+    """The victim is the kernel's choice. The culprit asked for the memory, and holds most of it."""
+    inside = (samples.by_pid[pid] for pid in group.pids if pid in samples.by_pid)
+    largest = max(inside, key=samples.rss, default=None)
+    if not largest or largest.command.split()[-1:] != [kill.invoker]:
+        return
+    if (held := samples.rss(largest)) < max(MOST * (group.memory_limit or 0), kill.rss_bytes):
+        return
+    name = case.name(largest.pid, largest.command)
+    text = f"{name} asked for the memory, and holds {size(held)}."
+    suspect.facts.append(case.cite("processes", text))
+    suspect.summary += f" But the victim is not what filled it: {text}"
+    suspect.subject = case.process(largest.pid, largest.command, cgroup=group.path)
+    suspect.next_step = f"Find why {largest.command} grew, or raise the limit."
 
 
 def _kills_since_boot(case: Case) -> int | None:
@@ -135,7 +172,8 @@ def _without_record(case: Case, older: list[OomKill]) -> None:
         fact = case.cite("processes", f"/proc/vmstat counts {total} OOM kill(s) since boot.")
         case.symptom(None if total else False, fact)
     groups = case.reduced("cgroups", Cgroups)
-    for group in [g for g in (groups.limited if groups else []) if g.oom_kills][:3]:
+    suspected = scope.named_cgroups(case) or (groups.limited if groups else [])
+    for group in [g for g in suspected if g.oom_kills][:3]:
         text = f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s), at unknown times."
         case.propose(
             "oom_kill_cgroup",

@@ -4,10 +4,13 @@ import re
 from dataclasses import dataclass
 
 from firsthand.diagnosis.case import Case, Fact
-from firsthand.diagnosis.facts import LogLine, Logs, Namesakes, Sockets
+from firsthand.diagnosis.causes import last_words, oom
+from firsthand.diagnosis.causes.last_words import LastWords
+from firsthand.diagnosis.facts import Namesakes, Sockets
 from firsthand.diagnosis.report import Subject
 from firsthand.diagnosis.services import service_name, service_port
 from firsthand.parsers.changes import systemd_time, systemd_units
+from firsthand.parsers.kernel import OomKill
 
 _PORT_TAKEN = re.compile(r"(?i)already in use|EADDRINUSE|address in use|port is already allocated")
 _PORT = re.compile(r"(?i)(?:port |(?:\.\d+|\]|localhost|\*| |::):|', )(\d{2,5})\b")
@@ -37,7 +40,7 @@ def investigate(case: Case) -> None:
     for state in states:
         # With no name, a failed unit is only a guess at what the alert means.
         _explain(case, state, named=name is not None)
-    if not states and (port := service_port(case.alert)):
+    if not states and (port := service_port(case.alert)) and not _not_accepting(case, port):
         _port_symptom(case, port)
 
 
@@ -83,73 +86,143 @@ def _process_state(case: Case, name: str) -> State | None:
 
 
 def _explain(case: Case, state: State, named: bool) -> None:
-    errors = _last_errors(case, state.name)
-    quoted = [
-        case.cite("logs", f"{source}: {line.text}", at=line.time, quoted=True)
-        for source, line in errors[-2:]
-    ]
-    taken = next((line for _, line in reversed(errors) if _PORT_TAKEN.search(line.text)), None)
+    words = last_words.of(case, state.name)
+    quoted = [last_words.cite(case, entry) for entry in words.errors[-2:]]
+    taken = next((x for _, x in reversed(words.errors) if _PORT_TAKEN.search(x.text)), None)
     logged = _PORT.findall(taken.text) if taken else []
     port = int(logged[-1]) if logged else service_port(case.alert)
     if state.down is False:
-        case.symptom(False, state.fact)
-        case.rule_out("service_stopped", f"{state.name} being stopped or crashed", state.fact)
-        if port and (closed := _port_symptom(case, port)):
-            summary = f"{state.name} runs, but nothing listens on port {port}."
-            step = "Check its configured address, and whether it is still starting."
-            subject = Subject(unit=(state.unit and state.name) or None, port=port)
-            case.propose(
-                "not_listening",
-                summary,
-                [closed, state.fact, *quoted],
-                explains=named,
-                subject=subject,
-                next_step=step,
-            )
+        _running(case, state, port, quoted, named)
         return
+    for entry in words.passed[-1:]:
+        summary = f"an earlier error, after which {state.name} went on"
+        case.rule_out("earlier_error", summary, last_words.cite(case, entry))
+    if words.repeats and not state.unit:  # it may live too briefly to be seen
+        state.looping = state.down = True
+    kill = _kill(case, state, words)
     # A service's processes need not bear its name, so their absence alone shows little.
-    shown = bool(state.unit or state.looping or errors)
-    if port and _port_conflict(
+    shown = bool(state.unit or state.looping or words.errors or words.farewell or kill)
+    conflict = port and _port_conflict(
         case, state, port, quoted, named and (taken is not None or bool(state.unit))
-    ):
-        case.symptom(state.down if shown else None, state.fact)
-        return
+    )
     case.symptom(state.down if shown else None, state.fact)
-    if port:
-        _port_symptom(case, port)
-    kind, what = "service_failed", "has failed"
-    if state.looping:
-        kind, what = "crash_loop", "is in a crash loop"
-    elif not state.unit:
-        kind, what = "service_stopped", "is not running"
-    elif state.unit.get("Result") == "success":
-        kind, what = "service_stopped", "was stopped, or never started; it did not crash"
-    elif state.unit.get("Result") == "oom-kill":
-        what = "was killed for lack of memory"
-    log = f"`journalctl -u {state.name} -n 50`" if state.unit else "its log"
+    if conflict:
+        return
+    closed = _port_symptom(case, port) if port else None
+    if kill and not (state.unit or state.looping):
+        oom.propose(case, kill, 1, explains=bool(state.down))
+        case.suspects[-1].facts.append(state.fact)
+        case.suspects[-1].next_step += f" Then start {state.name}."
+        return
+    kind, summary, step = _how_it_ended(state, words)
+    facts = [state.fact, *quoted, closed]
+    if not quoted and (line := words.farewell or words.last):
+        facts.insert(1, last_words.cite(case, line))
+    if kill:
+        facts.append(record := oom.cite(case, kill))
+        summary += f" {record.content}"
     case.propose(
         kind,
-        f"{state.name} {what}."
-        + (f" Its last error: {errors[-1][1].text[:200]}" if errors else ""),
-        [state.fact, *quoted],
+        summary,
+        facts,
         explains=named and shown and bool(state.down),
         subject=Subject(unit=state.name) if state.unit else Subject(command=state.name),
-        next_step=f"Read {log}, mend what it reports, then start it.",
+        next_step=step,
     )
 
 
-def _last_errors(case: Case, name: str) -> list[tuple[str, LogLine]]:
-    logs = case.reduced("logs", Logs)
-    mention = re.compile(
-        rf"(?<![a-z0-9]){re.escape(name.removesuffix('.service'))}(?![a-z0-9])", re.IGNORECASE
+def _kill(case: Case, state: State, words: LastWords) -> OomKill | None:
+    """The kernel's last kill of it, unless it has run since."""
+    kills = [kill for kill in oom.kills_in(case)[0] if oom.is_named(case, kill)]
+    if not kills or not kills[-1].time:
+        return None
+    went_on = words.last and words.last[1].time > kills[-1].time.timestamp() + 5
+    return None if went_on and not state.looping else kills[-1]
+
+
+def _how_it_ended(state: State, words: LastWords) -> tuple[str, str, str]:
+    log = f"`journalctl -u {state.name} -n 50`" if state.unit else "its log"
+    kind, what = "service_failed", "has failed"
+    step = f"Read {log}, mend what it reports, then start it."
+    result = state.unit.get("Result") if state.unit else None
+    if state.looping:
+        kind, what = "crash_loop", "is in a crash loop"
+        step = f"Read {log} and mend what it reports; another restart won't help."
+    elif result == "success" or (not state.unit and words.farewell and not words.errors):
+        kind, what = "service_stopped", "was stopped, or never started; it did not crash"
+        step = "Find out who stopped it and why, then start it."
+        if words.farewell and not state.unit:
+            what = f'was shut down, and logged "{words.farewell[1].text[:200]}"'
+    elif result == "oom-kill":
+        what = "was killed for lack of memory"
+    elif not state.unit:
+        kind, what = "service_stopped", "is not running"
+        if not words.errors:
+            what += " under that name, and no log says why"
+            step = "Ask what starts it for its exit status, and check that the name is right."
+    said = f' Its last error: "{words.errors[-1][1].text[:200]}"' if words.errors else ""
+    return kind, f"{state.name} {what}.{said}", step
+
+
+def _running(case: Case, state: State, port: int | None, quoted: list[Fact], named: bool) -> None:
+    case.symptom(False, state.fact)
+    case.rule_out("service_stopped", f"{state.name} having ended or crashed", state.fact)
+    if _frozen(case, state.name) or not port or _not_accepting(case, port):
+        return
+    if closed := _port_symptom(case, port):
+        sockets, own = case.reduced("network", Sockets), case.reduced("service", Namesakes)
+        ports = [x.port for x in sockets.listeners if x.pid in own.pids] if sockets and own else []
+        instead = f" It listens on port {', '.join(map(str, ports[:3]))}." if ports else ""
+        case.propose(
+            "not_listening",
+            f"{state.name} runs, but nothing listens on port {port}.{instead}",
+            [closed, state.fact, *quoted],
+            explains=named,
+            subject=Subject(unit=(state.unit and state.name) or None, port=port),
+            next_step="Check its configured address, and whether it is still starting.",
+        )
+
+
+def _frozen(case: Case, name: str) -> bool:
+    """Whether all its processes were stopped by a signal or a debugger, at every look."""
+    looks = [frame.processes for frame in case.frames("service")]
+    if not looks or not all(look and all(p.state in ("T", "t") for p in look) for look in looks):
+        return False
+    pid = looks[-1][0].pid
+    fact = case.cite("service", f"{case.name(pid)} was in state T in all {len(looks)} looks.")
+    case.symptom(True, fact)
+    case.propose(
+        "service_frozen",
+        f"{name} is there, as {case.name(pid)}, but a signal or a debugger has suspended it.",
+        [fact],
+        explains=True,
+        subject=case.process(pid),
+        next_step=f"If nobody is debugging it, let it go on: `kill -CONT {pid}`.",
     )
-    found = [
-        (digest.source, line)
-        for digest in (logs.digests if logs else [])
-        for line in digest.errors
-        if mention.search(digest.source) or mention.search(line.text)
-    ]
-    return sorted(found, key=lambda entry: entry[1].time)
+    return True
+
+
+def _not_accepting(case: Case, port: int) -> bool:
+    """Whether connections waited at both looks, and none of them was taken."""
+    looks = [case.reduced("network", Sockets, frame) for frame in (0, -1)]
+    found = [x for look in looks if look for x in look.listeners if x.port == port]
+    if len(found) < 2 or not 0 < found[0].queue <= found[1].queue:
+        return False
+    pid = found[1].pid
+    text = (
+        f"{case.name(pid) if pid else 'A process'} listens on port {port} but doesn't accept: "
+        f"{found[0].queue}, then {found[1].queue} connections waited."
+    )
+    case.symptom(True, fact := case.cite("network", text))
+    case.propose(
+        "not_accepting",
+        text,
+        [fact],
+        explains=True,
+        subject=case.process(pid, port=port),
+        next_step="It hangs or is overloaded. Take a thread dump, then restart it.",
+    )
+    return True
 
 
 def _port_symptom(case: Case, port: int) -> Fact | None:

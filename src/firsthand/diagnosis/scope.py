@@ -1,0 +1,30 @@
+"""Which unit, container or cgroup an alert is about."""
+
+import re
+
+from firsthand.core.alert import Alert
+from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.facts import Cgroup, Cgroups
+
+_LABELS = ("cgroup", "id", "unit", "container", "service", "process", "groupname", "name")
+
+
+def names(alert: Alert) -> list[str]:
+    return [name for label in _LABELS if (name := alert.label(label)) and name != "/"]
+
+
+def is_named(alert: Alert, *texts: str | None) -> bool:
+    """As a whole word, since "api" doesn't name "rapid". A container's id may be cut short."""
+    text = " ".join(filter(None, texts))
+    return any(
+        re.search(rf"(?<![^\W_]){re.escape(name.strip('/'))}(?![^\W_])", text)
+        or (re.fullmatch("[0-9a-f]{12,}", name) and name in text)
+        for name in names(alert)
+    )
+
+
+def named_cgroups(case: Case) -> list[Cgroup]:
+    """Those with a memory limit."""
+    found = case.reduced("cgroups", Cgroups)
+    limited = [group for group in (found.limited if found else []) if group.memory_limit]
+    return [group for group in limited if is_named(case.alert, group.path)]
