@@ -80,10 +80,12 @@ def _read(host: Host, place: Place, pids: list[int]) -> Cgroup | None:
     limit = text(*_MEMORY).strip()
     if limit.isdecimal() and int(limit) < _NO_LIMIT:
         stat = procfs.counters(text("memory.stat", "memory.events", "memory.oom_control"))
+        shmem = stat.get("total_shmem", stat.get("shmem", 0))
         fields |= {
             "memory_limit": int(limit),
             "anon_bytes": stat.get("total_rss", stat.get("anon", 0)),
-            "shmem_bytes": stat.get("total_shmem", stat.get("shmem", 0)),
+            "shmem_bytes": shmem,
+            "cache_bytes": max(0, stat.get("total_cache", stat.get("file", 0)) - shmem),
             "oom_kills": stat.get("oom_kill", 0),
         }
     return (

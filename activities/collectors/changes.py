@@ -107,7 +107,13 @@ def _cron(host: Host, zone: tzinfo, blind: list[str]) -> list[Job]:
         except OSError:
             continue
     return [
-        Job(name=command[:60], source=path, due=due, schedule=schedule, command=command)
+        Job(
+            name=parsers.bare(command)[:60],
+            source=path,
+            due=due,
+            schedule=schedule,
+            command=command,
+        )
         for path, with_user in tables
         if host.is_file(path)
         for schedule, command in parsers.crontab(_tail(host, path, blind), with_user)

@@ -44,6 +44,7 @@ def collect(host: Host, request: Request) -> Seen:
     first, answered = _look(host, mounts)
     host.pause(_INTERVAL)
     last, answered = _look(host, answered)
+    last.facts["silent"] += first.facts["silent"]
     silent = [mount.path for mount in mounts if mount not in answered]
     blind = f"no answer, or no permission, from {', '.join(silent[:5])}" if silent else ""
     return Seen([first, last], f"read {len(answered)} of {len(mounts)} file systems", blind)
@@ -55,7 +56,9 @@ def _look(host: Host, mounts: list[procfs.Mount]) -> tuple[Frame, list[procfs.Mo
     at = host.now()
     wait(futures.values(), _PATIENCE)
     found = {m: f.result() for m, f in futures.items() if f.done() and not f.exception()}
-    return Frame(at, facts=Filesystems(mounted=list(found.values())).model_dump()), list(found)
+    silent = [mount.path for mount, future in futures.items() if not future.done()]
+    facts = Filesystems(mounted=list(found.values()), silent=silent)
+    return Frame(at, facts=facts.model_dump()), list(found)
 
 
 def _measure(host: Host, mount: procfs.Mount) -> Filesystem:

@@ -12,7 +12,6 @@ from firsthand.diagnosis.facts import Identity
 from firsthand.parsers import procfs
 
 _MAX_CMDLINE = 1000
-_KERNEL_THREAD = 0x200000
 
 
 def pids(host: Host) -> list[int]:
@@ -55,7 +54,7 @@ def each_process(host: Host, denied: list[int]) -> Iterator[tuple[int, list[tupl
             yield pid, list(descriptors(host, pid))
         except PermissionError:
             rows = procfs.stats(procfs.trim_stat(host.text(f"/proc/{pid}/stat") or ""))
-            if rows and rows[0]["state"] != "Z" and not rows[0]["flags"] & _KERNEL_THREAD:
+            if rows and rows[0]["state"] != "Z" and not rows[0]["flags"] & procfs.KERNEL_THREAD:
                 denied.append(pid)
 
 
@@ -89,7 +88,10 @@ def _identity(host: Host, pid: int, boot: float, deep: bool) -> Identity | None:
             "supervisor": supervisor_of(host, pid, rows[0]["ppid"], groups),
             "own": _is_own(host, pid),
             "swap_bytes": status.get("VmSwap", 0),
+            "file_bytes": status.get("RssFile", 0),
         }
+    if rows[0]["state"] == "D":
+        details["waits_in"] = (host.text(f"/proc/{pid}/wchan") or "").strip("0\n") or None
     return Identity.model_validate(
         {
             "pid": pid,

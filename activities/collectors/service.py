@@ -2,7 +2,7 @@
 
 from firsthand.activities.collectors import proc
 from firsthand.activities.collectors.request import Request
-from firsthand.activities.host import Host
+from firsthand.activities.host import Host, Unavailable
 from firsthand.diagnosis.capture import Frame, Seen
 from firsthand.diagnosis.facts import Namesakes
 from firsthand.diagnosis.services import is_called, service_name
@@ -42,12 +42,14 @@ def namesakes(host: Host, request: Request) -> Seen:
 
 def systemd(host: Host, request: Request) -> Seen:
     name = service_name(request.alert)
-    units = [name] if name else _failed_units(host)
-    text = (
-        host.run(["systemctl", "show", f"--property={_PROPERTIES}", "--", *units]).text
-        if units
-        else ""
-    )
+    try:
+        units = [name] if name else _failed_units(host)
+        show = ["systemctl", "show", f"--property={_PROPERTIES}", "--", *units]
+        text = host.run(show).text if units else ""
+    except Unavailable:
+        if host.glob("/run/systemd/system"):
+            raise
+        raise Unavailable("systemd doesn't run here, so no unit's state is known") from None
     return Seen([Frame(host.now(), {"stdout": text})], f"asked about {len(units)} unit(s)")
 
 

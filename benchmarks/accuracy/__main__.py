@@ -16,6 +16,7 @@ from accuracy import arms, baseline, lanes, table
 from accuracy.cases import FAULTS, Run
 from accuracy.lane import Job
 from accuracy.scoring import Score
+from firsthand.activities.chat import NoAnswer
 from firsthand.embedded import binary
 
 ARMS = {
@@ -115,6 +116,8 @@ def main() -> None:
     cases = [(name, seed) for seed in given.seeds for name in given.faults]
     try:
         _measure(given, cases)
+    except NoAnswer as error:  # not scored, since it says nothing of the model's skill
+        sys.exit(f"The model gave no answer: {error}. Mend that, and run its arms again.")
     except KeyboardInterrupt:
         print("Stopped. What was scored so far:")
     _show(given.out, cases)

@@ -42,7 +42,10 @@ def replayed(folder: Path, limits: baseline.Limits | None = None) -> Score:
         done = warm.run(list(map(str, arguments)), environment, "", 3600)
     if done.returncode not in (0, 3):
         raise RuntimeError(f"{folder.name}: {done.stdout} {done.stderr}")
-    return _score(folder, json.loads(done.stdout), time.monotonic() - start)
+    report = json.loads(done.stdout)
+    if report["model"]["status"] == "unavailable":
+        raise chat.NoAnswer(report["model"]["detail"].rstrip("."))
+    return _score(folder, report, time.monotonic() - start)
 
 
 def by_the_model_alone(folder: Path, limits: baseline.Limits) -> Score:

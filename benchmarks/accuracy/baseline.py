@@ -138,8 +138,8 @@ async def diagnose(model: chat.Model, folder: Path, limits: Limits) -> tuple[Ans
             talk.tell(read[-1])
         talk.tell(_ANSWER)
         verdict = await talk.ask(_Verdict)
-    except (chat.NoAnswer, ValidationError) as error:
-        found["note"] = f"no answer: {str(error)[:80]}"
+    except ValidationError:
+        found["note"] = "Its reply was cut off, or was not the JSON asked for."
     else:
         causes = [
             Cause(kind=c.kind, subject={k: v for k, v in c if v and k != "kind"})

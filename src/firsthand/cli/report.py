@@ -53,9 +53,9 @@ def _add_diagnosis(sheet: Sheet, found: Diagnosis) -> None:
     heading = f"{title_of(found.alert)} ({found.kind})"
     if found.classified_by == "model":
         heading += ", its kind guessed by the model"
-    sheet.head(
-        found.status, heading + (f", confidence {found.cause.confidence}" if found.cause else "")
-    )
+    if found.cause:
+        heading += f", confidence {found.cause.confidence}"
+    sheet.head(found.status, heading)
     if found.cause:
         sheet.add("Cause", [_cited(found.cause.summary, found.cause.cites)], style="bold")
     if isinstance(found, Fix) and found.action:
@@ -72,7 +72,8 @@ def _add_diagnosis(sheet: Sheet, found: Diagnosis) -> None:
 
 def _add_findings(sheet: Sheet, found: Diagnosis) -> None:
     by_id = {evidence.id: evidence for evidence in found.evidence}
-    leading = found.cause.cites if found.cause else found.symptom_cites
+    lead = [cite for hypothesis in found.hypotheses[:1] for cite in hypothesis.cites]
+    leading = lead if found.cause else dict.fromkeys([*found.symptom_cites, *lead])
     sheet.add("Explained", [_cited(claim.text, claim.cites) for claim in found.model.claims], 2)
     sheet.add(
         "Conflict", [_cited(conflict.summary, conflict.cites) for conflict in found.conflicts], 2
@@ -87,9 +88,15 @@ def _add_findings(sheet: Sheet, found: Diagnosis) -> None:
             if h.verified is verified
         ]
         sheet.add(title, others, 2)
-    said = found.cause.summary if found.cause else found.reason
-    listed = [name for name in (by_id if sheet.verbose else leading) if name not in found.context]
-    sheet.add("Evidence", [_evidence(by_id[name], said) for name in listed], 3)
+    listed = [by_id[n] for n in (by_id if sheet.verbose else leading) if n not in found.context]
+    # What the cause has said already gives up its line to what bears it out.
+    summary = found.cause.summary if found.cause and not sheet.verbose else ""
+    said = [evidence for evidence in listed if evidence.content in summary]
+    lines = [_evidence(evidence) for evidence in listed if evidence not in said]
+    if said:
+        sources = ", ".join(f"{e.id} ({e.source}, {e.confidence})" for e in said)
+        lines.insert(0, f"The cause quotes {sources}.")
+    sheet.add("Evidence", lines, 3 + bool(said))
     sheet.add(
         "Context", [_evidence(by_id[name]) for name in found.context], 1 if found.cause else 4
     )
@@ -99,16 +106,17 @@ def _add_findings(sheet: Sheet, found: Diagnosis) -> None:
         sheet.add(
             "Ruled out", ["; ".join(item.summary.partition(" (")[0] for item in found.ruled_out)]
         )
-    sheet.add("Missing", [f"{gap.source}: {gap.reason}" for gap in found.missing], 4)
+    gaps = [f"{gap.source}: {gap.reason}" for gap in found.missing]
+    whole = ["Nothing: each collector saw all that it looks at."] * bool(found.coverage)
+    sheet.add("Missing", gaps or whole, 4)
     if sheet.verbose:
         sheet.add("Coverage", [f"{name}: {text}" for name, text in found.coverage.items()])
     if found.model.status != "verified":
         sheet.add("Model", [found.model.detail], style="dim")
 
 
-def _evidence(evidence: Evidence, said: str = "") -> str:
-    content = "As stated above." if evidence.content in said else evidence.content
-    return f"{evidence.id} {content} ({evidence.source}, {evidence.confidence})"
+def _evidence(evidence: Evidence) -> str:
+    return f"{evidence.id} {evidence.content} ({evidence.source}, {evidence.confidence})"
 
 
 def _cited(text: str, cites: Sequence[str]) -> str:

@@ -71,9 +71,10 @@ def _run(investigate: Investigator, case: Case) -> None:
 
 def _turn_into_context(case: Case) -> None:
     """Triage doesn't know what the alert measures, so nothing it finds is that alert's cause."""
-    case.context += [s.facts[0] for s in case.suspects if s.explains is Verdict.PASS]
-    case.context += [fact for _, fact in case.symptoms]
-    case.symptoms, case.suspects, case.ruled_out, case.mount = [], [], [], None
+    seen = [fact for _, fact in case.symptoms]
+    case.set_aside()
+    case.context += seen
+    case.ruled_out, case.mount = [], None
 
 
 def _findings(case: Case) -> Findings:

@@ -162,6 +162,11 @@ class Case:
         )
         return self.suspects[-1]
 
+    def set_aside(self, symptoms: int = 0, suspects: int = 0) -> None:
+        """Turns all but the first few into context: true, but not what the alert is about."""
+        self.context += [s.facts[0] for s in self.suspects[suspects:] if s.explains is Verdict.PASS]
+        del self.symptoms[symptoms:], self.suspects[suspects:]
+
     def rule_out(
         self, kind: str, summary: str, *facts: Fact, absent_from: str | None = None
     ) -> None:

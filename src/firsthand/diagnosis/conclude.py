@@ -64,7 +64,7 @@ def _why_unknown(alert: Alert, kind: Kind, assessment: Assessment) -> tuple[str,
     if findings.conflicts:
         return (
             "The sources disagree, so more than one explanation stands.",
-            "Diagnose again, or look at the conflict by hand.",
+            "Diagnose again. If they still disagree, measure it by hand before you act.",
         )
     if assessment.history:
         return (

@@ -17,7 +17,9 @@ class Identity(Value):
     pod: str | None = None
     supervisor: str | None = None
     state: str | None = None  # as in /proc: T is stopped
+    waits_in: str | None = None  # the kernel's function, if it is in state D
     swap_bytes: int = 0
+    file_bytes: int = 0  # of its resident memory, what is page cache
     jvm: bool | None = None  # None where its memory map can't be read
     own: bool = False  # one of Firsthand's processes
 
@@ -31,6 +33,7 @@ class Cgroup(Value):
     memory_limit: int | None = None
     anon_bytes: int = 0
     shmem_bytes: int = 0
+    cache_bytes: int | None = None
     oom_kills: int = 0
 
 
@@ -61,6 +64,7 @@ class Filesystem(Value):
 
 class Filesystems(Value):
     mounted: list[Filesystem]
+    silent: list[str] = []  # mounts that didn't answer in time
 
 
 class File(Value):

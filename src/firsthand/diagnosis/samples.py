@@ -68,6 +68,7 @@ class Samples:
         if self.cpus < 1 or min(self.seconds) <= 0:
             raise ValueError("/proc/stat lists no CPU, or the clock stepped back")
         self.own = {process.pid for process in frames[-1].processes if process.own}
+        self.mapped = {process.pid: process.file_bytes for process in frames[-1].processes}
         self._active = self._read_active()
         self.processes = self._active + [
             Process(row["pid"], row["ppid"], row["command"], [row] * len(frames), row)
@@ -175,6 +176,10 @@ class Samples:
 
     def rss(self, process: Process) -> int:
         return int(process.last["rss"] * self.page)
+
+    def held(self, process: Process) -> int:
+        """Without mapped files, which the kernel can take back, where their size is known."""
+        return max(0, self.rss(process) - self.mapped.get(process.pid, 0))
 
     def growth(self, process: Process) -> float:
         """Bytes a second."""

@@ -93,3 +93,8 @@ def systemd_time(value: str | None) -> datetime | None:
     """A time as systemctl prints it with TZ=UTC: "Fri 2026-01-02 03:04:05 UTC"."""
     match = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?= UTC)", value or "")
     return read_time(match[0]) if match else None
+
+
+def bare(command: str) -> str:
+    """A crontab's first command, without its redirections."""
+    return re.split(r" *(?:\d?>|<|\||;|&)", command)[0]

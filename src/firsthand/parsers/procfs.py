@@ -7,6 +7,7 @@ from firsthand.engine import engine
 from firsthand.engine.plan import Cell, Column, Row
 
 STAT_FIELDS = 24
+KERNEL_THREAD = 0x200000  # among its flags
 _STAT_NUMBERS = {
     1: "pid", 4: "ppid", 9: "flags", 14: "user", 15: "system", 16: "child_user",
     17: "child_system", 20: "threads", 22: "start", 24: "rss",

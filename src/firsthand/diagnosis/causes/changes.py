@@ -1,19 +1,18 @@
 """What changed: deploys against a suspect's start time, and jobs that were planned."""
 
-import re
-
 from firsthand.core.text import duration
 from firsthand.core.times import fixed_zone, from_seconds, short
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case, Fact, Suspect
 from firsthand.diagnosis.facts import Change, Changes, Identity, Job
 from firsthand.diagnosis.services import is_called
-from firsthand.parsers.changes import last_due
+from firsthand.parsers.changes import bare, last_due
 
 # A deploy may be recorded when it begins or when it is done.
 _STARTS_BEFORE, _STARTS_AFTER = 60, 900
 _JOB_DELAY = 120
 _SKEW = 60
+_YOUNG = 60
 # Load passes when a planned job ends. A leak or a full disk doesn't, planned or not.
 _PASSING = ("cpu_hog", "cpu_group", "short_lived_processes", "io_hog", "memory_hog")
 
@@ -50,6 +49,12 @@ def _introduce(case: Case, suspect: Suspect, process: Identity) -> None:
         f"{process.cmdline[:200] or process.command}"
     )
     suspect.facts.append(case.cite(source, text, quoted=True))
+    # What began a moment ago is seldom the whole story: something started it.
+    above = _family(case, process)[1:3]
+    if above and suspect.facts[0].readings[0].end - process.started < _YOUNG:
+        chain = ", a child of ".join(case.name(parent.pid) for parent in above)
+        suspect.facts.append(case.cite(source, f"pid {process.pid} is a child of {chain}."))
+        suspect.summary += f" It was started a moment ago by {chain}."
     fired = case.alert.starts_at
     if fired and process.started > fired.timestamp() + _SKEW and suspect.kind != "crash_loop":
         suspect.capped = True
@@ -96,10 +101,16 @@ def _deployed(
     return own
 
 
-def _planned(case: Case, suspect: Suspect, process: Identity, changes: Changes) -> None:
+def _family(case: Case, process: Identity) -> list[Identity]:
+    """It and its ancestors, without init."""
     family = [process]
-    while len(family) < 8 and (parent := case.identity(family[-1].ppid)) and parent.pid > 1:
+    while len(family) < 8 and (parent := case.identity(family[-1].ppid)) and parent.pid > 2:
         family.append(parent)
+    return family
+
+
+def _planned(case: Case, suspect: Suspect, process: Identity, changes: Changes) -> None:
+    family = _family(case, process)
     now = suspect.facts[0].readings[0].end
     matches = [(job, member) for job in changes.jobs for member in family if _runs(job, member)]
     for job, member in matches:
@@ -140,5 +151,5 @@ def _runs(job: Job, process: Identity) -> bool:
         return (job.command or "") in process.cmdline
     # cron's shell shows the whole line, unless it has replaced itself with the command.
     line = " ".join((job.command or "").split())
-    bare = re.split(r" *(?:\d?>|<|\||;|&)", line)[0]
-    return bool(bare) and any(f" {process.cmdline}".endswith(f" {form}") for form in (line, bare))
+    forms = filter(None, (line, bare(line)))
+    return any(f" {process.cmdline}".endswith(f" {form}") for form in forms)

@@ -42,13 +42,17 @@ def investigate(case: Case) -> None:
         leaders = [share for share in leaders or found[:1] if share.rate >= full]
     explained = sum(share.rate for share in leaders if share.sustained) >= MOST * mean(busy)
     for share in leaders:
-        if present or max(share.rates) >= full:
+        if present or max(share.rates) >= full or max(busy) >= limit:
             explains = present and explained and share.sustained and not starved
             others = [other for other in leaders if other is not share and other.sustained]
             suspect = _propose(case, samples, share, others, mean(busy), host, explains)
             suspect.capped = not host_wide
     if not leaders and found and present:
         _spread(case, found, mean(busy), host)
+    if found and not present and not case.suspects:
+        case.context.append(
+            _cite_usage(case, found[0], mean(busy), "The busiest now, and no cause: ")
+        )
     unseen = mean(busy) - sum(share.rate for share in found)
     if present and unseen >= MOST * mean(busy):
         case.gap(
@@ -139,7 +143,7 @@ def _other_modes(case: Case, samples: Samples, host: Fact) -> None:
         case.rule_out("io_wait", f"I/O wait ({percent(waiting)})", host)
 
 
-def _cite_usage(case: Case, share: Share, busy: float) -> Fact:
+def _cite_usage(case: Case, share: Share, busy: float, lead: str = "") -> Fact:
     mode = ""
     if share.form != "children":
         user, system = (
@@ -153,7 +157,7 @@ def _cite_usage(case: Case, share: Share, busy: float) -> Fact:
         )
     return case.cite(
         "processes",
-        f"{share.name(case)} used {', '.join(map(percent, share.rates))} of a core, "
+        f"{lead}{share.name(case)} used {', '.join(map(percent, share.rates))} of a core, "
         f"{percent(min(1, share.rate / (busy or 1)))} of the busy time{mode}.",
         counter="process cpu",
     )

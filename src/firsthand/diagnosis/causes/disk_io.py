@@ -97,8 +97,17 @@ def investigate(case: Case) -> None:
         tied = [s for s in found if s in held or s in fits or s.rate > 2 * elsewhere]
     leaders = blame.leading(tied, device.rate)
     explained = sum(share.rate for share in leaders) >= MOST * device.rate
+    # A journal multiplies small writes, so the only writer may move little of the traffic itself.
+    sole = (
+        not unread
+        and tied is found
+        and sum(s.rate for s in found[1:]) < 0.2 * sum(s.rate for s in leaders[:1])
+    )
     for share in leaders or blame.leading(found, device.rate):
-        _propose(case, share, device, fact, explained and not slow)
+        suspect = _propose(case, share, device, fact, (explained or sole) and not slow)
+        if sole and not explained:
+            suspect.capped = True
+            suspect.summary += " No other process does much I/O, so the rest may be its overhead."
     if slow:
         case.propose(
             "io_slow_device",
@@ -131,7 +140,8 @@ def _fits(share: Share, device: Device, alike: list[Device]) -> bool:
 def _split(samples: Samples) -> tuple[list[Usage], list[Usage]]:
     """A process's count includes its dead children's; it is theirs if they were seen at work."""
     own, inherited = list[Usage](), list[Usage]()
-    for usage in samples.io:
+    # Kernel threads, such as a journal's, write on others' behalf.
+    for usage in (u for u in samples.io if not u.process.last["flags"] & procfs.KERNEL_THREAD):
         (inherited if any(sum(c.rates) for c in usage.children) else own).append(usage)
     return own, inherited
 
@@ -151,7 +161,7 @@ def _has_file_on(case: Case, samples: Samples, share: Share, device: Device) -> 
     )
 
 
-def _propose(case: Case, share: Share, device: Device, busy: Fact, explains: bool) -> None:
+def _propose(case: Case, share: Share, device: Device, busy: Fact, explains: bool) -> Suspect:
     name, pid = share.name(case), share.process.pid
     part = percent(min(1, share.rate / (device.rate or 1)))
     usage = case.cite(
@@ -170,6 +180,7 @@ def _propose(case: Case, share: Share, device: Device, busy: Fact, explains: boo
         ),
     )
     _cross_check(case, share, device, suspect)
+    return suspect
 
 
 def _cross_check(case: Case, share: Share, device: Device, suspect: Suspect) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
+from heapq import nlargest
 from shlex import quote
 
 from firsthand.core.text import duration, percent, size
@@ -12,14 +13,14 @@ from firsthand.diagnosis.causes.blame import MOST
 from firsthand.diagnosis.facts import Directory, File, Filesystem, Filesystems, HeldFile, Scan
 from firsthand.diagnosis.report import Subject
 
-_HORIZON = 24 * 3600
+_HORIZON, _LATELY = 24 * 3600, 1800
 _LEAST_GROWTH = 2**20  # bytes a second, for a disk that isn't full yet
 
 
 class Rank(IntEnum):
     """What filled a disk was written lately. The biggest file may have been there for years."""
 
-    NEW_DUMP = 0  # all of a dump is as new as its last write, which no other file need be
+    SURELY_NEW = 0  # a dump, or a runaway; another file may be far older than its last write
     RECENT_MAJORITY = 1
     ACTIVE = 2
     RECENT_DIRECTORY = 3
@@ -36,6 +37,7 @@ class Candidate:
     source: str
     text: str
     next_step: str
+    old: bool = False  # it was there before the window
 
 
 @dataclass
@@ -162,18 +164,31 @@ def _files(case: Case, disk: Disk, scan: Scan | None, held: list[HeldFile]) -> l
     return found
 
 
+def _new_bytes(case: Case, file: File) -> int:
+    if file.recent_bytes is not None:
+        return file.recent_bytes
+    return file.bytes * case.window.holds(file.modified, file.modified)
+
+
+def _leads(case: Case, scan: Scan, new: int) -> bool:
+    """Whether it is most of what was written lately, or one of two that are nearly all of it."""
+    pair = nlargest(2, (_new_bytes(case, file) for file in scan.files))
+    both = new in pair and new >= 0.6 * pair[0] and sum(pair) >= 0.8 * scan.root.recent_bytes
+    return both or new >= MOST * scan.root.recent_bytes
+
+
 def _rank(case: Case, disk: Disk, scan: Scan | None, file: File, growth: float) -> Rank:
     if not disk.full:
         return Rank.ACTIVE if disk.grows_through(growth) else Rank.NOT_SHOWN
-    new = file.bytes * case.window.holds(file.modified, file.modified)
-    new = new if file.recent_bytes is None else file.recent_bytes
-    if file.core and disk.share(new) >= 0.25:
-        return Rank.NEW_DUMP
+    new = _new_bytes(case, file)
+    runaway = disk.grows_through(growth) and growth * _LATELY >= new
+    if (file.core or runaway) and disk.share(new) >= 0.25:
+        return Rank.SURELY_NEW
     if disk.share(new) >= MOST:
         return Rank.RECENT_MAJORITY
     # Only a scan that found most of the space can know what most of the new bytes are.
     whole = scan and case.saw_everything("scan") and disk.share(scan.root.bytes) >= MOST
-    dominant = scan and whole and new >= MOST * scan.root.recent_bytes
+    dominant = scan and whole and _leads(case, scan, new)
     if (file.core or dominant or disk.grows_through(growth)) and _tips_over(case, disk, new):
         return Rank.ACTIVE
     return Rank.OLD_MAJORITY if disk.share(file.bytes) >= MOST else Rank.NOT_SHOWN
@@ -187,7 +202,8 @@ def _file_candidate(
     text += f"It grows by {size(growth)}/s" if growth else f"It was last written {age} ago"
     text += f"; {case.name(writer.pid)} has it open for writing." if writer else "."
     if file.recent_bytes is not None:
-        text += f" By its own stamps, about {size(file.recent_bytes)} of it is from the window."
+        part = percent(file.recent_bytes / (file.bytes or 1))
+        text += f" By its own stamps, {part} of it is from the window."
     kind, step = "large_file", f"Move or delete {quote(file.path)} if it is not needed."
     if file.core:
         kind, step = (
@@ -211,6 +227,7 @@ def _file_candidate(
         source,
         text,
         step,
+        old=not growth and _new_bytes(case, file) < 0.1 * file.bytes,
     )
 
 
@@ -290,11 +307,19 @@ def _propose(
         text = f"The largest file seen, which explains little: {ranked[0].text}"
         case.context.append(case.cite(ranked[0].source, text))
     for candidate in notable[:3]:
+        best = ranked[0]
+        fact = case.cite(candidate.source, candidate.text, counter="file sizes")
+        if candidate.old and best.rank < Rank.OLD_MAJORITY:
+            case.rule_out("old_file", f"{candidate.subject.path}, which was there before", fact)
+            continue
+        # Two of a size that were both written lately filled it together.
+        peer = max(candidate.rank, best.rank) <= Rank.ACTIVE and candidate.kind == best.kind
+        peer &= 0.6 * best.bytes <= candidate.bytes and disk.share(candidate.bytes) >= 0.3
         suspect = case.propose(
             candidate.kind,
             candidate.text,
-            [case.cite(candidate.source, candidate.text, counter="file sizes"), usage],
-            explains=candidate is ranked[0] and candidate.rank is not Rank.NOT_SHOWN,
+            [fact, usage],
+            explains=peer or (candidate is best and candidate.rank is not Rank.NOT_SHOWN),
             subject=candidate.subject,
             next_step=candidate.next_step,
         )

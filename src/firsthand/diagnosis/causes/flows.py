@@ -85,7 +85,8 @@ def retransmits(case: Case, traffic: Traffic, sockets: Sockets) -> None:
     where = f"{count} of the {by_port.total()} {what} port {port}."
     case.propose(
         "retransmits",
-        f"Packets are being lost: {text} " + (where if located else "Where is not known."),
+        f"Packets are being lost {f'on connections to port {port}' if located else 'somewhere'}: "
+        f"TCP sends {percent(again / (sent or again))} of its segments again.",
         [fact, case.cite(source, where) if located else None],
         explains=located and not case.suspects,
         subject=Subject(port=port if located else None),

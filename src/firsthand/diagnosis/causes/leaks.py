@@ -22,6 +22,7 @@ class Growth:
     sizes: list[int]
     later: list[int]  # empty with no later look
     rate: float
+    cached: int = 0  # of the later rise, what is mapped files
 
     @property
     def lasts(self) -> bool | None:
@@ -30,7 +31,7 @@ class Growth:
         steps = sum(rise >= 0.02 * max(rises) for rise in rises)
         if not self.later:
             return steps >= 2 or None
-        return steps >= 2 and self.later[-1] - self.sizes[-1] >= 0.1 * sum(rises)
+        return steps >= 2 and self.later[-1] - self.sizes[-1] - self.cached >= 0.1 * sum(rises)
 
 
 def growths(case: Case, samples: Samples, pool: Pool) -> list[Growth]:
@@ -49,7 +50,14 @@ def growths(case: Case, samples: Samples, pool: Pool) -> list[Growth]:
             for seen in (samples, later)
         )
         rate = steady_rise(first + second) / seconds
-        return Growth(members, first, second, rate or steady_rise(first) / sum(samples.seconds))
+        pids = {p.pid for p in members} & samples.mapped.keys()
+        cached = (
+            sum(later.mapped[p] - samples.mapped[p] for p in pids & later.mapped.keys())
+            if later
+            else 0
+        )
+        rate = rate or steady_rise(first) / sum(samples.seconds)
+        return Growth(members, first, second, rate, max(0, cached))
 
     siblings = defaultdict(list)
     for process in (process for process in pool.processes if process.lasting):
@@ -78,7 +86,8 @@ def investigate(case: Case, samples: Samples, pool: Pool, at_issue: bool) -> boo
             _propose(case, growth, pool, left, explains)
     for growth in found[:1]:
         if growth.lasts is False:
-            summary = f"a leak in pid {_head(growth).pid}, which did not keep growing"
+            why = "maps more of a file" if growth.cached > 2**20 else "did not keep growing"
+            summary = f"a leak in pid {_head(growth).pid}, which {why}"
             case.rule_out("memory_leak", summary, *_cite(case, growth))
     return left < _HORIZON or (None if any(g.lasts is None for g in found) else False)
 

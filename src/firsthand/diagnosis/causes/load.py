@@ -5,6 +5,7 @@ from collections import Counter
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.causes import cpu, disk_io
+from firsthand.diagnosis.facts import Filesystems
 from firsthand.diagnosis.samples import Process, Samples, mean
 from firsthand.parsers import procfs
 
@@ -48,20 +49,25 @@ def investigate(case: Case) -> None:
 
 
 def _propose_stuck(case: Case, stuck: list[Process], explains: bool) -> None:
-    command, count = Counter(process.command for process in stuck).most_common(1)[0]
+    [(command, _)] = Counter(process.command for process in stuck).most_common(1)
     pid = next(process.pid for process in stuck if process.command == command)
+    known, mounts = case.identity(pid), case.reduced("filesystems", Filesystems)
     text = (
-        f"{len(stuck)} processes stay in uninterruptible sleep; {count} of them are like "
-        f"{case.name(pid, command)}."
+        f"{len(stuck)} processes stay in uninterruptible sleep, such as {case.name(pid, command)}"
     )
+    text += f", which waits in {known.waits_in}." if known and known.waits_in else "."
+    facts, step = [case.cite("processes", text)], "often a hung mount or disk"
+    if mount := next(iter(mounts.silent), None) if mounts else None:
+        facts.append(case.cite("filesystems", f"The mount {mount} doesn't answer."))
+        text, step = f"{text} {facts[-1].content}", f"if it is {mount}, check its server"
     disk = any(s.kind.startswith("io_") and s.explains is Verdict.PASS for s in case.suspects)
     case.propose(
         "blocked_processes",
         text,
-        [case.cite("processes", text)],
+        facts,
         explains=explains and not disk,
-        subject=case.process(pid, command),
-        next_step=f"See what they wait for (`cat /proc/{pid}/stack`): often a hung mount or disk.",
+        subject=case.process(pid, command, mount=mount),
+        next_step=f"See what they wait for (`cat /proc/{pid}/stack`): {step}.",
     )
     if not disk:
         case.suspects.insert(0, case.suspects.pop())

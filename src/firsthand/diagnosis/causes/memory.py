@@ -42,20 +42,20 @@ def investigate(case: Case) -> None:
 
 def _groups(samples: Samples, pool: Pool) -> list[list[Process]]:
     """The largest first: single processes, or where none holds most, siblings of one name."""
-    ranked = sorted(pool.processes, key=samples.rss, reverse=True)
-    if not ranked or samples.rss(ranked[0]) >= MOST * pool.used:
+    ranked = sorted(pool.processes, key=samples.held, reverse=True)
+    if not ranked or samples.held(ranked[0]) >= MOST * pool.used:
         return [[process] for process in ranked[:2]]
     siblings = defaultdict(list)
     for process in ranked:
         siblings[process.ppid, process.command].append(process)
     # Forked workers share pages; a sum beyond all private memory has counted them many times.
     private = min(pool.used, samples.memory.get("AnonPages", pool.used))
-    groups = [g if sum(map(samples.rss, g)) <= 1.2 * private else g[:1] for g in siblings.values()]
-    return sorted(groups, key=lambda group: -sum(map(samples.rss, group)))[:2]
+    groups = [g if sum(map(samples.held, g)) <= 1.2 * private else g[:1] for g in siblings.values()]
+    return sorted(groups, key=lambda group: -sum(map(samples.held, group)))[:2]
 
 
 def _cite_holder(case: Case, samples: Samples, group: list[Process], pool: Pool) -> Fact:
-    held = sum(map(samples.rss, group))
+    held = sum(map(samples.held, group))
     more = f", with {len(group) - 1} more of its kind," if len(group) > 1 else ""
     return case.cite(
         "processes",
@@ -72,7 +72,7 @@ def _holders(case: Case, samples: Samples, pool: Pool) -> None:
         if suspect.explains is Verdict.PASS and suspect.kind.endswith("_leak")
     }
     groups = _groups(samples, pool)
-    shares = [sum(map(samples.rss, group)) / (pool.used or 1) for group in groups]
+    shares = [sum(map(samples.held, group)) / (pool.used or 1) for group in groups]
     # Two of a size that hold nearly all of it are both to blame.
     both = len(shares) > 1 and shares[1] >= 0.6 * shares[0] and sum(shares) >= 0.7
     for group, share in zip(groups, shares, strict=True):
@@ -92,12 +92,12 @@ def _holders(case: Case, samples: Samples, pool: Pool) -> None:
         )
         if look := later_look(case):
             same = look[1].by_pid.get(process.pid)
-            held = look[1].rss(same) if same else 0
+            held = look[1].held(same) if same else 0
             text = (
                 f"A moment later pid {process.pid} {f'held {size(held)}' if same else 'had ended'}."
             )
             later = case.cite(look[0], text, counter="process rss")
-            case.cross_check(suspect, later, held >= samples.rss(process) / 2)
+            case.cross_check(suspect, later, held >= samples.held(process) / 2)
         process_details.runtime(case, suspect)
 
 

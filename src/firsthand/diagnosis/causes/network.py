@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 
 from firsthand.core.text import percent
-from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.causes import flows, sockets
 from firsthand.diagnosis.facts import Sockets
@@ -55,9 +54,7 @@ def investigate(case: Case) -> None:
     for rest in checks.values():
         rest()
     if asked:
-        # Another fault on the same host is worth a line, but is not what this alert measures.
-        case.context += [s.facts[0] for s in case.suspects[suspects:] if s.explains is Verdict.PASS]
-        del case.symptoms[symptoms:], case.suspects[suspects:]
+        case.set_aside(symptoms, suspects)
     if re.search(_UNMEASURED, name):
         case.symptom(None, case.context[-1] if case.context else case.facts[0])
         case.gap("network", "bonding and reachability from outside are not measured")

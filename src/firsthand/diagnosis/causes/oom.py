@@ -40,7 +40,10 @@ def investigate(case: Case) -> None:
         count = sum(
             (k.command, k.limit_cgroup) == (kill.command, kill.limit_cgroup) for k in recent
         )
-        propose(case, kill, count, explains=kill is ranked[0])
+        if is_named(case, ranked[0]) and not is_named(case, kill):
+            case.context.append(cite(case, kill, count))
+        else:
+            propose(case, kill, count, explains=kill is ranked[0])
 
 
 def is_named(case: Case, kill: OomKill) -> bool:

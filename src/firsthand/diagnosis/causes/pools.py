@@ -55,10 +55,11 @@ def of_cgroups(case: Case, samples: Samples) -> list[Pool]:
         inside = [samples.by_pid[pid] for pid in pids]
         short = used / limit >= case.thresholds.memory / 100
         if named or short or sum(map(samples.growth, inside)) >= LEAST_GROWTH:
+            cache = "" if group.cache_bytes is None else f"{size(group.cache_bytes)} of "
             fact = case.cite(
                 "cgroups",
                 f"The cgroup {group.path} uses {size(used)} of its {size(limit)} "
-                f"limit ({percent(used / limit)}), not counting page cache.",
+                f"limit ({percent(used / limit)}), not counting {cache}page cache.",
             )
             name, shmem = f"the cgroup {group.path}", group.shmem_bytes
             pools.append(

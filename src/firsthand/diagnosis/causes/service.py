@@ -75,11 +75,9 @@ def _process_state(case: Case, name: str) -> State | None:
             name, False, case.cite("service", f"{name} runs as {case.name(min(lasting))}.")
         )
     if pids := sorted(frozenset.union(*seen)):
-        text = (
-            f"{name} keeps changing its process: pid {', '.join(map(str, pids[:5]))} in a few "
-            "seconds."
-        )
         looping = len(pids) > 1
+        what = "keeps changing its process, within seconds" if looping else "was there only briefly"
+        text = f"{name} {what}: pid {', '.join(map(str, pids[:5]))}."
         return State(name, looping or None, case.cite("service", text), looping=looping)
     fact = case.cite("service", f"No process that could be seen bears the name {name}.")
     return State(name, case.saw_everything("service") or None, fact)
@@ -137,7 +135,7 @@ def _kill(case: Case, state: State, words: LastWords) -> OomKill | None:
     if not kills or not kills[-1].time:
         return None
     went_on = words.last and words.last[1].time > kills[-1].time.timestamp() + 5
-    return None if went_on and not state.looping else kills[-1]
+    return None if went_on and (words.errors or not state.looping) else kills[-1]
 
 
 def _how_it_ended(state: State, words: LastWords) -> tuple[str, str, str]:

@@ -1,10 +1,12 @@
-"""Memory that belongs to no process: files in a tmpfs, and System V segments."""
+"""Memory that belongs to no process: files in memory, and System V segments."""
+
+from collections import Counter
 
 from firsthand.core.text import size
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.causes.blame import MOST
 from firsthand.diagnosis.causes.pools import Pool
-from firsthand.diagnosis.facts import Filesystems, Scan
+from firsthand.diagnosis.facts import Filesystems, OpenFiles, Scan
 from firsthand.diagnosis.report import Subject
 from firsthand.diagnosis.samples import SEGMENTS, Samples
 from firsthand.parsers import procfs
@@ -15,7 +17,7 @@ def investigate(case: Case, samples: Samples, pool: Pool) -> None:
         case.rule_out(
             "tmpfs_usage", f"files in tmpfs ({size(pool.shmem)} in {pool.name})", pool.fact
         )
-    elif not _segments(case, samples, pool):
+    elif not (_segments(case, samples, pool) or _unlinked(case, pool)):
         _tmpfs(case, pool)
 
 
@@ -42,6 +44,32 @@ def _segments(case: Case, samples: Samples, pool: Pool) -> bool:
         explains=held >= MOST * pool.used,
         subject=case.process(pid if maker else None, cgroup=pool.cgroup),
         next_step=f"List them (`ipcs -m`). If one is not needed: `ipcrm -m {largest['shmid']}`.",
+    )
+    case.cross_check(suspect, pool.fact, agrees=True)
+    return True
+
+
+def _unlinked(case: Case, pool: Pool) -> bool:
+    """Files in memory that have no name: memfds, and what was deleted from a tmpfs."""
+    found, mounts = case.reduced("open_files", OpenFiles), case.reduced("filesystems", Filesystems)
+    devices = {m.device for m in (mounts.mounted if mounts else []) if m.type == "tmpfs"}
+    inside, held = {process.pid for process in pool.processes}, Counter[int]()
+    for file in found.files if found else []:
+        if file.deleted and (file.device in devices or file.path.startswith("/memfd:")):
+            held[file.pid] += file.bytes * (file.pid in inside)
+    [(pid, count)] = held.most_common(1) or [(0, 0)]
+    if count < MOST * pool.shmem:
+        return False
+    if any(suspect.subject.pid == pid for suspect in case.suspects):
+        return True  # it maps them too, and is named for that
+    text = f"{case.name(pid)} keeps {size(count)} in memory, in open files that have no name."
+    suspect = case.propose(
+        "shared_memory",
+        text,
+        [case.cite("open_files", text)],
+        explains=count >= MOST * pool.used,
+        subject=case.process(pid, cgroup=pool.cgroup),
+        next_step=f"See them (`ls -l /proc/{pid}/fd`). The memory returns when it closes them.",
     )
     case.cross_check(suspect, pool.fact, agrees=True)
     return True

@@ -2,6 +2,7 @@
 
 from firsthand.core.text import percent
 from firsthand.core.verdict import Verdict
+from firsthand.diagnosis import scope
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.facts import Cgroups
 from firsthand.diagnosis.report import Subject
@@ -22,7 +23,10 @@ def investigate(case: Case) -> None:
     host_is_busy = any(verdict is Verdict.PASS for verdict, _ in case.symptoms)
     asked = "throttl" in case.alert.name.lower()
     throttled = False
-    for group in after.limited:
+    if asked:  # a busy process with no quota is not what such an alert measures
+        case.set_aside()
+    named = [group for group in after.limited if scope.is_named(case.alert, group.path)]
+    for group in [group for group in named if group.cpu_limit] or after.limited:
         old = earlier.get(group.path)
         if not old or not group.cpu_limit or (periods := group.periods - old.periods) < 5:
             continue
@@ -69,9 +73,10 @@ def investigate(case: Case) -> None:
                 case.cross_check(suspect, usage, agrees=True)
             else:  # bursts are throttled even where the average is low
                 suspect.facts.append(usage)
-        if asked:
-            case.suspects.insert(0, case.suspects.pop())
     if not throttled:
+        if asked:
+            fact = case.cite("cgroups", "No cgroup is held back by a CPU limit.")
+            case.symptom(False if case.saw_everything("cgroups") else None, fact)
         case.rule_out_unseen(
             "cpu_throttled",
             "cgroups",
