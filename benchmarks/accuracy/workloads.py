@@ -280,3 +280,110 @@ def send_frames(device: str, size: int) -> Work:
             with suppress(OSError):
                 wire.send((b"\x02" * 12 + b"\x88\xb5").ljust(size, b"x"))
             time.sleep(0.01)
+
+
+def accept_without_backoff(port: int, limit: int) -> Work:
+    """Out of descriptors, it tries again at once."""
+    _limit_files(limit)
+    server, held = _listen(port), []
+    yield
+    while True:
+        with suppress(OSError):
+            held.append(server.accept()[0])
+
+
+def never_reap(count: int) -> Work:
+    if _fork(count):
+        os._exit(0)
+    yield
+
+
+def prefork(mebibytes: float, workers: int) -> Work:
+    """The workers share their parent's pages, and each counts them all in its RSS."""
+    held = b"x" * int(mebibytes * MIB)
+    if _fork(workers):
+        time.sleep(120)
+        os._exit(0)
+    yield len(held)
+
+
+def leak_memfds(first: int, more: int, pause: float) -> Work:
+    """A MiB in each. None is mapped, so none is in the RSS."""
+    for number in range(first + more):
+        os.write(os.memfd_create("frame"), bytes(MIB))
+        if number == first:
+            yield
+        time.sleep(pause if number >= first else 0)
+
+
+def reserve(gibibytes: int, mebibytes: float) -> Work:
+    """Address space that is never touched, as the runtimes of Go and V8 take."""
+    held = mmap.mmap(-1, gibibytes * 2**30, mmap.MAP_PRIVATE, 0), b"x" * int(mebibytes * MIB)
+    yield len(held)
+
+
+def flush_mapping(path: str, rate: int) -> Work:
+    """Writes `rate` MiB a second without a call to write()."""
+    fd, block = os.open(path, os.O_RDWR | os.O_CREAT), b"x" * (16 * MIB)
+    os.ftruncate(fd, len(block))
+    mapping = mmap.mmap(fd, len(block))
+    yield
+    while True:
+        due = time.monotonic() + 16 / rate
+        mapping[:] = block
+        mapping.flush()
+        time.sleep(max(0, due - time.monotonic()))
+
+
+def read_cached(path: str, rate: int) -> Work:
+    fd, block = os.open(path, os.O_RDONLY), bytearray(8 * MIB)
+    yield
+    while True:
+        os.preadv(fd, [block], 0)
+        time.sleep(8 / rate)
+
+
+def dial(port: int, callers: int, timeout: float) -> Work:
+    """Each caller gives up after `timeout`, and starts again."""
+
+    def caller() -> None:
+        while True:
+            with suppress(OSError):
+                socket.create_connection(("127.0.0.1", port), timeout).close()
+            time.sleep(0.1)
+
+    for _ in range(callers):
+        threading.Thread(target=caller, daemon=True).start()
+        time.sleep(timeout / callers)
+    yield
+
+
+def leak_pipes(soft: int, first: int, pause: float) -> Work:
+    """Runs a child for each job, and keeps the pipe that it answered on."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, 4096))
+    for number in range(soft):
+        if number == first:
+            yield
+        with suppress(OSError):
+            _, far = os.pipe()
+            if number >= first:
+                output = [(os.POSIX_SPAWN_DUP2, far, 1)]
+                os.waitpid(os.posix_spawn("/bin/date", ["date"], {}, file_actions=output), 0)
+            os.close(far)
+        time.sleep(pause if number >= first else 0)
+
+
+def deadlock(port: int, backlog: int) -> Work:
+    """On the first connection, two threads take two locks in opposite orders."""
+    server, both = _listen(port, backlog), threading.Barrier(2)
+    locks = threading.Lock(), threading.Lock()
+
+    def take(one: Any, other: Any) -> None:
+        with one:
+            both.wait()
+            other.acquire()
+
+    threading.Thread(target=take, args=locks, daemon=True).start()
+    yield
+    with server.accept()[0]:
+        take(*reversed(locks))
