@@ -38,6 +38,7 @@ from firsthand.parsers.alert_kinds import classify
 T = TypeVar("T")
 
 _WINDOW_STEP = 300  # seconds
+_FORMERLY_EXTENDED = ("resample",)  # recordings of memory alerts from earlier releases hold it
 
 
 class DiagnosisActivities:
@@ -56,8 +57,11 @@ class DiagnosisActivities:
         facts = self._recorded(Path(wanted.recording)) if wanted.recording else self._live(wanted)
         template = template_for(facts.kind, settings.templates)
         base = list(dict.fromkeys(template.base))
+        extended = list(template.extended)
         if wanted.recording:
-            way, history = None, recording.holds(Path(wanted.recording), HISTORY)
+            held = recording.collectors(Path(wanted.recording))
+            way, history = None, HISTORY in held
+            extended += [name for name in held if name in _FORMERLY_EXTENDED]
         else:
             way = route(wanted.alert, settings.fleet, listed_only=wanted.on_call)
             history = bool(settings.prometheus.url and way.host) and not wanted.again
@@ -66,7 +70,7 @@ class DiagnosisActivities:
         return Plan(
             **facts.model_dump(include={"at", "kind", "classified_by", "window"}),
             base=(*([] if refused else base), *[HISTORY] * history),
-            extended=tuple(dict.fromkeys(n for n in template.extended if n not in base)),
+            extended=tuple(dict.fromkeys(n for n in extended if n not in base)),
             route=way,
             share_seconds=settings.limits.share_seconds if shares else None,
             model=None if refused else self._model,

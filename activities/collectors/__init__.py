@@ -24,17 +24,18 @@ from firsthand.config import COLLECTOR_NAME, Settings
 from firsthand.core.errors import InputError
 from firsthand.diagnosis.services import service_name
 
+# A new one has a dot in its name, which no user's collector can have.
 BUILT_IN: dict[str, Collector] = {
     "processes": processes.collect,
     "resample": partial(processes.collect, intervals=2),
-    "watch": partial(processes.collect, intervals=3, interval=2),
+    "processes.later": partial(processes.collect, intervals=3, interval=2),
     "cgroups": cgroups.collect,
     "filesystems": filesystems.collect,
     "open_files": open_files.collect,
-    "recount": open_files.collect,
+    "open_files.later": open_files.collect,
     "scan": scan.collect,
     "network": network.collect,
-    "transfers": transfers.collect,
+    "ss.flows": transfers.collect,
     "kernel_log": kernel_log.collect,
     "service": service.namesakes,
     "systemd": service.systemd,
@@ -85,5 +86,7 @@ def needs_of(name: str, request: Request) -> Hashable:
         request.window if name in _WINDOWED else None,
         service_name(request.alert) if name in _OF_A_SERVICE else None,
         request.focus.mount if name == "scan" else None,
-        request.focus.pids if name in ("processes", "resample", "watch", "perf") else None,
+        request.focus.pids
+        if name in ("processes", "resample", "processes.later", "perf")
+        else None,
     )

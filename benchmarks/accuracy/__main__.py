@@ -26,7 +26,7 @@ ARMS = {
     "nobody": "Firsthand without root",
     "replay": "Firsthand, replayed",
 }
-PROGRAMS = Path(__file__).resolve().parents[2] / "build/lab"
+PROGRAMS = lanes.PROJECT / "build/lab"
 
 
 def _arguments() -> argparse.Namespace:

@@ -18,6 +18,7 @@ TOOLS = {
     "iostat": "disk traffic by device",
     "processes": "process details, and /proc each second",
     "resample": "the same, later",
+    "processes.later": "the same, for longer",
     "perf": "a profile of the busiest process",
     "cgroups": "CPU and memory limits",
     "filesystems": "space and inodes",
@@ -25,7 +26,7 @@ TOOLS = {
     "open_files": "descriptors, and open or deleted files",
     "network": "sockets and counters",
     "ss": "listening ports",
-    "transfers": "bytes sent by connection",
+    "ss.flows": "bytes sent by connection",
     "kernel_log": "OOM kills",
     "service": "processes of the alert's service",
     "systemd": "its unit",
@@ -37,8 +38,10 @@ KINDS = """
     memory_hog thread_leak tmpfs_usage shared_memory
     oom_kill_cgroup large_file growing_file core_dump
     large_directory deleted_open_file many_files io_hog listen_overflow close_wait retransmits
-    interface_errors traffic_hog connection_leak connection_churn udp_drops fd_leak fd_limit
-    crash_loop service_stopped service_frozen port_conflict not_listening
+    interface_errors traffic_hog connection_leak many_connections
+    connection_churn udp_drops fd_leak fd_limit
+    crash_loop service_stopped service_failed service_frozen not_accepting
+    port_conflict not_listening
 """.split()  # noqa: SIM905
 
 _SYSTEM = f"""\
@@ -52,6 +55,13 @@ Now answer with JSON: {{"explanation": one or two sentences, "causes": [{{"kind"
 A kind is one of: {", ".join(KINDS)}.
 Use null for what doesn't apply, and only facts from the tools. "deploy" is the name and version \
 of a deploy that caused it. If nothing is wrong or you can't tell, leave "causes" empty."""
+
+
+class _FirstCall(Setting):
+    """A small model would otherwise answer before it has looked at anything."""
+
+    tool: Literal[tuple(TOOLS)]  # type: ignore[valid-type]
+    page: int
 
 
 class _Call(Setting):
@@ -129,7 +139,7 @@ async def diagnose(model: chat.Model, folder: Path, limits: Limits) -> tuple[Ans
     read, found = [alert], dict[str, Any]()
     try:
         while len(calls) < limits.calls:
-            call = await talk.ask(_Call)
+            call = _Call(**dict(await talk.ask(_Call if calls else _FirstCall)))
             # The same call again would print the same.
             if call.tool == "answer" or call in calls:
                 break

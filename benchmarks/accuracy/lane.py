@@ -119,7 +119,7 @@ def _record_the_rest(lab: Lab, report: Diagnosis, folder: Path) -> None:
     shutil.copytree(folder / "recording", tools := folder / "tools")
     path, os.environ["PATH"] = os.environ["PATH"], lab.path
     with ThreadPoolExecutor(len(BUILT_IN)) as pool:
-        rest = list(pool.map(collect, [n for n in BUILT_IN if not recording.holds(tools, n)]))
+        rest = list(pool.map(collect, BUILT_IN.keys() - recording.collectors(tools)))
     os.environ["PATH"] = path
     recording.save(tools, recording.load_manifest(tools), rest)
 

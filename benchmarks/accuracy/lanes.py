@@ -2,6 +2,7 @@
 
 import os
 import selectors
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from accuracy import cgroups
 from accuracy.cases import FAULTS
 from accuracy.lane import Job
 
+PROJECT = Path(__file__).resolve().parents[2]
 _ABREAST = 3
 _APART = [
     "setpriv",
@@ -41,14 +43,13 @@ def run(job: Job) -> Iterator[Path]:
     shared = [case for case in job.cases if case not in alone]
     try:
         for lanes in ([shared[n::_ABREAST] for n in range(_ABREAST)], [alone]):
-            yield from _abreast([job.model_copy(update={"cases": c}) for c in lanes if c])
+            yield from abreast([job.model_copy(update={"cases": c}) for c in lanes if c])
     finally:
         cgroups.sweep(job.owner)
 
 
-def _abreast(jobs: list[Job]) -> Iterator[Path]:
-    project = Path(__file__).resolve().parents[2]
-    environment = os.environ | {"PYTHONPATH": f"{project}/tests:{project}/benchmarks"}
+def abreast(jobs: list[Job]) -> Iterator[Path]:
+    environment = os.environ | {"PYTHONPATH": f"{PROJECT}/tests:{PROJECT}/benchmarks"}
     with ExitStack() as stack, selectors.DefaultSelector() as selector:
         for job in jobs:
             lane = subprocess.Popen(
@@ -79,4 +80,4 @@ def _end(lane: "subprocess.Popen[bytes]") -> None:
         for pid in Path(f"/proc/{lane.pid}/task/{lane.pid}/children").read_text().split() or [
             lane.pid
         ]:
-            os.kill(int(pid), 9)
+            os.kill(int(pid), signal.SIGKILL)

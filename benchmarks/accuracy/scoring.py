@@ -99,7 +99,7 @@ def fabricated(answer: Answer, seen: str) -> list[str]:
 
 def everything_in(folder: Path) -> str:
     """The alert and the raw output of a recording."""
-    names = [path.stem for path in folder.glob("*.json") if path.name != recording.MANIFEST]
+    names = recording.collectors(folder)
     parts = (part for name in names for part in recording.load_capture(folder, name).parts())
     alert = recording.load_manifest(folder).alert.model_dump(mode="json")
     return "\n".join([json.dumps(alert), *(f"{name}\n{text}" for _, name, text in parts)])

@@ -27,7 +27,7 @@ from firsthand.oncall.settings import read_url
 from firsthand.parsers import alerts
 from firsthand.parsers.alert_kinds import classify
 
-_NEED_AN_ALERT = ("resample", "scan", "service")
+_NEED_AN_ALERT = ("resample", "processes.later", "open_files.later", "scan", "service")
 
 
 class Sight(NamedTuple):

@@ -57,8 +57,8 @@ def load_manifest(folder: Path) -> Manifest:
     return _load(folder / MANIFEST, Manifest)
 
 
-def holds(folder: Path, collector: str) -> bool:
-    return (folder / f"{collector}.json").exists()
+def collectors(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.json") if path.name != MANIFEST)
 
 
 def load_capture(folder: Path, collector: str) -> Capture:
@@ -66,7 +66,7 @@ def load_capture(folder: Path, collector: str) -> Capture:
     try:
         return (
             _load(path, Capture)
-            if holds(folder, collector)
+            if path.exists()
             else Capture.failed(collector, "not in the recording")
         )
     except InputError as error:

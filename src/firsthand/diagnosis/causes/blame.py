@@ -12,12 +12,13 @@ MOST = 0.5
 _NOTABLE = 0.15
 
 
-@dataclass
+@dataclass(eq=False)
 class Share:
     form: Literal["process", "group", "children"]
     process: Process  # the one to name: itself, a group's parent or busiest member, the parent
     members: list[Process]
     rates: list[float]
+    origin: Process | None = None  # what a group descends from, if it has no one parent
 
     @property
     def rate(self) -> float:
@@ -38,7 +39,8 @@ class Share:
         if self.form == "children":
             return f"{head}, through short-lived children{f' ({commands})' if commands else ''},"
         if self.process in self.members:
-            return f"{head}, with {len(self.members) - 1} more of its kind from one parent,"
+            origin = self.origin and case.name(self.origin.pid, self.origin.command)
+            return f"{head}, with {len(self.members) - 1} more of its kind from {origin or 'one parent'},"
         return f"{head}, through its {len(self.members)} workers,"
 
 
@@ -80,6 +82,22 @@ def _together_or_apart(group: list[Usage]) -> list[Share]:
             rates = [sum(column) for column in zip(*(u.rates for u in group), strict=True)]
             return [Share("group", pool or busiest, members, rates)]
     return [Share("process", usage.process, [usage.process], usage.rates) for usage in group]
+
+
+def with_cousins(found: list[Share], samples: Samples) -> list[Share]:
+    """Runs of one job that pile up each have a parent of their own, and one ancestor."""
+    namesakes = defaultdict(list)
+    for share in found:
+        if share.form == "process" and (above := samples.ancestors(share.process)):
+            namesakes[share.process.command, above[-1]].append(share)
+    for same in namesakes.values():
+        usages = [Usage(share.process, share.rates) for share in same]
+        if (group := _together_or_apart(usages)[0]).form == "group":
+            lines = [samples.ancestors(member) for member in group.members]
+            nearest = next(pid for pid in lines[0] if all(pid in line for line in lines))
+            group.process, group.origin = group.members[0], samples.by_pid[nearest]
+            found = [share for share in found if share not in same] + [group]
+    return sorted(found, key=lambda share: -share.rate)
 
 
 def leading(found: list[Share], total: float) -> list[Share]:

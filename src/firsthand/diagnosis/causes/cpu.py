@@ -21,6 +21,7 @@ def investigate(case: Case) -> None:
         return
     busy = busy_cores(samples)
     found = blame.shares(samples.cpu, samples.child_cpu, samples.own)
+    found = blame.with_cousins(found, samples)
     if later := case.view("resample", Samples):
         found = blame.with_successors(found, samples, later)
     # Under steal a process that runs flat out gets less than a core, so the bars come down too.
@@ -210,6 +211,8 @@ def _next_step(share: Share) -> str:
     pid = share.process.pid
     if not share.sustained:
         return _AFTER_A_SPIKE
+    if share.origin:
+        return f"Find out why so many run at once: `pstree -p {share.origin.pid}`."
     if share.form == "children":
         return f"Find out why pid {pid} keeps starting them: `ps -f --ppid {pid}`."
     return f"See what it does (`top -H -p {pid}`), and stop or restart it if that is not wanted."

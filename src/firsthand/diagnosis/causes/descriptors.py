@@ -57,7 +57,7 @@ def _runs_out(user: Descriptors) -> bool:
 
 def _propose(case: Case, user: Descriptors, is_near: bool) -> None:
     fact = case.cite("open_files", _describe(case, user), counter="descriptors")
-    again = case.reduced("recount", OpenFiles)
+    again = case.reduced("open_files.later", OpenFiles)
     later = next((u for u in (again.users if again else []) if u.pid == user.pid), None)
     rose = user.count > user.earlier
     kept_rising = later and rose and user.count <= later.earlier < later.count
@@ -78,7 +78,7 @@ def _propose(case: Case, user: Descriptors, is_near: bool) -> None:
     )
     if later:
         text = f"A moment later pid {user.pid} had {later.earlier}, then {later.count}."
-        other = case.cite("recount", text, counter="descriptors")
+        other = case.cite("open_files.later", text, counter="descriptors")
         case.cross_check(suspect, other, agrees=later.count >= user.count / 2)
 
 

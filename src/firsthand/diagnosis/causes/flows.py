@@ -14,7 +14,7 @@ _RETRANSMITTED = 0.02
 
 
 def _flows(case: Case) -> list[Flow]:
-    found = case.reduced("transfers", Flows)
+    found = case.reduced("ss.flows", Flows)
     return [flow for flow in (found.flows if found else []) if not case.is_own(flow.pid)]
 
 
@@ -39,7 +39,7 @@ def throughput(case: Case, traffic: Traffic, asked: bool) -> None:
     moved = Counter[int | None]()
     for flow in flows:
         moved[flow.pid] += flow.sent + flow.received
-    frames = case.frames("transfers")
+    frames = case.frames("ss.flows")
     seconds = frames[-1].at - frames[0].at if frames else 1
     ranked = [(pid, count / seconds) for pid, count in moved.most_common(2)]
     leaders = [(pid, rate) for pid, rate in ranked if rate >= 0.4 * ranked[0][1] > 0]
@@ -56,7 +56,7 @@ def throughput(case: Case, traffic: Traffic, asked: bool) -> None:
         suspect = case.propose(
             "traffic_hog",
             text,
-            [case.cite("transfers", text), fact],
+            [case.cite("ss.flows", text), fact],
             explains=explains,
             subject=case.process(pid, port=main.port, device=link),
             next_step="Limit its rate, or stop it if the transfer is not wanted.",
@@ -73,7 +73,7 @@ def retransmits(case: Case, traffic: Traffic, sockets: Sockets) -> None:
         again >= max(10, _RETRANSMITTED * sent), fact, "retransmits", "TCP retransmits"
     ):
         return
-    source, what = "transfers", "segments that were sent again a moment later were for"
+    source, what = "ss.flows", "segments that were sent again a moment later were for"
     by_port = Counter[int]()
     for flow in _flows(case):
         by_port[flow.port] += flow.retransmitted

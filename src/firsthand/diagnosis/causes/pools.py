@@ -69,4 +69,6 @@ def of_cgroups(case: Case, samples: Samples) -> list[Pool]:
 
 
 def later_look(case: Case) -> tuple[str, Samples] | None:
-    return next(((n, s) for n in ("watch", "resample") if (s := case.view(n, Samples))), None)
+    return next(
+        ((n, s) for n in ("processes.later", "resample") if (s := case.view(n, Samples))), None
+    )
