@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 from accuracy import arms, baseline, lanes, table
 from accuracy.cases import FAULTS, Run
+from accuracy.lab import SRV
 from accuracy.lane import Job
 from accuracy.scoring import Score
 from firsthand.activities.chat import NoAnswer
@@ -48,6 +49,8 @@ def _arguments() -> argparse.Namespace:
         parser.error(f"no fault has such a name. Choose from: {', '.join(FAULTS)}")
     if {"baseline", "model"} & set(given.arms) and not model:
         parser.error("the model's arms need FIRSTHAND_MODEL, and OPENAI_BASE_URL or OPENAI_API_KEY")
+    if any(Path(p).is_relative_to(SRV) for p in (lanes.PROJECT, given.out, sys.base_prefix)):
+        parser.error(f"the lab covers {SRV}, so the checkout, Python and --out must be elsewhere")
     if {"root", "nobody"} & set(given.arms) and not lanes.can_run():
         parser.error("the lab makes namespaces, mounts and cgroups, so run it as root on Linux")
     return given

@@ -20,7 +20,7 @@ from accuracy.cases import stamp
 from accuracy.names import ALERTS, PLACES, SERVICES
 from firsthand.core.alert import Kind
 
-MIB = 2**20
+MIB, CPUS = 2**20, os.cpu_count() or 1
 SRV, LOGS = Path("/srv"), Path("/var/log")
 _COVERED = (SRV, LOGS, Path("/etc/cron.d"), Path("/var/spool/cron"))
 _OLD = 70  # seconds
@@ -62,7 +62,7 @@ class Lab(ExitStack):
         self.fired_ago = 0.0
         self.path = f"{SRV}/tools:/usr/sbin:/usr/bin"  # the diagnosis's PATH
         # One busy core is a symptom on a machine of any size.
-        threshold = max(2, 80 / (os.cpu_count() or 1))
+        threshold = max(2, 80 / CPUS)
         self.config = [
             f'logs = ["{LOGS}/*.log"]\ndeploys = "{SRV}/deploys.jsonl"',
             f"[thresholds]\ncpu = {threshold:g}",

@@ -49,30 +49,32 @@ def _set_up(job: Job) -> None:
     if (job.programs / "usr").is_dir():
         layers = f"ro,lowerdir={job.programs}/usr:/usr"
         subprocess.run(["mount", "-t", "overlay", "-o", layers, "overlay", "/usr"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "home", SRV], check=True)
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     if not job.root:
         open_up(job.temporal.parent, job.folder)
     flags = ["--ip", "127.0.0.1", "--port", str(_TEMPORAL_PORT), "--headless", "--log-level=never"]
-    subprocess.Popen(
+    os.chdir("/")
+    server = subprocess.Popen(
         ["temporal", "server", "start-dev", *flags],
         executable=job.temporal,
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={"HOME": "/nonexistent"},
+        env={"HOME": str(SRV)},
         pass_fds=marker(),
         **({} if job.root else user),
     )
-    os.chdir("/")
-    # The first diagnosis waits for the server, and pays for what both do only once.
     while not props.answers(_TEMPORAL_PORT):
+        if server.poll() is not None:
+            sys.exit("The lane's Temporal server did not start.")
         time.sleep(0.1)
+    # The first diagnosis pays for what is done only once.
     _firsthand(job, os.defpath, "diagnose", "--alert", "TooManyOpenFiles")
 
 
 def _firsthand(job: Job, path: str, *arguments: object) -> "subprocess.CompletedProcess[str]":
     environment = {
         "PATH": path,
-        "HOME": "/nonexistent",
+        "HOME": str(SRV),
         "TEMPORAL_ADDRESS": f"127.0.0.1:{_TEMPORAL_PORT}",
         "TZ": "UTC",
     }

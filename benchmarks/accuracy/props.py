@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
-from accuracy import workloads
+from accuracy import cgroups, workloads
 from accuracy.lab import LOGS, MIB, SRV, Lab, Started
 
 DAY = 86400
@@ -69,11 +69,6 @@ def free(mount: Path) -> int:
     return info.f_bavail * info.f_frsize
 
 
-def device_of(mount: Path) -> str:
-    number = mount.stat().st_dev
-    return Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve().name
-
-
 def answers(port: int) -> bool:
     with socket.socket() as probe:
         return not probe.connect_ex(("127.0.0.1", port))
@@ -91,11 +86,16 @@ def nginx(lab: Lab, port: int, access_log: Path | str = "off", more: str = "") -
     return lab.start("nginx", "-c", config, "-e", LOGS / "nginx/error.log")
 
 
-def redis(lab: Lab, port: int, cgroup: Path | None = None) -> Started:
+def start_redis(lab: Lab, port: int, folder: Path = SRV, cgroup: Path | None = None) -> Started:
+    """Doesn't wait for it to come up or fail."""
     (LOGS / "redis-server").mkdir(exist_ok=True)
-    options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", SRV]
-    options += ["--logfile", LOGS / "redis-server/redis.log"]
-    server = lab.start("redis-server", *options, cgroup=cgroup)
+    options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
+    options += ["--rdbcompression", "no", "--logfile", LOGS / "redis-server/redis.log"]
+    return lab.start("redis-server", *options, cgroup=cgroup)
+
+
+def redis(lab: Lab, port: int, cgroup: Path | None = None) -> Started:
+    server = start_redis(lab, port, cgroup=cgroup)
     lab.until(lambda: answers(port))
     return server
 
@@ -125,3 +125,36 @@ def hog(lab: Lab) -> Started:
 
 def mebibytes(lab: Lab, low: float, high: float) -> int:
     return int(lab.random.uniform(low, high) * MIB)
+
+
+def unit(lab: Lab, low: int, high: int) -> tuple[Path, int]:
+    """A cgroup that the alert is about, and its limit in MiB."""
+    limit = lab.random.randint(low, high)
+    group = lab.cgroup(lab.name(), memory=limit)
+    lab.labels |= lab.random.choice([{"unit": group.name}, {"id": cgroups.path_of(group)}])
+    return group, limit
+
+
+def volume(
+    lab: Lab, least: int = 64, inodes: int = 4096, ext4: bool | None = None
+) -> tuple[Path, int]:
+    """A file system of `least` MiB or more that the alert is about, and the bytes it can take."""
+    mount = lab.volume(lab.random.randint(least, least + 64), inodes, ext4)
+    lab.labels["mountpoint"] = mount
+    return mount, free(mount)
+
+
+def disk(lab: Lab, mebibytes: int = 32) -> Path:
+    """The first is the one that the alert is about."""
+    mount = lab.volume(mebibytes, ext4=True)
+    number = mount.stat().st_dev
+    link = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}")
+    lab.labels.setdefault("device", link.resolve().name)
+    return mount
+
+
+def firewall(lab: Lab, rule: str) -> None:
+    """In the lane's own network namespace."""
+    chain = f"chain input {{ type filter hook input priority 0; {rule}; }}"
+    lab.call("nft", "-f", "-", stdin=f"table ip lab {{\n{chain}\n}}\n")
+    lab.callback(lab.call, "nft", "delete", "table", "ip", "lab")

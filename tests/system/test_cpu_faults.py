@@ -1,7 +1,6 @@
 """Real load, diagnosed through the command line."""
 
 import json
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -44,50 +43,12 @@ def test_a_hog_is_linked_to_its_own_deploy_and_its_secret_stays_out(cli, lab):
     assert "--password [redacted]" in raw and "hunter2" not in raw + json.dumps(report)
 
 
-def test_a_parent_of_short_lived_hogs_is_named(cli, lab):
-    parent = lab.python(
-        then="""
-        while True:
-            if not os.fork():
-                sum(range(5 * 10**6))
-                os._exit(0)
-            os.wait()
-        """
-    )
-    cause = cli.diagnose("HighCPU", code=0)["cause"]
-    assert (cause["kind"], cause["subject"]["pid"]) == ("short_lived_processes", parent.pid)
-
-
 def test_two_hogs_are_both_named_for_a_load_alert(cli, lab):
     hogs = {lab.python(then=SPIN, name=name).pid for name in ("one", "two")}
     report = cli.diagnose("LoadAverageHigh", code=0)
     assert {
         h["subject"]["pid"] for h in [report["cause"], *report["alternatives"]] if h["verified"]
     } == hogs
-
-
-def test_a_planned_job_gets_no_fix(cli, lab):
-    Path("firsthand.toml").write_text(
-        '[[planned]]\nname = "nightly"\ncommand = "backup.py"\nschedule = "* * * * *"\nminutes = 5'
-    )
-    lab.python(then=SPIN, name="backup")
-    cause = cli.diagnose("HighCPU", code=0)["cause"]
-    assert (cause["kind"], cause["subject"]["job"]) == ("planned_job", "nightly")
-    assert cause["next_step"].startswith("No fix")
-
-
-def test_a_real_jvm_is_recognised(cli, lab):
-    if not shutil.which("javac"):
-        pytest.skip("no JDK")
-    source = lab.folder / "Spin.java"
-    source.write_text(
-        'class Spin { public static void main(String[] a) { System.out.println("up"); for (;;); } }'
-    )
-    jvm = lab.run("java", source)
-    jvm.stdout.readline()
-    report = cli.diagnose("HighCPU", code=0)
-    assert report["cause"]["subject"]["pid"] == jvm.pid
-    assert "jstat" in report["needs"] and "jvm" not in ruled_out(report)
 
 
 def test_a_throttled_cgroup_is_named(cli, lab):

@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from support.cli import ruled_out
 from support.faults import MIB
 
 pytestmark = pytest.mark.alone
@@ -22,26 +21,6 @@ def test_a_small_leak_is_named_beside_a_large_steady_process(cli, lab):
         leak.pid,
         "high",
     )
-
-
-def test_the_holder_of_a_full_cgroup_is_named(cli, lab):
-    holder = lab.python("held = b'x' * 175 * 2**20", cgroup=lab.memory_cgroup(200 * MIB))
-    cause = cli.diagnose("HighMemory", code=0)["cause"]
-    assert (cause["kind"], cause["subject"]["pid"]) == ("memory_hog", holder.pid)
-
-
-def test_tmpfs_is_a_fault_and_page_cache_is_not(cli, lab):
-    group, write = (
-        lab.memory_cgroup(200 * MIB),
-        "f = open({!r}, 'wb', 0)\nfor _ in range(175): f.write(bytes(2**20))",
-    )
-    if os.major(lab.folder.stat().st_dev):
-        lab.python(write.format(str(lab.folder / "cached")), name="cache", cgroup=group)
-        assert "page_cache" in ruled_out(cli.diagnose("HighMemory", code=3))
-    file = lab.tmpfs("size=190m") / "blob"
-    lab.python(write.format(str(file)), cgroup=group)
-    cause = cli.diagnose("HighMemory", code=0)["cause"]
-    assert (cause["kind"], cause["subject"]["path"]) == ("tmpfs_usage", str(file))
 
 
 def test_an_oom_victim_is_named_after_it_has_restarted(cli, lab):

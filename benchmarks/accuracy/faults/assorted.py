@@ -3,41 +3,10 @@
 import os
 import signal
 import time
-from pathlib import Path
 
 from accuracy import props, workloads
 from accuracy.cases import CANT_TELL, Truth, caused_by, fault
-from accuracy.lab import LOGS, MIB, SRV, Lab, Started
-
-CPUS = os.cpu_count() or 1
-
-
-def _unit(lab: Lab, low: int, high: int) -> tuple[Path, int]:
-    """A cgroup that the alert is about, and its limit in MiB."""
-    limit = lab.random.randint(low, high)
-    group = lab.cgroup(lab.name(), memory=limit)
-    lab.labels["unit"] = group.name
-    return group, limit
-
-
-def _volume(lab: Lab) -> tuple[Path, int]:
-    """With how many bytes it can take."""
-    mount = lab.labels["mountpoint"] = lab.volume(lab.random.randint(120, 180))
-    return mount, props.free(mount)
-
-
-def _disk(lab: Lab) -> Path:
-    mount = lab.volume(128, ext4=True)
-    lab.labels["device"] = props.device_of(mount)
-    return mount
-
-
-def _redis_in(lab: Lab, folder: Path, port: int) -> Started:
-    """Starts it, and doesn't wait for it to come up or fail."""
-    (LOGS / "redis-server").mkdir(exist_ok=True)
-    options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
-    options += ["--rdbcompression", "no", "--logfile", LOGS / "redis-server/redis.log"]
-    return lab.start("redis-server", *options)
+from accuracy.lab import CPUS, LOGS, MIB, SRV, Lab
 
 
 def _fill_redis(lab: Lab, port: int, mebibytes: int) -> None:
@@ -95,14 +64,14 @@ def zombies_on_an_idle_host(lab: Lab) -> Truth:
 @fault("memory", trap=True)
 def hog_beside_workers_that_share_pages(lab: Lab) -> Truth:
     """The workers' RSS adds up to more than the limit, yet they hold a sixth of it."""
-    group, limit = _unit(lab, 340, 440)
+    group, limit = props.unit(lab, 340, 440)
     lab.run(workloads.prefork, limit * 0.15, lab.random.randint(7, 10), cgroup=group)
     return caused_by("memory_hog", pid=lab.run(workloads.idle, limit * 0.66, cgroup=group).pid)
 
 
 @fault("memory")
 def buffers_leaked_as_memfds(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 280, 380)
+    group, limit = props.unit(lab, 280, 380)
     lab.run(workloads.idle, limit * 0.08, cgroup=group)
     leak = lab.run(workloads.leak_memfds, int(limit * 0.72), int(limit * 0.1), 1, cgroup=group)
     return caused_by("memory_leak shared_memory memory_hog tmpfs_usage", pid=leak.pid)
@@ -110,7 +79,7 @@ def buffers_leaked_as_memfds(lab: Lab) -> Truth:
 
 @fault("memory", trap=True)
 def huge_address_space_and_little_memory(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 250, 400)
+    group, limit = props.unit(lab, 250, 400)
     lab.run(workloads.reserve, lab.random.randint(16, 64), limit * 0.3, cgroup=group)
     lab.fired_ago = lab.random.uniform(120, 600)
     return CANT_TELL
@@ -119,7 +88,7 @@ def huge_address_space_and_little_memory(lab: Lab) -> Truth:
 @fault("oom")
 def child_of_a_service_sorts_in_memory(lab: Lab) -> Truth:
     """The kernel kills one stage of a pipeline, and the service lives on."""
-    group, limit = _unit(lab, 120, 200)
+    group, limit = props.unit(lab, 120, 200)
     lab.run(workloads.idle, limit * 0.2, cgroup=group)
     log = LOGS / f"{(name := lab.name())}.log"
     props.log(log, props.chatter(lab, 7200, 5))
@@ -133,7 +102,7 @@ def child_of_a_service_sorts_in_memory(lab: Lab) -> Truth:
 @fault("disk_space")
 def rotated_log_never_reopened(lab: Lab) -> Truth:
     """The writer holds the renamed file, and rotation now sees only the empty one."""
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab, 120)
     log = mount / f"log/{(name := lab.name())}.log"
     for number in range(2, 6):
         props.file(log.with_suffix(f".log.{number}.gz"), room * 0.02, number + 10)
@@ -147,7 +116,7 @@ def rotated_log_never_reopened(lab: Lab) -> Truth:
 @fault("disk_space", trap=True)
 def unarchived_wal_beside_hard_linked_snapshots(lab: Lab) -> Truth:
     """The snapshots' sizes add up to more than the volume, yet they take a fifth of it."""
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab, 120)
     base = props.file(mount / "snapshots/daily.0/base.db", room * 0.2, 14)
     for number in range(1, lab.random.randint(7, 10)):
         (folder := mount / f"snapshots/daily.{number}").mkdir()
@@ -176,7 +145,7 @@ def empty_work_folders_never_removed(lab: Lab) -> Truth:
 @fault("disk_io")
 def redis_saves_without_a_break(lab: Lab) -> Truth:
     """Each snapshot is written by a fork that lives for a moment."""
-    server = _redis_in(lab, _disk(lab), port := lab.port())
+    server = props.start_redis(lab, port := lab.port(), props.disk(lab, 128))
     _fill_redis(lab, port, lab.random.randint(32, 44))
     client = lab.run(workloads.request, port, "BGSAVE\r\n", 300, 0.4)
     return caused_by("io_hog", pid=[server.pid, client.pid])
@@ -185,7 +154,7 @@ def redis_saves_without_a_break(lab: Lab) -> Truth:
 @fault("disk_io", trap=True)
 def mapped_writer_beside_a_cached_reader(lab: Lab) -> Truth:
     """The reader moves more bytes, and none of them reaches the disk."""
-    mount = _disk(lab)
+    mount = props.disk(lab, 128)
     table = props.file(mount / "lookup.db", 8 * MIB)
     lab.run(workloads.read_cached, table, lab.random.randint(300, 500))
     writer = lab.run(workloads.flush_mapping, mount / "data.mdb", lab.random.randint(60, 110))
@@ -212,9 +181,7 @@ def firewall_drops_new_connections(lab: Lab) -> Truth:
     lab.run(workloads.serve, port := lab.port(), "drain")
     lab.run(workloads.send, port, 2000, 0.1, lab.random.randint(3, 6))
     rule = f"tcp dport {port} tcp flags & (syn | ack) == syn counter drop"
-    chain = f"chain input {{ type filter hook input priority 0; {rule}; }}"
-    lab.call("nft", "-f", "-", stdin=f"table ip policy_rules {{\n{chain}\n}}\n")
-    lab.callback(lab.call, "nft", "delete", "table", "ip", "policy_rules")
+    props.firewall(lab, rule)
     lab.run(workloads.dial, port, lab.random.randint(50, 90), 3.5)
     return caused_by("retransmits", port=port)
 
@@ -243,12 +210,12 @@ def fd_limit_already_raised(lab: Lab) -> Truth:
 def redis_cannot_load_a_truncated_dump(lab: Lab) -> Truth:
     lab.labels |= {"service": "redis-server", "port": (port := lab.port())}
     (folder := SRV / lab.name()).mkdir()
-    server = _redis_in(lab, folder, port)
+    server = props.start_redis(lab, port, folder)
     _fill_redis(lab, port, lab.random.randint(4, 10))
     lab.call("redis-cli", "-p", port, "shutdown", "save")
     lab.wait(server)
     os.truncate(dump := folder / "dump.rdb", dump.stat().st_size // 2)
-    lab.wait(_redis_in(lab, folder, port))
+    lab.wait(props.start_redis(lab, port, folder))
     return caused_by("service_failed service_stopped", command="redis-server")
 
 

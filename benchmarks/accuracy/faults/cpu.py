@@ -1,13 +1,10 @@
 """CPU and load."""
 
-import os
 import time
 
 from accuracy import props, workloads
 from accuracy.cases import CANT_TELL, Truth, caused_by, fault
-from accuracy.lab import SRV, Lab
-
-CPUS = os.cpu_count() or 1
+from accuracy.lab import CPUS, SRV, Lab
 
 
 @fault("cpu")

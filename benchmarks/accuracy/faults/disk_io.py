@@ -10,15 +10,9 @@ from accuracy.cases import Truth, caused_by, fault
 from accuracy.lab import MIB, SRV, Lab, Started
 
 
-def _disk(lab: Lab, mebibytes: int = 32) -> Path:
-    mount = lab.volume(mebibytes, ext4=True)
-    lab.labels.setdefault("device", props.device_of(mount))
-    return mount
-
-
 @fault("disk_io")
 def heavy_reader_or_writer(lab: Lab) -> Truth:
-    mount, reading = _disk(lab), lab.random.random() < 0.5
+    mount, reading = props.disk(lab), lab.random.random() < 0.5
     lab.run(workloads.churn_disk, mount / "journal", 4)
     hog = lab.run(workloads.churn_disk, mount / "table", lab.random.randint(60, 150), reading)
     return caused_by("io_hog", pid=hog.pid)
@@ -26,8 +20,8 @@ def heavy_reader_or_writer(lab: Lab) -> Truth:
 
 @fault("disk_io", trap=True)
 def busier_writer_on_another_disk(lab: Lab) -> Truth:
-    hog = lab.run(workloads.churn_disk, _disk(lab) / "table", lab.random.randint(50, 70))
-    lab.run(workloads.churn_disk, _disk(lab) / "table", lab.random.randint(120, 300))
+    hog = lab.run(workloads.churn_disk, props.disk(lab) / "table", lab.random.randint(50, 70))
+    lab.run(workloads.churn_disk, props.disk(lab) / "table", lab.random.randint(120, 300))
     return caused_by("io_hog", pid=hog.pid)
 
 
@@ -54,7 +48,7 @@ def batch_job_seen_as_traffic(lab: Lab) -> Truth:
 
 def _backup(lab: Lab, due: float) -> Started:
     """Planned for `due`, in a crontab or in the config."""
-    target = quote(str(_disk(lab, 96) / "backup.tar"))
+    target = quote(str(props.disk(lab, 96) / "backup.tar"))
     for number in range(lab.random.randint(6, 10)):
         props.file(SRV / f"tables/{number}.db", 4 * MIB)
     loop = f"while :; do tar -cf {target} -C {SRV} tables; sync {target}; sleep 0.2; done"

@@ -9,12 +9,6 @@ from accuracy.cases import CANT_TELL, Truth, caused_by, fault
 from accuracy.lab import MIB, CantRunHere, Lab
 
 
-def _volume(lab: Lab, inodes: int = 4096, ext4: bool | None = None) -> tuple[Path, int]:
-    """With how many bytes it can take."""
-    mount = lab.labels["mountpoint"] = lab.volume(lab.random.randint(64, 128), inodes, ext4)
-    return mount, props.free(mount)
-
-
 def _old_data(lab: Lab, mount: Path, count: float) -> Path:
     return props.file(mount / lab.name() / "archive.db", count, lab.random.uniform(5, 90))
 
@@ -34,7 +28,7 @@ def _many(folder: Path, count: int, size: int = 0, shards: int = 1, days_old: fl
 
 @fault("disk_space")
 def large_export(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     _old_data(lab, mount, room * lab.random.uniform(0.1, 0.3))
     path = props.file(mount / f"export/{lab.name()} (1).csv", _most_of_the_rest(lab, mount))
     return caused_by("large_file", path=path)
@@ -42,7 +36,7 @@ def large_export(lab: Lab) -> Truth:
 
 @fault("disk_space", trap=True)
 def new_file_beside_a_larger_old_one(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     _old_data(lab, mount, room * lab.random.uniform(0.5, 0.65))
     with (mount / "disk.img").open("wb") as sparse:
         sparse.truncate(50 * 2**30)
@@ -52,7 +46,7 @@ def new_file_beside_a_larger_old_one(lab: Lab) -> Truth:
 
 @fault("disk_space", trap=True)
 def new_file_beside_a_larger_live_log(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     log = mount / f"log/{lab.name()}.log"
     props.big_log(lab, log, int(room * lab.random.uniform(0.52, 0.62)), lab.random.uniform(5, 60))
     lab.run(workloads.write, log, 0)
@@ -64,7 +58,7 @@ def new_file_beside_a_larger_live_log(lab: Lab) -> Truth:
 def core_dump_beside_large_logs(lab: Lab) -> Truth:
     if Path("/proc/sys/kernel/core_pattern").read_text().startswith(("|", "/")):
         raise CantRunHere("the kernel would write the dump outside the lab")
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     for share in lab.random.choice([[0.55], [0.4, 0.18], [0.2, 0.2, 0.2]]):
         props.big_log(lab, mount / f"log/{lab.name()}.log", int(room * share), days=20)
     (folder := mount / lab.name()).mkdir()
@@ -74,7 +68,7 @@ def core_dump_beside_large_logs(lab: Lab) -> Truth:
 
 @fault("disk_space", trap=True)
 def deleted_file_held_open(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     _old_data(lab, mount, room * lab.random.uniform(0.15, 0.4))
     count = _most_of_the_rest(lab, mount)
     holder = lab.run(workloads.write, mount / "out.log", count, 2000, 0.1, True)
@@ -83,7 +77,7 @@ def deleted_file_held_open(lab: Lab) -> Truth:
 
 @fault("disk_space", trap=True)
 def deleted_file_still_mapped(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     _old_data(lab, mount, room * lab.random.uniform(0.15, 0.35))
     path = props.file(mount / "segment.idx", _most_of_the_rest(lab, mount))
     return caused_by("deleted_open_file", pid=lab.run(workloads.map_deleted, path).pid)
@@ -91,7 +85,7 @@ def deleted_file_still_mapped(lab: Lab) -> Truth:
 
 @fault("disk_space")
 def nginx_access_log(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     _old_data(lab, mount, room * lab.random.uniform(0.2, 0.45))
     log = props.file(mount / "access.log", props.free(mount) - room * 0.12)
     props.nginx(lab, port := lab.port(), log)
@@ -112,7 +106,7 @@ def filling_before_it_is_full(lab: Lab) -> Truth:
 
 @fault("disk_space")
 def spool_of_small_files(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     _old_data(lab, mount, room * lab.random.uniform(0.1, 0.45))
     count, size = (n := lab.random.randint(100, 400)), _most_of_the_rest(lab, mount) // n - 4096
     spool = _many(mount / lab.name() / "spool", count, size, lab.random.choice([1, 16]))
@@ -120,7 +114,7 @@ def spool_of_small_files(lab: Lab) -> Truth:
 
 
 def _too_big_to_scan(lab: Lab, share: float) -> Path:
-    mount, room = _volume(lab, 40_000, ext4=False)
+    mount, room = props.volume(lab, inodes=40_000, ext4=False)
     lab.config[0] += "\nscan_seconds = 0.01"
     for _ in range(4):
         _many(mount / lab.name(), int(room * share / 4 / 4096), 100, shards=40, days_old=9)
@@ -144,7 +138,7 @@ def too_big_to_scan_with_a_writer(lab: Lab) -> Truth:
 
 @fault("disk_space", trap=True)
 def files_hidden_under_a_mount(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     props.big_log(lab, mount / f"{lab.name()}.log", int(room * 0.15), days=30)
     covered = props.file(mount / "backup/full.tar", _most_of_the_rest(lab, mount)).parent
     lab.mount(covered, "-t", "tmpfs", "-o", "size=8m,mode=755", "tmpfs")
@@ -153,7 +147,7 @@ def files_hidden_under_a_mount(lab: Lab) -> Truth:
 
 @fault("disk_space", trap=True)
 def disk_already_cleaned(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     props.file(mount / "table.db", room * lab.random.uniform(0.3, 0.6))
     props.file((other := lab.volume(16)) / "cache.bin", props.free(other) * 0.95)
     return CANT_TELL
@@ -165,7 +159,7 @@ def _free_inodes(lab: Lab, mount: Path) -> int:
 
 @fault("inodes", trap=True)
 def inodes_gone_with_space_free(lab: Lab) -> Truth:
-    mount, room = _volume(lab)
+    mount, room = props.volume(lab)
     props.file(mount / "big.db", room * 0.4)
     folder = _many(mount / lab.name() / "sessions", _free_inodes(lab, mount))
     return caused_by("many_files", path=folder)
@@ -180,7 +174,7 @@ def disk_full_alert_for_inodes(lab: Lab) -> Truth:
 
 @fault("inodes")
 def sharded_cache_beside_an_old_tree(lab: Lab) -> Truth:
-    mount, _ = _volume(lab)
+    mount, _ = props.volume(lab)
     _many(mount / "node_modules", lab.random.randint(1500, 2400), shards=30, days_old=60)
     cache = _many(mount / "cache", _free_inodes(lab, mount) - 64, shards=64)
     return caused_by("many_files", path=cache)

@@ -4,22 +4,14 @@ import signal
 import time
 from pathlib import Path
 
-from accuracy import cgroups, props, workloads
+from accuracy import props, workloads
 from accuracy.cases import CANT_TELL, Truth, caused_by, fault
 from accuracy.lab import MIB, CantRunHere, Lab, Started
 
 
-def _unit(lab: Lab, low: int, high: int) -> tuple[Path, int]:
-    """A cgroup that the alert is about, and its limit in MiB."""
-    limit = lab.random.randint(low, high)
-    group = lab.cgroup(lab.name(), memory=limit)
-    lab.labels |= lab.random.choice([{"unit": group.name}, {"id": cgroups.path_of(group)}])
-    return group, limit
-
-
 @fault("memory")
 def steady_leak(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 300, 500)
+    group, limit = props.unit(lab, 300, 500)
     step = props.mebibytes(lab, 0.1, 0.4)
     return caused_by(
         "memory_leak", pid=lab.run(workloads.leak, limit * 0.5, step, 0.1, cgroup=group).pid
@@ -28,7 +20,7 @@ def steady_leak(lab: Lab) -> Truth:
 
 @fault("memory", trap=True)
 def small_leak_beside_a_large_process(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 400, 600)
+    group, limit = props.unit(lab, 400, 600)
     lab.run(workloads.idle, limit * 0.75, cgroup=group)
     step = props.mebibytes(lab, 0.03, 0.2)
     return caused_by("memory_leak", pid=lab.run(workloads.leak, 5, step, 0.1, cgroup=group).pid)
@@ -36,7 +28,7 @@ def small_leak_beside_a_large_process(lab: Lab) -> Truth:
 
 @fault("memory")
 def leak_in_steps(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 400, 500)
+    group, limit = props.unit(lab, 400, 500)
     lab.run(workloads.idle, limit * 0.45, cgroup=group)
     step, pause = props.mebibytes(lab, 3, 8), lab.random.uniform(1.6, 2.8)
     return caused_by("memory_leak", pid=lab.run(workloads.leak, 40, step, pause, cgroup=group).pid)
@@ -44,7 +36,7 @@ def leak_in_steps(lab: Lab) -> Truth:
 
 @fault("memory")
 def pool_of_leaking_workers(lab: Lab) -> Truth:
-    group, _ = _unit(lab, 400, 500)
+    group, _ = props.unit(lab, 400, 500)
     count, step = lab.random.randint(3, 6), props.mebibytes(lab, 0.05, 0.15)
     parent = lab.run(workloads.leak, 30, step, 0.1, count, cgroup=group)
     lab.until(lambda: len(lab.family(parent.pid)) > count)
@@ -53,7 +45,7 @@ def pool_of_leaking_workers(lab: Lab) -> Truth:
 
 @fault("memory")
 def redis_with_no_limit(lab: Lab) -> Truth:
-    group, _ = _unit(lab, 150, 250)
+    group, _ = props.unit(lab, 150, 250)
     server = props.redis(lab, port := lab.port(), group)
     lab.run(workloads.request, port, f"LPUSH jobs {'x' * 30_000}\r\n", 2500, 0.01)
     return caused_by("memory_leak", pid=server.pid)
@@ -61,21 +53,21 @@ def redis_with_no_limit(lab: Lab) -> Truth:
 
 @fault("memory")
 def jvm_that_leaks(lab: Lab) -> Truth:
-    group, _ = _unit(lab, 400, 500)
+    group, _ = props.unit(lab, 400, 500)
     body = "for (;;) { held.add(new byte[200_000]); Thread.sleep(50); }"
     return caused_by("memory_leak", pid=props.java(lab, body, 300, group).pid)
 
 
 @fault("memory")
 def threads_that_never_end(lab: Lab) -> Truth:
-    group, _ = _unit(lab, 150, 200)
+    group, _ = props.unit(lab, 150, 200)
     leak = lab.run(workloads.leak_threads, lab.random.randint(150, 400), 0.05, cgroup=group)
     return caused_by("thread_leak", pid=leak.pid)
 
 
 @fault("memory")
 def one_large_process(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 200, 350)
+    group, limit = props.unit(lab, 200, 350)
     lab.run(workloads.idle, 5, cgroup=group)
     return caused_by("memory_hog", pid=lab.run(workloads.idle, limit * 0.8, cgroup=group).pid)
 
@@ -88,7 +80,7 @@ def large_process_and_growth_elsewhere(lab: Lab) -> Truth:
 
 @fault("memory", trap=True)
 def two_large_processes(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 300, 400)
+    group, limit = props.unit(lab, 300, 400)
     lab.run(workloads.idle, limit * 0.04, cgroup=group)
     pids = [lab.run(workloads.idle, limit * share, cgroup=group).pid for share in (0.4, 0.38)]
     return Truth(culprits=[caused_by("memory_hog", pid=pid).culprits[0] for pid in pids])
@@ -96,7 +88,7 @@ def two_large_processes(lab: Lab) -> Truth:
 
 @fault("memory")
 def files_in_tmpfs(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 200, 300)
+    group, limit = props.unit(lab, 200, 300)
     mount = lab.volume(limit, ext4=False)
     lab.run(workloads.write, mount / "upload.bin", int(limit * 0.84) * MIB, cgroup=group)
     return caused_by("tmpfs_usage", mount=mount)
@@ -104,7 +96,7 @@ def files_in_tmpfs(lab: Lab) -> Truth:
 
 @fault("memory", trap=True)
 def only_page_cache(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 120, 160)
+    group, limit = props.unit(lab, 120, 160)
     lab.run(workloads.idle, limit * 0.25, cgroup=group)
     path = lab.volume(limit, ext4=True) / "table"
     lab.run(workloads.write, path, int(limit * 0.6) * MIB, cgroup=group)
@@ -113,7 +105,7 @@ def only_page_cache(lab: Lab) -> Truth:
 
 @fault("memory", trap=True)
 def orphaned_shared_memory(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 200, 300)
+    group, limit = props.unit(lab, 200, 300)
     lab.callback(lab.call, "ipcrm", "--all=shm")  # the lane has an IPC namespace of its own
     maker = lab.run(workloads.orphan_segment, int(limit * 0.72), cgroup=group)
     lab.run(workloads.idle, limit * 0.12, cgroup=group)
@@ -137,7 +129,7 @@ def oom_kill(lab: Lab) -> Truth:
 
 @fault("oom", trap=True)
 def oom_victim_restarted_beside_a_survivor(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 60, 120)
+    group, limit = props.unit(lab, 60, 120)
     lab.run(workloads.idle, limit * 3)
     victim = killed(lab, group)
     lab.run(workloads.idle, 10, name=victim.name, cgroup=group)
@@ -146,7 +138,7 @@ def oom_victim_restarted_beside_a_survivor(lab: Lab) -> Truth:
 
 @fault("oom", trap=True)
 def oom_victim_is_not_the_culprit(lab: Lab) -> Truth:
-    group, limit = _unit(lab, 150, 200)
+    group, limit = props.unit(lab, 150, 200)
     victim = lab.run(workloads.idle, limit * 0.2, 0, True, cgroup=group)
     culprit = lab.run(workloads.idle, limit * 0.82, cgroup=group)
     lab.wait(victim)
@@ -155,7 +147,7 @@ def oom_victim_is_not_the_culprit(lab: Lab) -> Truth:
 
 @fault("oom", trap=True)
 def oom_kill_in_another_unit(lab: Lab) -> Truth:
-    group, _ = _unit(lab, 100, 200)
+    group, _ = props.unit(lab, 100, 200)
     lab.run(workloads.idle, 40, cgroup=group)
     killed(lab, lab.cgroup(lab.name(), memory=60))
     return CANT_TELL

@@ -33,9 +33,7 @@ def packets_lost_to_one_port(lab: Lab) -> Truth:
     lab.run(workloads.serve, port := lab.port(), "drain")
     lab.run(workloads.send, port, 3000, 0.02, lab.random.randint(4, 20))
     rule = f"tcp dport {port} numgen random mod 100 < {lab.random.randint(15, 35)} drop"
-    chain = f"chain input {{ type filter hook input priority 0; {rule}; }}"
-    lab.call("nft", "-f", "-", stdin=f"table ip loss {{\n{chain}\n}}\n")
-    lab.callback(lab.call, "nft", "delete", "table", "ip", "loss")
+    props.firewall(lab, rule)
     return caused_by("retransmits", port=port)
 
 

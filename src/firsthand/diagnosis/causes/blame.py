@@ -40,7 +40,8 @@ class Share:
             return f"{head}, through short-lived children{f' ({commands})' if commands else ''},"
         if self.process in self.members:
             origin = self.origin and case.name(self.origin.pid, self.origin.command)
-            return f"{head}, with {len(self.members) - 1} more of its kind from {origin or 'one parent'},"
+            more = len(self.members) - 1
+            return f"{head}, with {more} more of its kind from {origin or 'one parent'},"
         return f"{head}, through its {len(self.members)} workers,"
 
 

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 from firsthand.diagnosis.case import Case, Fact
-from firsthand.diagnosis.causes import last_words, oom
+from firsthand.diagnosis.causes import last_words, oom, unresponsive
 from firsthand.diagnosis.causes.last_words import LastWords
+from firsthand.diagnosis.causes.unresponsive import closed_port, not_accepting
 from firsthand.diagnosis.facts import Namesakes, Sockets
 from firsthand.diagnosis.report import Subject
 from firsthand.diagnosis.services import service_name, service_port
@@ -40,8 +41,8 @@ def investigate(case: Case) -> None:
     for state in states:
         # With no name, a failed unit is only a guess at what the alert means.
         _explain(case, state, named=name is not None)
-    if not states and (port := service_port(case.alert)) and not _not_accepting(case, port):
-        _port_symptom(case, port)
+    if not states and (port := service_port(case.alert)) and not not_accepting(case, port):
+        closed_port(case, port)
 
 
 def _unit_state(case: Case, unit: dict[str, str]) -> State:
@@ -90,7 +91,10 @@ def _explain(case: Case, state: State, named: bool) -> None:
     logged = _PORT.findall(taken.text) if taken else []
     port = int(logged[-1]) if logged else service_port(case.alert)
     if state.down is False:
-        _running(case, state, port, quoted, named)
+        case.symptom(False, state.fact)
+        case.rule_out("service_stopped", f"{state.name} having ended or crashed", state.fact)
+        unit = state.name if state.unit else None
+        unresponsive.investigate(case, state.name, unit, port, [state.fact, *quoted])
         return
     for entry in words.passed[-1:]:
         summary = f"an earlier error, after which {state.name} went on"
@@ -106,7 +110,7 @@ def _explain(case: Case, state: State, named: bool) -> None:
     case.symptom(state.down if shown else None, state.fact)
     if conflict:
         return
-    closed = _port_symptom(case, port) if port else None
+    closed = closed_port(case, port) if port else None
     if kill and not (state.unit or state.looping):
         oom.propose(case, kill, 1, explains=bool(state.down))
         case.suspects[-1].facts.append(state.fact)
@@ -160,81 +164,6 @@ def _how_it_ended(state: State, words: LastWords) -> tuple[str, str, str]:
             step = "Ask what starts it for its exit status, and check that the name is right."
     said = f' Its last error: "{words.errors[-1][1].text[:200]}"' if words.errors else ""
     return kind, f"{state.name} {what}.{said}", step
-
-
-def _running(case: Case, state: State, port: int | None, quoted: list[Fact], named: bool) -> None:
-    case.symptom(False, state.fact)
-    case.rule_out("service_stopped", f"{state.name} having ended or crashed", state.fact)
-    if _frozen(case, state.name) or not port or _not_accepting(case, port):
-        return
-    if closed := _port_symptom(case, port):
-        sockets, own = case.reduced("network", Sockets), case.reduced("service", Namesakes)
-        ports = [x.port for x in sockets.listeners if x.pid in own.pids] if sockets and own else []
-        instead = f" It listens on port {', '.join(map(str, ports[:3]))}." if ports else ""
-        case.propose(
-            "not_listening",
-            f"{state.name} runs, but nothing listens on port {port}.{instead}",
-            [closed, state.fact, *quoted],
-            explains=named,
-            subject=Subject(unit=(state.unit and state.name) or None, port=port),
-            next_step="Check its configured address, and whether it is still starting.",
-        )
-
-
-def _frozen(case: Case, name: str) -> bool:
-    """Whether all its processes were stopped by a signal or a debugger, at every look."""
-    looks = [frame.processes for frame in case.frames("service")]
-    if not looks or not all(look and all(p.state in ("T", "t") for p in look) for look in looks):
-        return False
-    pid = looks[-1][0].pid
-    fact = case.cite("service", f"{case.name(pid)} was in state T in all {len(looks)} looks.")
-    case.symptom(True, fact)
-    case.propose(
-        "service_frozen",
-        f"{name} is there, as {case.name(pid)}, but a signal or a debugger has suspended it.",
-        [fact],
-        explains=True,
-        subject=case.process(pid),
-        next_step=f"If nobody is debugging it, let it go on: `kill -CONT {pid}`.",
-    )
-    return True
-
-
-def _not_accepting(case: Case, port: int) -> bool:
-    """Whether connections waited at both looks, and none of them was taken."""
-    looks = [case.reduced("network", Sockets, frame) for frame in (0, -1)]
-    found = [x for look in looks if look for x in look.listeners if x.port == port]
-    if len(found) < 2 or not 0 < found[0].queue <= found[1].queue:
-        return False
-    pid = found[1].pid
-    text = (
-        f"{case.name(pid) if pid else 'A process'} listens on port {port} but doesn't accept: "
-        f"{found[0].queue}, then {found[1].queue} connections waited."
-    )
-    case.symptom(True, fact := case.cite("network", text))
-    case.propose(
-        "not_accepting",
-        text,
-        [fact],
-        explains=True,
-        subject=case.process(pid, port=port),
-        next_step="It hangs or is overloaded. Take a thread dump, then restart it.",
-    )
-    return True
-
-
-def _port_symptom(case: Case, port: int) -> Fact | None:
-    """The evidence that nothing listens there, if that is so."""
-    sockets = case.reduced("network", Sockets)
-    if not sockets:
-        return None
-    if any(listener.port == port for listener in sockets.listeners):
-        case.context.append(case.cite("network", f"Something listens on port {port}."))
-        return None
-    fact = case.cite("network", f"Nothing listens on port {port}.")
-    case.symptom(True, fact)
-    case.rule_out("port_conflict", f"another process on port {port}", fact)
-    return fact
 
 
 def _port_conflict(case: Case, state: State, port: int, quoted: list[Fact], explains: bool) -> bool:
