@@ -125,8 +125,8 @@ class Host:
         program = shutil.which(argv[0], path=path)
         if not program:
             raise Unavailable(f"{argv[0]} is not installed")
-        # No HOME, so that no rc file changes the format; no keys, since the tool needs none.
-        environment = {"PATH": path, "LC_ALL": "C", "TZ": "UTC", "HOME": "/nonexistent"}
+        # No HOME, so that no rc file is read or made; no keys, since the tool needs none.
+        environment = {"PATH": path, "LC_ALL": "C", "TZ": "UTC", "HOME": os.devnull}
         with open(os.memfd_create("stdin"), "w+b") as source:
             source.write(stdin)
             source.seek(0)

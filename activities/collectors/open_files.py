@@ -33,6 +33,8 @@ def collect(host: Host, request: Request) -> Seen:
                 key = pid, file.device, file.inode
                 if file.writing or key not in held:
                     held[key] = path, file, host.now()
+    total = len(users) + len(denied)
+    users += filter(None, (_count_unseen(host, pid) for pid in denied))
     host.pause(_INTERVAL)
     files = _largest([with_growth(host, *entry) for entry in held.values()])
     nearest = nlargest(_USERS, users, key=lambda user: user.count / (user.limit or 2**62))
@@ -46,8 +48,7 @@ def collect(host: Host, request: Request) -> Seen:
     )
     last = Frame(host.now(), facts=found.model_dump())
     last.processes = proc.identify(host, [*notable, *(file.pid for file in files[:100])])
-    total = len(users) + len(denied)
-    coverage = f"saw the open files of {len(users)} of {total} processes"
+    coverage = f"saw the open files of {total - len(denied)} of {total} processes"
     return Seen([first, last], coverage, proc.unreadable(len(denied), total, "open files", host))
 
 
@@ -58,11 +59,23 @@ def _count(host: Host, pid: int, targets: list[str]) -> Descriptors:
         return _KINDS.get(target.partition(":")[0], target)
 
     [(commonest, count)] = Counter(map(kind, targets)).most_common(1)
+    return _against_limit(host, pid, len(targets), commonest, count)
+
+
+def _count_unseen(host: Host, pid: int) -> Descriptors | None:
+    """Since Linux 6.2 anyone can learn how many there are, from their folder's size."""
+    with suppress(OSError):
+        if count := host.stat(f"/proc/{pid}/fd").st_size:
+            return _against_limit(host, pid, count, "", 0)
+    return None
+
+
+def _against_limit(host: Host, pid: int, total: int, commonest: str, count: int) -> Descriptors:
     limit = re.search(r"Max open files +(\d+)", host.text(f"/proc/{pid}/limits") or "")
     return Descriptors(
         pid=pid,
-        count=len(targets),
-        earlier=len(targets),
+        count=total,
+        earlier=total,
         limit=int(limit[1]) if limit else None,
         commonest=commonest,
         commonest_count=count,
@@ -70,9 +83,13 @@ def _count(host: Host, pid: int, targets: list[str]) -> Descriptors:
 
 
 def _recount(host: Host, user: Descriptors) -> Descriptors:
-    with suppress(PermissionError):
-        if targets := [target for _, target in proc.descriptors(host, user.pid)]:
-            return _count(host, user.pid, targets).model_copy(update={"earlier": user.count})
+    try:
+        targets = [target for _, target in proc.descriptors(host, user.pid)]
+        again = _count(host, user.pid, targets) if targets else None
+    except PermissionError:
+        again = _count_unseen(host, user.pid)
+    if again:
+        return again.model_copy(update={"earlier": user.count})
     return user.model_copy(update={"count": 0, "commonest_count": 0})
 
 

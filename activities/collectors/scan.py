@@ -2,6 +2,7 @@
 
 import heapq
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _FILES = 12
 _NOTABLE = 0.05
 _GROWTH_INTERVAL = 1.0
 _MAPS_SECONDS = 5
+_DUMPS = ("/var/lib/systemd/coredump/", "/var/lib/apport/coredump/")
 
 F = TypeVar("F", bound=File)
 
@@ -165,8 +167,11 @@ def with_growth(host: Host, path: str, file: F, measured: float) -> F:
 
 def _is_core(host: Host, path: str) -> bool:
     """By its ELF header, whatever it is called. systemd compresses the dumps that it keeps."""
-    with suppress(OSError):
+    try:
         head = host.read(path, 18)
-        if head.startswith(b"\x7fELF") and head[16:] in (b"\x04\x00", b"\x00\x04"):
-            return True
-    return path.startswith(("/var/lib/systemd/coredump/", "/var/lib/apport/coredump/"))
+    except OSError:  # a dump is its owner's alone to read, which leaves only its name to go by
+        return bool(re.fullmatch(r"core(?:\.\d+)?", os.path.basename(path))) or path.startswith(
+            _DUMPS
+        )
+    elf = head.startswith(b"\x7fELF") and head[16:] in (b"\x04\x00", b"\x00\x04")
+    return elf or path.startswith(_DUMPS)

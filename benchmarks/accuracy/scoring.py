@@ -10,7 +10,7 @@ from firsthand import Diagnosis
 from firsthand.core.value import Value
 from firsthand.diagnosis import recording
 
-Outcome = Literal["hit", "wrong", "abstained", "overconfident", "rightly abstained"]
+Outcome = Literal["hit", "incomplete", "wrong", "abstained", "overconfident", "rightly abstained"]
 
 _NUMBERED = re.compile(r"(?i)\b(?:pid|port|process id)[ :=#]*(\d+)")
 _PATH = re.compile(r"(?<![\w/.%)-])/[\w@.-]+(?:/[\w@.-]+)*")
@@ -72,15 +72,20 @@ def outcome(truth: Truth, answer: Answer) -> Outcome:
         return "overconfident" if answer.causes else "rightly abstained"
     if not answer.causes:
         return "abstained"
-    # Each culprit is named, and no bystander beside them.
-    right = all(any(_is(cause, c) for cause in answer.causes) for c in truth.culprits)
-    right &= all(any(_is(cause, c) for c in truth.culprits) for cause in answer.causes)
-    right &= not (truth.unsaid and re.search(truth.unsaid, answer.said))
-    return "hit" if right and not (truth.no_fix and answer.fix) else "wrong"
+    fair = all(any(_is(cause, c, exactly=False) for c in truth.culprits) for cause in answer.causes)
+    if (
+        not fair
+        or (truth.no_fix and answer.fix)
+        or (truth.unsaid and re.search(truth.unsaid, answer.said))
+    ):
+        return "wrong"
+    whole = all(any(_is(cause, c, exactly=True) for cause in answer.causes) for c in truth.culprits)
+    return "hit" if whole else "incomplete"
 
 
-def _is(cause: Cause, culprit: Culprit) -> bool:
-    fields = culprit.subject.items()
+def _is(cause: Cause, culprit: Culprit, exactly: bool) -> bool:
+    """Unless `exactly`, a field that it leaves out is not held against it."""
+    fields = [(k, v) for k, v in culprit.subject.items() if exactly or k in cause.subject]
     return cause.kind in culprit.kinds and all(cause.subject.get(k) in v for k, v in fields)
 
 

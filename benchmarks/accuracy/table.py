@@ -12,11 +12,12 @@ def _part(count: int, total: int) -> str:
 
 def figures(scores: list[Score]) -> dict[str, str]:
     count, total = Counter(score.outcome for score in scores), len(scores)
-    answerable = count["hit"] + count["wrong"] + count["abstained"]
+    answerable = total - count["overconfident"] - count["rightly abstained"]
     mistaken = [score for score in scores if score.outcome in ("wrong", "overconfident")]
     traps = [score.right for score in scores if score.trap]
     return {
         "Hits, of answerable cases": _part(count["hit"], answerable),
+        "Incomplete, of answerable cases": _part(count["incomplete"], answerable),
         "Wrong causes, of answerable cases": _part(count["wrong"], answerable),
         "Abstentions, of answerable cases": _part(count["abstained"], answerable),
         "Abstentions, of unanswerable cases": _part(count["rightly abstained"], total - answerable),

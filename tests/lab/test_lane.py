@@ -11,7 +11,7 @@ from accuracy.cases import Run
 from accuracy.lane import Job
 from firsthand.embedded import binary
 
-LIVE = ["deleted_file_still_mapped", "orphaned_shared_memory", "frozen_service", "bulk_transfer"]
+LIVE = ["deleted_file_still_mapped", "frozen_service", "bulk_transfer", "orphaned_shared_memory"]
 
 
 def test_a_lane_causes_faults_that_are_found_and_leaves_nothing_behind(tmp_path):

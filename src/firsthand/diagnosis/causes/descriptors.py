@@ -89,7 +89,5 @@ def _share(user: Descriptors) -> float:
 def _describe(case: Case, user: Descriptors) -> str:
     limit = f", {percent(_share(user))} of its limit of {user.limit}" if user.limit else ""
     trend = f", up from {user.earlier} a moment before" if user.count > user.earlier else ""
-    return (
-        f"{case.name(user.pid)} has {user.count} descriptors open{limit}{trend}; "
-        f"{user.commonest_count} are {user.commonest}."
-    )
+    most = f"; {user.commonest_count} are {user.commonest}" if user.commonest_count else ""
+    return f"{case.name(user.pid)} has {user.count} descriptors open{limit}{trend}{most}."

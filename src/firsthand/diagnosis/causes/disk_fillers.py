@@ -130,11 +130,15 @@ def _rank(case: Case, disk: Disk, scan: Scan | None, file: File, growth: float) 
     if disk.share(new) >= MOST:
         return Rank.RECENT_MAJORITY
     # Only a scan that found most of the space can know what most of the new bytes are.
-    whole = scan and case.saw_everything("scan") and disk.share(scan.root.bytes) >= MOST
-    dominant = scan and whole and _leads(case, scan, new)
+    found = disk.share(scan.root.bytes) if scan else 0
+    dominant = (
+        scan and found >= (MOST if case.saw_everything("scan") else 0.9) and _leads(case, scan, new)
+    )
     if (file.core or dominant or disk.grows_through(growth)) and _tips_over(case, disk, new):
         return Rank.ACTIVE
-    return Rank.OLD_MAJORITY if disk.share(file.bytes) >= MOST else Rank.NOT_SHOWN
+    # An old file is the cause only if nothing new can hide in what the scan missed.
+    old = disk.share(file.bytes) >= MOST and (found >= 0.8 or not scan)
+    return Rank.OLD_MAJORITY if old else Rank.NOT_SHOWN
 
 
 def _file_candidate(

@@ -15,6 +15,10 @@ def _owner(case: Case, pid: int | None) -> str:
     return case.name(pid) if pid else "a process that can't be seen"
 
 
+def _first_find(pid: int | None, step: str) -> str:
+    return step if pid else f"As root, `ss -anp` shows the process. {step}"
+
+
 def _where(pile: Pile) -> str:
     return f"{'on its' if pile.inbound else 'to'} port {pile.port}"
 
@@ -56,8 +60,9 @@ def listeners(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
             [case.cite("network", text, counter="socket table"), counter],
             explains=bool(full) or (overflows > 0 and len(stuck) == 1),
             subject=case.process(listener.pid, port=listener.port),
-            next_step=(
-                "Find why it accepts too slowly; raise its backlog only if it is merely bursty."
+            next_step=_first_find(
+                listener.pid,
+                "Find why it accepts too slowly; raise its backlog only if it is merely bursty.",
             ),
         )
         if overflows:
@@ -84,7 +89,9 @@ def close_wait(case: Case, before: Sockets, after: Sockets) -> None:
             [case.cite("network", text, counter="socket table"), count],
             explains=pile.count >= 0.5 * total,
             subject=case.process(pile.pid, port=pile.port),
-            next_step="Restart it to free them, and look for the code path that doesn't close.",
+            next_step=_first_find(
+                pile.pid, "Restart it to free them, and look for the code path that doesn't close."
+            ),
         )
 
 
@@ -103,11 +110,13 @@ def established(case: Case, before: Sockets, after: Sockets, asked: bool) -> Non
             "connection_leak" if growing and not pile.inbound else "many_connections",
             text,
             [case.cite("network", text, counter="socket table"), count],
-            explains=pile.count >= MOST * total and pile.pid is not None,
+            explains=pile.count >= MOST * total,
             subject=case.process(pile.pid, port=pile.port),
             next_step=f"See who calls it (`ss -tn sport = :{pile.port}`)."
             if pile.inbound
-            else "Restart it to free them, and check that it pools or closes its connections.",
+            else _first_find(
+                pile.pid, "Restart it, and check that it pools or closes its connections."
+            ),
         )
 
 
@@ -151,7 +160,9 @@ def datagrams(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
         [case.cite("network", text, counter="socket table"), counter],
         explains=drops[inbox] >= MOST * total,
         subject=case.process(inbox.pid, port=inbox.port),
-        next_step="Find why it reads too slowly; a larger buffer helps only against bursts.",
+        next_step=_first_find(
+            inbox.pid, "Find why it reads too slowly; a larger buffer helps only against bursts."
+        ),
     )
     if lost:
         case.cross_check(suspect, counter, agrees=True)

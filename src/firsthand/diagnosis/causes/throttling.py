@@ -13,6 +13,9 @@ _THROTTLED = 0.25
 
 
 def investigate(case: Case) -> None:
+    asked = "throttl" in case.alert.name.lower()
+    if asked:  # a busy process with no quota is not what such an alert measures
+        case.set_aside()
     before, after = case.reduced("cgroups", Cgroups, 0), case.reduced("cgroups", Cgroups)
     if not before or not after:
         return
@@ -21,10 +24,7 @@ def investigate(case: Case) -> None:
     usages = samples.cpu + samples.child_cpu if samples else []
     # With the host itself short of CPU, a quota is the cause only of an alert about throttling.
     host_is_busy = any(verdict is Verdict.PASS for verdict, _ in case.symptoms)
-    asked = "throttl" in case.alert.name.lower()
     throttled = False
-    if asked:  # a busy process with no quota is not what such an alert measures
-        case.set_aside()
     named = [group for group in after.limited if scope.is_named(case.alert, group.path)]
     for group in [group for group in named if group.cpu_limit] or after.limited:
         old = earlier.get(group.path)
