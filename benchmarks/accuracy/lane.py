@@ -5,6 +5,7 @@ Whatever becomes of it, the kernel ends its processes and drops its mounts and l
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -29,7 +30,7 @@ from support import warm
 from support.as_nobody import NOBODY, open_up
 
 HOST = "web-1"
-_TEMPORAL_PORT, _CASE_SECONDS = 7233, 200
+_TEMPORAL_PORT, _CASE_SECONDS, _FEW_SOCKETS = 7233, 200, 500
 
 
 class Job(Value):
@@ -126,11 +127,19 @@ def _record_the_rest(lab: Lab, report: Diagnosis, folder: Path) -> None:
     recording.save(tools, recording.load_manifest(tools), rest)
 
 
+def _wait_for_closed_sockets() -> None:
+    """They outlast their process by a minute, and a flood of them would be the next case's too."""
+    while int(re.findall(r" tw (\d+)", Path("/proc/net/sockstat").read_text())[0]) > _FEW_SOCKETS:
+        time.sleep(1)
+
+
 def _run(job: Job, fault: Fault, seed: int, veteran: Veteran | None) -> None:
     run = Run(fault=fault.name, seed=seed, trap=fault.trap)
     folder, keep = job.folder / run.name, living() - {veteran.shell.pid if veteran else 0}
     shutil.rmtree(folder, ignore_errors=True)
     signal.alarm(_CASE_SECONDS)
+    if fault.kind == "network":
+        _wait_for_closed_sockets()
     with Lab(fault.kind, run.name, job.owner, veteran) as lab:
         try:
             lab.prepare()
