@@ -1,5 +1,6 @@
 """Recordings of real faults from the lab still get the right answer."""
 
+import shutil
 import tomllib
 
 import pytest
@@ -77,3 +78,15 @@ def test_the_command_line_replays_one_with_a_model(address, model, monkeypatch, 
     score = arms.replayed(named("leak_in_steps"), limits)
     assert (score.outcome, score.fabricated) == ("hit", [])
     assert (score.answer.note, score.answer.tokens, score.answer.tool_calls) == ("verified", 100, 8)
+
+
+def test_a_memory_recording_whose_later_look_is_named_resample_still_uses_it(
+    address, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("TEMPORAL_ADDRESS", address)
+    folder = shutil.copytree(named("leak_in_steps"), tmp_path / "case")
+    later = folder / "recording/processes.later.json"
+    later.with_stem("resample").write_text(later.read_text().replace(later.stem, "resample"))
+    later.unlink()
+    score = arms.replayed(folder)
+    assert (score.outcome, score.answer.confidence) == ("hit", "high")

@@ -114,7 +114,7 @@ async def test_each_collector_sees_over_one_connection_what_it_sees_at_home(sshd
         (disk.mount / str(number)).touch()
     holder = lab.python(f"f = open('{disk.mount}/gone', 'w'); os.unlink(f.name)")
     (log := lab.folder / "job.log").write_bytes(b"ERROR caf\xe9 is closed\n")
-    names = [name for name in BUILT_IN if name not in ("perf", "resample")]
+    names = [name for name in BUILT_IN if name not in ("perf", "resample", "processes.later")]
     settings, focus = {"ssh": sshd.settings, "logs": [str(log)]}, Focus(mount=str(disk.mount))
     far, near = [
         dict(
@@ -133,6 +133,8 @@ async def test_each_collector_sees_over_one_connection_what_it_sees_at_home(sshd
     assert [f["deleted"] for f in held if f["path"].endswith("/gone")] == [True]
     assert holder.pid in far["service"].frames()[-1].facts["pids"]
     assert sshd.logins == 1
+    line = link.Links(SshSettings(**sshd.settings)).to("web-1")
+    assert SshHost(line).read_at(str(log), 6, 4) == b"caf\xe9"
 
 
 async def test_reading_ahead_keeps_round_trips_from_growing_with_the_processes(sshd, lab):
