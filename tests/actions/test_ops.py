@@ -67,15 +67,25 @@ def test_a_worker_that_dies_after_its_sigterm_sends_no_second(cli, lab, key):
 
 
 def with_pid(lab, pid):
-    for _ in range(200):  # another process may take it first
-        try:
-            Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
-        except OSError as error:
-            pytest.skip(f"a pid can't be chosen here: {error.strerror}")
-        if (process := lab.run("sleep", "60")).pid == pid:
-            return process
-        process.kill()
-    raise AssertionError(f"pid {pid} stayed taken")
+    """A process that waits for a child with this pid.
+
+    By clone3: winding the kernel's counter back would hand used pids to the other tests too.
+    """
+    parent = lab.python(
+        f"""
+        import ctypes, signal
+        wanted = ctypes.c_int({pid})
+        fields = (ctypes.c_uint64 * 10)()  # struct clone_args
+        fields[4], fields[8], fields[9] = signal.SIGCHLD, ctypes.addressof(wanted), 1
+        said = ctypes.PyDLL(None).syscall(435, fields, ctypes.c_size_t(ctypes.sizeof(fields)))
+        if not said:
+            os.execvp("sleep", ["sleep", "60"])
+        """,
+        then="os.wait()",
+    )
+    if parent.said != str(pid):
+        pytest.skip("choosing a pid needs root and Linux 5.5")
+    return parent
 
 
 async def test_a_pid_that_is_reused_while_approval_waits_is_not_killed(office, lab, key):
