@@ -34,7 +34,7 @@ def _arguments() -> argparse.Namespace:
     model = ["baseline", "model"] if os.environ.get("FIRSTHAND_MODEL") else []
     parser = argparse.ArgumentParser("make accuracy ARGS=", description=__doc__)
     add = parser.add_argument
-    add("--seeds", type=int, nargs="+", default=[101], help="each gives one case of every fault")
+    add("--seeds", type=int, nargs="+", default=[102], help="each gives one case of every fault")
     add("--faults", nargs="+", default=["*"], help="names or patterns; by default, all")
     add("--arms", nargs="*", choices=ARMS, default=["root", "nobody", *model])
     add("--out", type=Path, default=Path("build/accuracy"), help="for recordings and scores")

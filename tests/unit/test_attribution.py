@@ -193,6 +193,30 @@ def test_another_network_fault_than_the_one_asked_about_is_context():
     assert any("CLOSE_WAIT" in e.content for e in found.evidence if e.id in found.context)
 
 
+@pytest.mark.parametrize(
+    ("name", "closed", "kinds"),
+    [
+        ("TCPConnectionsHigh", 400, ["many_connections"]),
+        ("TCPConnectionsHigh", 4000, ["connection_churn", "many_connections"]),
+        ("TCPTimeWaitHigh", 400, ["connection_churn"]),
+    ],
+)
+def test_closed_sockets_are_blamed_if_asked_about_or_if_they_are_most(name, closed, kinds):
+    found = network(
+        name,
+        states={"ESTABLISHED": 500, "TIME_WAIT": closed},
+        established=[Pile(pid=9, count=500, port=1, inbound=False)],
+        time_wait=[Pile(pid=None, count=closed, port=2, inbound=False)],
+    )
+    assert sorted(h.kind for h in found.hypotheses if h.verified) == kinds
+
+
+def test_traffic_whose_owner_is_hidden_says_how_to_find_it():
+    rest = {"port": 443, "peer": "192.0.2.1", "inbound": False, "received": 0, "retransmitted": 0}
+    found = network("NetworkThroughputHigh", Flow(pid=None, local=False, sent=190 * MIB, **rest))
+    assert found.cause is None and found.alternatives[0].next_step.startswith("As root, `ss")
+
+
 def test_ss_is_read_with_or_without_owners_and_a_name_cannot_pose_as_a_pid():
     text = (
         "State Recv-Q Send-Q Local Address:Port Peer Address:Port Process\n"

@@ -5,6 +5,7 @@ from collections import Counter
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.causes.blame import MOST
+from firsthand.diagnosis.causes.sockets import first_find, owner_of
 from firsthand.diagnosis.facts import Flow, Flows, Sockets
 from firsthand.diagnosis.report import Subject
 from firsthand.diagnosis.traffic import Traffic
@@ -47,7 +48,7 @@ def throughput(case: Case, traffic: Traffic, asked: bool) -> None:
         main = max((f for f in flows if f.pid == pid), key=lambda f: f.sent + f.received)
         sends = main.sent >= main.received
         peer = main.peer if main.inbound else f"{main.peer} port {main.port}"
-        owner = case.name(pid) if pid else "A process that can't be seen"
+        owner = owner_of(case, pid)
         text = (
             f"{owner} moves {size(rate)}/s, {percent(min(1, rate / rates[link]))} of the traffic "
             f"on {link}, mostly {'sent to' if sends else 'received from'} {peer}."
@@ -59,7 +60,7 @@ def throughput(case: Case, traffic: Traffic, asked: bool) -> None:
             [case.cite("ss.flows", text), fact],
             explains=explains,
             subject=case.process(pid, port=main.port, device=link),
-            next_step="Limit its rate, or stop it if the transfer is not wanted.",
+            next_step=first_find(pid, "Limit its rate, or stop it if the transfer is not wanted."),
         )
         if explains:
             case.cross_check(suspect, fact, agrees=True)

@@ -42,7 +42,7 @@ def investigate(case: Case) -> None:
         "interfaces": lambda: _interfaces(case, traffic),
         "datagrams": lambda: sockets.datagrams(case, traffic, before, after),
         "established": lambda: sockets.established(case, before, after, "established" in asked),
-        "time_wait": lambda: sockets.time_wait(case, after, "time_wait" in asked),
+        "time_wait": lambda: sockets.time_wait(case, after, "time_wait" in asked, len(asked) > 1),
         "throughput": lambda: flows.throughput(case, traffic, heavy),
         "retransmits": lambda: flows.retransmits(case, traffic, after),
     }

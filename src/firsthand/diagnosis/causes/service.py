@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.causes import last_words, oom, unresponsive
 from firsthand.diagnosis.causes.last_words import LastWords
+from firsthand.diagnosis.causes.sockets import owner_of
 from firsthand.diagnosis.causes.unresponsive import closed_port, not_accepting
 from firsthand.diagnosis.facts import Namesakes, Sockets
 from firsthand.diagnosis.report import Subject
@@ -172,7 +173,7 @@ def _port_conflict(case: Case, state: State, port: int, quoted: list[Fact], expl
     # For a socket-activated unit it is right that systemd, pid 1, holds the port.
     if not holder or holder.pid == 1 or case.process(holder.pid).unit == state.name:
         return False
-    owner = case.name(holder.pid) if holder.pid else "a process that can't be seen"
+    owner = owner_of(case, holder.pid, opening=False)
     fact = case.cite("network", f"Port {port} is held by {owner}.")
     suspect = case.propose(
         "port_conflict",

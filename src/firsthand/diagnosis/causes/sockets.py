@@ -11,11 +11,11 @@ _PILE = 30
 _MANY_OPEN, _MANY_CLOSED, _TOO_MANY = 100, 300, 14_000
 
 
-def _owner(case: Case, pid: int | None) -> str:
-    return case.name(pid) if pid else "a process that can't be seen"
+def owner_of(case: Case, pid: int | None, opening: bool = True) -> str:
+    return case.name(pid) if pid else f"{'A' if opening else 'a'} process that can't be seen"
 
 
-def _first_find(pid: int | None, step: str) -> str:
+def first_find(pid: int | None, step: str) -> str:
     return step if pid else f"As root, `ss -anp` shows the process. {step}"
 
 
@@ -46,7 +46,7 @@ def listeners(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
     for listener in (full or stuck)[:2]:
         if case.is_own(listener.pid):
             continue
-        owner = _owner(case, listener.pid)
+        owner = owner_of(case, listener.pid, opening=False)
         backlog = (
             f" (its backlog is {backlogs[listener.port]})" if listener.port in backlogs else ""
         )
@@ -60,7 +60,7 @@ def listeners(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
             [case.cite("network", text, counter="socket table"), counter],
             explains=bool(full) or (overflows > 0 and len(stuck) == 1),
             subject=case.process(listener.pid, port=listener.port),
-            next_step=_first_find(
+            next_step=first_find(
                 listener.pid,
                 "Find why it accepts too slowly; raise its backlog only if it is merely bursty.",
             ),
@@ -80,7 +80,7 @@ def close_wait(case: Case, before: Sockets, after: Sockets) -> None:
         if pile.count < 0.2 * total or case.is_own(pile.pid):
             continue
         text = (
-            f"{_owner(case, pile.pid)} has not closed {pile.count} sockets that their peers "
+            f"{owner_of(case, pile.pid)} has not closed {pile.count} sockets that their peers "
             f"closed (CLOSE_WAIT), mostly {_where(pile)}."
         )
         case.propose(
@@ -89,7 +89,7 @@ def close_wait(case: Case, before: Sockets, after: Sockets) -> None:
             [case.cite("network", text, counter="socket table"), count],
             explains=pile.count >= 0.5 * total,
             subject=case.process(pile.pid, port=pile.port),
-            next_step=_first_find(
+            next_step=first_find(
                 pile.pid, "Restart it to free them, and look for the code path that doesn't close."
             ),
         )
@@ -104,7 +104,7 @@ def established(case: Case, before: Sockets, after: Sockets, asked: bool) -> Non
     for pile in [pile for pile in after.established if not case.is_own(pile.pid)][:1]:
         earlier = sum(old.count for old in before.established if old.pid == pile.pid)
         growing = pile.count >= earlier + 3
-        text = f"{_owner(case, pile.pid)} holds {pile.count} connections, mostly {_where(pile)}"
+        text = f"{owner_of(case, pile.pid)} holds {pile.count} connections, mostly {_where(pile)}"
         text += f", up from {earlier} a moment before." if growing else "."
         case.propose(
             "connection_leak" if growing and not pile.inbound else "many_connections",
@@ -114,14 +114,16 @@ def established(case: Case, before: Sockets, after: Sockets, asked: bool) -> Non
             subject=case.process(pile.pid, port=pile.port),
             next_step=f"See who calls it (`ss -tn sport = :{pile.port}`)."
             if pile.inbound
-            else _first_find(
+            else first_find(
                 pile.pid, "Restart it, and check that it pools or closes its connections."
             ),
         )
 
 
-def time_wait(case: Case, after: Sockets, asked: bool) -> None:
+def time_wait(case: Case, after: Sockets, asked: bool, among_others: bool) -> None:
     total = after.states.get("TIME_WAIT", 0)
+    # Any server has some, so an alert about sockets at large is not about a minority of them.
+    asked = asked and (not among_others or total >= MOST * sum(after.states.values()))
     count = case.cite("network", f"{total} sockets are in TIME_WAIT.", counter="socket table")
     many = total >= (_MANY_CLOSED if asked else _TOO_MANY)
     if not case.judge(many, count, "connection_churn", "a flood of short connections"):
@@ -151,7 +153,7 @@ def datagrams(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
         return
     inbox = max(drops, key=lambda inbox: drops[inbox])
     text = (
-        f"{_owner(case, inbox.pid)} reads UDP port {inbox.port} too slowly: its buffer dropped "
+        f"{owner_of(case, inbox.pid)} reads UDP port {inbox.port} too slowly: its buffer dropped "
         f"{drops[inbox]} datagrams."
     )
     suspect = case.propose(
@@ -160,7 +162,7 @@ def datagrams(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
         [case.cite("network", text, counter="socket table"), counter],
         explains=drops[inbox] >= MOST * total,
         subject=case.process(inbox.pid, port=inbox.port),
-        next_step=_first_find(
+        next_step=first_find(
             inbox.pid, "Find why it reads too slowly; a larger buffer helps only against bursts."
         ),
     )
