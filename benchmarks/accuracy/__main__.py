@@ -17,7 +17,8 @@ from accuracy.cases import FAULTS, Run
 from accuracy.lab import SRV
 from accuracy.lane import Job
 from accuracy.scoring import Score
-from firsthand.activities.chat import NoAnswer
+from firsthand.activities.chat import Model, NoAnswer
+from firsthand.config import ModelAccess
 from firsthand.embedded import binary
 
 ARMS = {
@@ -90,12 +91,14 @@ def _measure(given: argparse.Namespace, cases: list[tuple[str, int]]) -> None:
             for_baseline=sample if arm == "root" else [],
         )
         _keep(arm, given.out, lanes.run(job), arms.as_it_ran)
+    # One loop for all cases, since the model's connection belongs to the loop that opened it.
+    loop, model = asyncio.Runner(), Model(ModelAccess.from_environment())
     from_recordings: dict[str, tuple[list[tuple[str, int]], Callable[[Path], Score]]] = {
         "replay": (cases, arms.replayed),
         "model": (sample, lambda folder: arms.replayed(folder, limits)),
-        "baseline": (sample, lambda folder: arms.by_the_model_alone(folder, limits)),
+        "baseline": (sample, lambda f: loop.run(arms.by_the_model_alone(f, model, limits))),
     }
-    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, FIRSTHAND_HOME=home):
+    with loop, tempfile.TemporaryDirectory() as home, patch.dict(os.environ, FIRSTHAND_HOME=home):
         for arm, (chosen, answer) in from_recordings.items():
             if arm in given.arms:
                 _keep(arm, given.out, (given.out / f"root/{n}-{s}" for n, s in chosen), answer)

@@ -1,6 +1,5 @@
 """The four ways in which a case is answered. Each gives a score."""
 
-import asyncio
 import json
 import os
 import tempfile
@@ -12,7 +11,6 @@ from accuracy.cases import Run
 from accuracy.scoring import Score
 from firsthand import Diagnosis
 from firsthand.activities import chat
-from firsthand.config import ModelAccess
 from support import warm
 
 
@@ -48,7 +46,7 @@ def replayed(folder: Path, limits: baseline.Limits | None = None) -> Score:
     return _score(folder, report, time.monotonic() - start)
 
 
-def by_the_model_alone(folder: Path, limits: baseline.Limits) -> Score:
-    run, model = Run.load(folder), chat.Model(ModelAccess.from_environment())
-    answer, read = asyncio.run(baseline.diagnose(model, folder / "tools", limits))
+async def by_the_model_alone(folder: Path, model: chat.Model, limits: baseline.Limits) -> Score:
+    run = Run.load(folder)
+    answer, read = await baseline.diagnose(model, folder / "tools", limits)
     return scoring.score(run.name, run.trap, run.truth, answer, read)
