@@ -8,6 +8,7 @@ keeper and the server hold `alive`. The kernel frees each when its holder dies, 
 import asyncio
 import fcntl
 import json
+import os
 import random
 import socket
 import subprocess
@@ -26,6 +27,7 @@ from firsthand.activities import attributes, retention
 from firsthand.activities.ownership import marker
 from firsthand.core.errors import InputError
 from firsthand.embedded import binary
+from firsthand.embedded.locks import lock, try_lock
 
 RETENTION, _DEV_RETENTION = timedelta(days=30), timedelta(days=1)
 _DATABASE, _UNFINISHED = "temporal.db", "first-start"
@@ -53,8 +55,8 @@ async def embedded_server(home: Path, labelled: bool = True) -> AsyncIterator[Se
             ) from None
         keepers: list[subprocess.Popen[bytes]] = []
         try:
-            await _lock(turn, fcntl.LOCK_EX)
-            await _lock(users, fcntl.LOCK_SH)
+            await lock(turn, fcntl.LOCK_EX)
+            await lock(users, fcntl.LOCK_SH)
             server = await _join_or_start(home, keepers)
             if keepers and labelled:
                 await attributes.register(await Client.connect(server.address))
@@ -76,26 +78,19 @@ async def _join_or_start(home: Path, keepers: list["subprocess.Popen[bytes]"]) -
             return server
         if is_alive(home):
             raise _failed(home, f"no answer in {_PATIENCE} s")
-    said = (home / "server.log").read_text(errors="replace").splitlines()
-    raise _failed(home, next((line[:300] for line in said if line.strip()), "it said nothing"))
+    raise _failed(home, _last_words(home / "server.log"))
 
 
-def _try_lock(file: IO[str], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-async def _lock(file: IO[str], mode: int) -> None:
-    while not _try_lock(file, mode):
-        await asyncio.sleep(0.02)
+def _last_words(log: Path) -> str:
+    """Its errors wrap their cause, so that comes at the end of a long line."""
+    lines = [line for line in log.read_text(errors="replace").splitlines() if line.strip()]
+    said = next((line for line in lines if line.startswith("Error: ")), "".join(lines[:1]))
+    return (said if len(said) <= 200 else "…" + said[-200:].partition(" ")[2]) or "it said nothing"
 
 
 def is_alive(home: Path) -> bool:
     with (home / "alive.lock").open("a") as alive:
-        return not _try_lock(alive, fcntl.LOCK_SH)
+        return not try_lock(alive, fcntl.LOCK_SH)
 
 
 def _free_ports(count: int) -> list[str]:
@@ -148,11 +143,18 @@ def _start(home: Path, program: Path) -> "subprocess.Popen[bytes]":
                 stdout=log,
                 stderr=log,
                 cwd=home,
+                env=_environment(home),
                 pass_fds=fds,
                 start_new_session=True,  # Ctrl-C is for the command, which may not be the last
             )
     except OSError as error:
         raise _failed(home, str(error)) from None
+
+
+def _environment(home: Path) -> dict[str, str]:
+    """The server needs a name and a home for a uid that has no account, as in a container."""
+    defaults = {"USER": str(os.getuid()), "HOME": str(home)}
+    return {**os.environ, **{name: os.environ.get(name) or defaults[name] for name in defaults}}
 
 
 def _discard_unfinished(home: Path) -> None:
@@ -182,17 +184,18 @@ async def _ready(home: Path, fresh: bool) -> Server | None:
 
 def _failed(home: Path, why: str) -> InputError:
     return InputError(
-        f"The embedded Temporal server did not start ({why}). If the disk of {home} is full, set "
-        "FIRSTHAND_HOME to a folder elsewhere, such as /dev/shm/firsthand."
+        f"The embedded Temporal server did not start ({why}). Its log is {home / 'server.log'}. "
+        "If that disk is full, set FIRSTHAND_HOME to a folder elsewhere, such as "
+        "/dev/shm/firsthand."
     )
 
 
 async def _leave(home: Path, turn: IO[str], users: IO[str]) -> None:
     """The last to leave waits for the server's end, so that nothing outlives the command."""
-    await _lock(turn, fcntl.LOCK_EX)
+    await lock(turn, fcntl.LOCK_EX)
     fcntl.flock(users, fcntl.LOCK_UN)
     # Others hold it shared. If it is free, or the keeper has it already, there are no others.
-    last = _try_lock(users, fcntl.LOCK_EX) or not _try_lock(users, fcntl.LOCK_SH)
+    last = try_lock(users, fcntl.LOCK_EX) or not try_lock(users, fcntl.LOCK_SH)
     fcntl.flock(users, fcntl.LOCK_UN)
     deadline = time.monotonic() + 10
     while last and is_alive(home) and time.monotonic() < deadline:
