@@ -1,11 +1,14 @@
 import json
+import os
+import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import scenes
-from support.cli import FIRSTHAND, Cli
+from support.cli import FIRSTHAND, Cli, read_until
 from support.faults import SPIN
 
 
@@ -102,3 +105,50 @@ def test_doctor_tries_each_part(cli, model, lab):
     assert [checks[name] for name in ("engine", "temporal", "model", "processes", "iostat")] == [
         "ok"
     ] * 4 + ["limited"]
+
+
+def test_the_server_gets_a_user_and_a_home_and_its_cause_of_failure_is_shown(lab):
+    wrapped = "could not build arguments: " * 100
+    path = lab.tool("temporal", f'echo "Error: {wrapped}as $USER in $HOME" >&2; exit 1')
+    with Cli(PATH=path, USER="", HOME="") as cli:
+        said = cli.json("runs", code=2)["error"]
+    assert f"as {os.getuid()} in {os.environ['FIRSTHAND_HOME']})" in said and len(said) < 600
+
+
+def test_ctrl_c_during_the_imports_ends_quietly():
+    Path("typer.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    ended = subprocess.run([*FIRSTHAND, "runs"], capture_output=True, preexec_fn=restore)
+    assert (ended.returncode, ended.stderr) == (130, b"")
+
+
+def test_a_signal_during_the_download_leaves_nothing_behind(tmp_path):
+    Path("rattler.py").write_text(
+        "import asyncio\n"
+        "class Gateway:\n"
+        "    def __init__(self, cache_dir): cache_dir.mkdir()\n"
+        "class VirtualPackage: detect = list\n"
+        "async def solve(*args, **options): await asyncio.sleep(60)\n"
+    )
+    (tmp_path / "firsthand/download/index").mkdir(parents=True)  # from a command that was killed
+    with Cli(PATH="", XDG_CACHE_HOME=str(tmp_path)) as cli:
+        command = cli.start("runs")
+        read_until(command.stderr, "Downloading")
+        command.terminate()
+        assert (command.communicate(timeout=30), command.returncode) == (("", ""), 143)
+    assert not (tmp_path / "firsthand/download").exists()
+
+
+def test_a_reader_that_leaves_changes_neither_the_run_nor_its_exit_code(cli):
+    assert cli.json("ledger", "add", "p", "--amount", "5", "--currency", "USD", code=0)
+    refund = cli.start("refund", "p", "--amount", "5", "--currency", "USD", "--key", os.getpid())
+    refund.stdout.close()
+    refund.stderr.close()
+    assert refund.wait(60) == 0
+
+
+def test_output_that_is_lost_to_a_full_disk_is_an_error():
+    with open("/dev/full", "w") as full:
+        ended = subprocess.run([*FIRSTHAND, "--help"], stdout=full, stderr=subprocess.PIPE)
+    assert ended.returncode == 120
+    assert ended.stderr == b"firsthand: Can't write the output: No space left on device.\n"

@@ -69,13 +69,13 @@ async def _act(
             # Another command on this queue may be set up for another target.
             *_, target = catalogue_for(crew.settings, ("ops", "payments")).answer_for(request)
             request = request.model_copy(update={"target": target})
-        with session.interruption() as interrupted:
-            if not (queue := way and way.task_queue):
-                await crew.serve_own()
-            report = await submit(crew, request, queue or crew.queue)
-            if not report.open or not report.run_id:
-                return report
-            return await watch.follow(crew, report.run, wait, interrupted, cancel=True)
+        interrupted = session.interruption()
+        if not (queue := way and way.task_queue):
+            await crew.serve_own()
+        report = await submit(crew, request, queue or crew.queue)
+        if not report.open or not report.run_id:
+            return report
+        return await watch.follow(crew, report.run, wait, interrupted, cancel=True)
 
 
 async def submit(crew: Crew, request: ActionRequest, queue: str) -> ActionReport:

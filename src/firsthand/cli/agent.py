@@ -56,9 +56,9 @@ async def _run(
     settings: Settings, config: Path | None, request: AgentRequest, wait: float | None
 ) -> StopReport:
     async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
-        with session.interruption() as interrupted:
-            await crew.serve_own()
-            report = await entry.enter(crew.client, request, crew.queue)
-            if not report.open:
-                return report
-            return await watch.follow(crew, report.run, wait, interrupted, cancel=True)
+        interrupted = session.interruption()
+        await crew.serve_own()
+        report = await entry.enter(crew.client, request, crew.queue)
+        if not report.open:
+            return report
+        return await watch.follow(crew, report.run, wait, interrupted, cancel=True)

@@ -1,7 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
 import gc
-import io
 import json
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from firsthand.activities.ownership import marker
-from firsthand.cli import action_commands, agent_commands, oncall_commands
+from firsthand.cli import action_commands, agent_commands, oncall_commands, process
 from firsthand.cli.options import Config, Json, Requester, Verbose, Wait
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
@@ -186,10 +185,10 @@ app.add_typer(action_commands.ledger, name="ledger")
 
 
 def main() -> None:
+    process.end_on_interrupt()
     marker()  # before the imports, which a diagnosis could take for a CPU hog
     gc.set_threshold(50_000)  # imports make much that lives on, and collecting it slows the start
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a name must not cost the report in any locale
+    process.guard_output()
     try:
         app(prog_name="firsthand")
     except InputError as error:
@@ -199,3 +198,4 @@ def main() -> None:
         sys.exit(2)
     finally:
         gc.freeze()  # or the exit would spend a tenth of a second on collecting it all
+        process.flush_output()

@@ -60,7 +60,8 @@ async def _demo(
     request = DiagnoseRequest(alert=Alert(name="HostHighCpuLoad", host=hostname()))
     others: dict[str, StopReport] = {}
     async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
-        with session.interruption() as interrupted, _hog() as hog:
+        interrupted = session.interruption()
+        with _hog() as hog:
             async with connected.worker():
                 handle = await diagnose.start(connected, settings, request)
                 [found] = await follow([handle], None, interrupted, cancel=True)

@@ -38,10 +38,10 @@ async def _diagnose(
     settings: Settings, requests: list[DiagnoseRequest], record: Path | None, wait: float | None
 ) -> list[StopReport]:
     async with session.connect(settings) as connected:
-        with session.interruption() as interrupted:
-            async with connected.worker():
-                handles = [await start(connected, settings, request) for request in requests]
-                reports = await follow(handles, wait, interrupted, cancel=True)
+        interrupted = session.interruption()
+        async with connected.worker():
+            handles = [await start(connected, settings, request) for request in requests]
+            reports = await follow(handles, wait, interrupted, cancel=True)
         for number, report in enumerate(reports, 1):
             if record:
                 await _save(connected, report, record / str(number) if len(handles) > 1 else record)

@@ -36,20 +36,20 @@ async def _fix(
     settings: Settings, config: Path | None, fixes: list[FixRequest], wait: float | None
 ) -> list[StopReport]:
     async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
-        with session.interruption() as interrupted:
+        interrupted = session.interruption()
 
-            async def one(request: FixRequest) -> StopReport:
-                alert = request.diagnosis.alert
-                handle = await attributes.start(
-                    crew.client,
-                    FixWorkflow.run,
-                    request,
-                    {"host": alert.host},
-                    id=diagnose.run_name("fix", alert),
-                    task_queue=crew.queue,
-                    static_summary=markdown(f"Fix {alert.name} on {alert.host}"),
-                )
-                return await watch.follow(crew, handle.id, wait, interrupted, cancel=True)
+        async def one(request: FixRequest) -> StopReport:
+            alert = request.diagnosis.alert
+            handle = await attributes.start(
+                crew.client,
+                FixWorkflow.run,
+                request,
+                {"host": alert.host},
+                id=diagnose.run_name("fix", alert),
+                task_queue=crew.queue,
+                static_summary=markdown(f"Fix {alert.name} on {alert.host}"),
+            )
+            return await watch.follow(crew, handle.id, wait, interrupted, cancel=True)
 
-            await crew.serve_own()
-            return await asyncio.gather(*map(one, fixes))
+        await crew.serve_own()
+        return await asyncio.gather(*map(one, fixes))

@@ -72,12 +72,12 @@ async def _show(
     settings = Settings.load(config)
     async with session.connect(settings) as connected:
         described = await reports.find(connected.client, name)
-        with session.interruption() as interrupted:
-            if described.workflow_type == diagnose.NAME:
-                report = await carry_on(connected, described, wait, interrupted)
-            else:
-                async with Crew(connected, settings, config) as crew:
-                    report = await watch.follow(crew, name, wait, interrupted)
+        interrupted = session.interruption()
+        if described.workflow_type == diagnose.NAME:
+            report = await carry_on(connected, described, wait, interrupted)
+        else:
+            async with Crew(connected, settings, config) as crew:
+                report = await watch.follow(crew, name, wait, interrupted)
         if isinstance(report, AgentReport):
             report = await history.with_whole_trace(connected.client, report)
         source = reports.diagnosis_of(described)

@@ -88,18 +88,18 @@ async def _serve(
         server.should_exit = True
         await answering
 
-    with session.interruption() as interrupted:
-        try:
-            while not interrupted.is_set():
-                try:
-                    async with _line(station, plugin, config, works) as line:
-                        await _stand_by(station, line, url, interrupted)
-                        await drain()
-                except session.Unreachable as error:
-                    log.error("Alerts get a 503 until Temporal answers", reason=str(error))
-                    await _pause(interrupted)
-        finally:
-            await drain()
+    interrupted = session.interruption()
+    try:
+        while not interrupted.is_set():
+            try:
+                async with _line(station, plugin, config, works) as line:
+                    await _stand_by(station, line, url, interrupted)
+                    await drain()
+            except session.Unreachable as error:
+                log.error("Alerts get a 503 until Temporal answers", reason=str(error))
+                await _pause(interrupted)
+    finally:
+        await drain()
     log.info("Gateway stopped")
 
 

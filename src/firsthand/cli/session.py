@@ -6,8 +6,8 @@ import hashlib
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.metadata import version
@@ -29,7 +29,7 @@ from temporalio.worker import Worker
 
 from firsthand.activities import retention
 from firsthand.activities.machine import hostname
-from firsthand.cli import logs
+from firsthand.cli import logs, process
 from firsthand.config import Settings, home
 from firsthand.core.errors import InputError
 from firsthand.embedded.server import embedded_server
@@ -39,6 +39,7 @@ from firsthand.records.reports import UNREADABLE
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 15
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # With none, a worker starts by hashing every module that is loaded.
 BUILD_ID = f"firsthand-{version('firsthand')}"
 _CACHED = 200  # workflows; in a storm the rest are replayed, so that memory stays flat
@@ -137,23 +138,47 @@ def task_queue(settings: Settings) -> str:
     )
 
 
-@contextmanager
-def interruption() -> Iterator[asyncio.Event]:
-    """The first Ctrl-C or SIGTERM sets the event; a second ends the process."""
-    event, loop = asyncio.Event(), asyncio.get_running_loop()
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    for number in numbers:
-        loop.add_signal_handler(number, lambda: os._exit(130) if event.is_set() else event.set())
-    try:
-        yield event
-    finally:
-        for number in numbers:
-            loop.remove_signal_handler(number)
+def interruption() -> asyncio.Event:
+    """From now on the first Ctrl-C or SIGTERM only sets the event, for the command to wind up."""
+    event = asyncio.Event()
+    _on_signal(lambda number: event.set())
+    return event
+
+
+def _on_signal(react: Callable[[int], object]) -> None:
+    """A second one ends the process."""
+    loop = asyncio.get_running_loop()
+
+    def first(number: int) -> None:
+        for each in _SIGNALS:
+            loop.add_signal_handler(each, process.end, signal.SIGINT)
+        react(number)
+
+    for number in _SIGNALS:
+        loop.add_signal_handler(number, first, number)
 
 
 def run(command: Coroutine[Any, Any, T], json_logs: bool = False) -> T:
     logs.as_json() if json_logs else logs.for_a_command()
-    return asyncio.run(command)
+    try:
+        return asyncio.run(_until_signalled(command))
+    finally:
+        process.end_on_interrupt()  # the loop has put Python's own handler back
+
+
+async def _until_signalled(command: Coroutine[Any, Any, T]) -> T:
+    """A signal cancels it, so that it still stops its server and clears its download."""
+    task, received = asyncio.create_task(command), list[int]()
+
+    def cancel(number: int) -> None:
+        received.append(number)
+        task.cancel()
+
+    _on_signal(cancel)
+    await asyncio.wait([task])
+    if received:
+        process.end(received[0])
+    return task.result()
 
 
 def with_client(config: Path | None, work: Callable[[Client], Awaitable[T]]) -> T:

@@ -205,8 +205,8 @@ async def _send_and_follow(call: Call, send: Send) -> tuple[StopReport, Attempt 
         Crew(connected, settings, call.config) as crew,
     ):
         run = await reports.find(crew.client, call.run)
-        with session.interruption() as interrupted:
-            attempt = await send(crew, run)
-            if run.workflow_type == diagnose.NAME:
-                return await carry_on(connected, run, call.wait, interrupted), attempt
-            return await watch.follow(crew, run.id, call.wait, interrupted), attempt
+        interrupted = session.interruption()
+        attempt = await send(crew, run)
+        if run.workflow_type == diagnose.NAME:
+            return await carry_on(connected, run, call.wait, interrupted), attempt
+        return await watch.follow(crew, run.id, call.wait, interrupted), attempt

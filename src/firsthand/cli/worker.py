@@ -48,22 +48,22 @@ async def _serve(config: Path | None, duty: Duty) -> None:
     async with session.connect(
         settings, plugin, session.lasting_runtime(duty.metrics)
     ) as connected:
-        with session.interruption() as interrupted:
-            async with Crew(connected, settings, config) as crew:
-                said = {"address": connected.client.service_client.config.target_host}
-                if duty.host:
-                    own = FirsthandPlugin(crew.settings, roles=roles)
-                    await crew.serve(connected.task_queue, own)
-                elif reading:
-                    await crew.enter_async_context(connected.worker())
-                if duty.host or reading:
-                    said["task_queue"] = connected.task_queue
-                if not duty.host and _ACTING & set(roles):
-                    await crew.serve_own(roles, even_if_named=True)
-                    said["actions_task_queue"] = crew.queue
-                said |= {"ui": connected.ui} if connected.ui else {}
-                structlog.get_logger().info("Worker ready", **said)
-                await interrupted.wait()
+        interrupted = session.interruption()
+        async with Crew(connected, settings, config) as crew:
+            said = {"address": connected.client.service_client.config.target_host}
+            if duty.host:
+                own = FirsthandPlugin(crew.settings, roles=roles)
+                await crew.serve(connected.task_queue, own)
+            elif reading:
+                await crew.enter_async_context(connected.worker())
+            if duty.host or reading:
+                said["task_queue"] = connected.task_queue
+            if not duty.host and _ACTING & set(roles):
+                await crew.serve_own(roles, even_if_named=True)
+                said["actions_task_queue"] = crew.queue
+            said |= {"ui": connected.ui} if connected.ui else {}
+            structlog.get_logger().info("Worker ready", **said)
+            await interrupted.wait()
     structlog.get_logger().info("Worker stopped")
 
 

@@ -1,14 +1,15 @@
 """Finds the `temporal` program: on PATH, in the cache, or from conda-forge."""
 
+import fcntl
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import structlog
 
 from firsthand.config import cache
 from firsthand.core.errors import InputError
+from firsthand.embedded.locks import lock
 
 _PACKAGE = "temporalio-cli >=1.7,<2"
 
@@ -25,15 +26,26 @@ async def ensure() -> Path:
     target = cache() / "bin" / "temporal"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache(), prefix="download-") as scratch:
-            # Moved in whole, so that a concurrent or interrupted download leaves nothing broken.
-            os.replace(await _download(Path(scratch)), target)
+        with (cache() / "download.lock").open("a") as turn:
+            await lock(turn, fcntl.LOCK_EX)
+            if not find():
+                await _install(target, cache() / "download")
     except Exception as error:  # py-rattler's errors have no common base
         raise InputError(
             f"The Temporal server could not be downloaded to {target.parent} ({error}). Put the "
             "`temporal` CLI on PATH, or set TEMPORAL_ADDRESS to a server."
         ) from None
     return target
+
+
+async def _install(target: Path, scratch: Path) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)  # what a killed command left
+    try:
+        scratch.mkdir()
+        # Moved in whole, so that an interrupted download leaves nothing broken.
+        os.replace(await _download(scratch), target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 async def _download(scratch: Path) -> Path:

@@ -1,0 +1,61 @@
+"""How the command's process meets Ctrl-C, and output that has nowhere to go.
+
+It is loaded before all else, so it imports little.
+"""
+
+import io
+import os
+import signal
+import sys
+from typing import Any, NoReturn, TextIO
+
+_OUTPUT_LOST = 120  # as Python itself exits when it can't flush
+
+
+def end(number: int, frame: object = None) -> NoReturn:
+    """With no unwinding: that would tear Python down under native threads that are at work."""
+    os._exit(128 + number)
+
+
+def end_on_interrupt() -> None:
+    """A KeyboardInterrupt is a traceback during an import, and is lost in a finaliser."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, end)
+
+
+class _Outlet(io.FileIO):
+    """Drops what can't be written, so that a reader who leaves cuts no run short."""
+
+    fault: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            self.fault = error
+            return len(data)
+
+
+def _guarded(stream: TextIO | None, errors: str) -> TextIO:
+    if not isinstance(stream, io.TextIOWrapper):  # None, if it was closed from the start
+        return stream or open(os.devnull, "w", errors=errors)
+    return io.TextIOWrapper(
+        io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False)),
+        stream.encoding,
+        errors,
+        line_buffering=stream.line_buffering or stream.write_through,
+    )
+
+
+def guard_output() -> None:
+    sys.stdout = _guarded(sys.stdout, "replace")  # a name must not cost the report in any locale
+    sys.stderr = _guarded(sys.stderr, "backslashreplace")
+
+
+def flush_output() -> None:
+    """A reader such as `head` has had what it wanted, but a full disk has lost the report."""
+    sys.stdout.flush()
+    fault = getattr(getattr(sys.stdout.buffer, "raw", None), "fault", None)
+    if fault and not isinstance(fault, BrokenPipeError):
+        print(f"firsthand: Can't write the output: {fault.strerror}.", file=sys.stderr)
+        sys.exit(_OUTPUT_LOST)
