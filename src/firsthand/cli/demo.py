@@ -46,11 +46,14 @@ class _LosesReplies(Ledger):
 
 def run(config: Path | None, as_json: bool) -> int:
     diagnosis, others = session.run(_demo(Settings.load(config), config))
-    if not as_json:
-        return output([diagnosis, *others.values()], verbose=False, as_json=False)
-    dumps = {name: report.model_dump(mode="json") for name, report in others.items()}
-    code = output([diagnosis], verbose=False, as_json=True, **dumps)
-    return max([code, *(report.status.exit_code for report in others.values())])
+    if as_json:
+        dumps = {name: report.model_dump(mode="json") for name, report in others.items()}
+        output([diagnosis], verbose=False, as_json=True, **dumps)
+    else:
+        output([diagnosis, *others.values()], verbose=False, as_json=False)
+    if "refund" not in others:  # Ctrl-C left out the rest
+        return Stop.CANCELLED.exit_code
+    return max(report.status.exit_code for report in (diagnosis, *others.values()))
 
 
 async def _demo(
@@ -73,6 +76,11 @@ async def _demo(
             # On a busy machine the cause may be someone's real work.
             if proposal and proposal.params.get("pid") == hog.pid:
                 others["action"] = await stage.play(proposal.action, proposal.params)
+            else:
+                structlog.get_logger().info(
+                    "The diagnosis did not single out the hog, as happens on a busy machine, so "
+                    "the demo leaves out the ops action"
+                )
             hog.kill()
             if not interrupted.is_set():
                 others["refund"] = await stage.refund()
