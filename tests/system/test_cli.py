@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import subprocess
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,13 @@ def test_parse_prints_json_or_a_table():
     ]
 
 
+def test_it_tells_its_version_and_no_summary_in_its_help_is_cut():
+    with Cli(COLUMNS="80") as cli:
+        assert cli.run("--version").stdout == f"firsthand {version('firsthand')}\n"
+        commands = cli.run("-h").stdout.partition("Commands:")[2]
+    assert "diagnose" in commands and "..." not in commands
+
+
 def test_a_name_is_printed_in_an_ascii_locale():
     with Cli(FIRSTHAND, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0") as cli:
         assert cli.run("parse", "ps", "-", stdin="PID CMD\n1 caf\u00e9\n").stdout.endswith("caf?\n")
@@ -68,6 +76,8 @@ def test_a_name_is_printed_in_an_ascii_locale():
     [
         ("diagnose", "either a payload file or --alert"),
         ("diagnose absent.json", "No such file"),
+        ("diagnose HighCPU", "write --alert HighCPU"),
+        ("refund ch_1", "Missing option '--amount'"),
         ("diagnose note.txt", "not JSON"),
         ("diagnose --alert A --label x", "KEY=VALUE"),
         ("diagnose --alert A --record .", "not empty"),
@@ -95,7 +105,7 @@ def test_an_unknown_run_or_server_is_explained(cli):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         cli.environment["TEMPORAL_ADDRESS"] = f"127.0.0.1:{unused.getsockname()[1]}"
-        assert "Check TEMPORAL_ADDRESS" in cli.json("runs", code=2)["error"]
+        assert "(Connection refused). Check TEMPORAL_ADDRESS" in cli.json("runs", code=2)["error"]
 
 
 def test_doctor_tries_each_part(cli, model, lab):

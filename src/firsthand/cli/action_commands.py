@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from firsthand.cli.options import By, Config, Json, Note, Requester, Wait, person
+from firsthand.cli.options import By, Config, Json, Note, Requester, Run, Wait, person
 
 app = typer.Typer()
 ledger = typer.Typer(
@@ -74,7 +74,7 @@ def act(
 @app.command("approve", help="Approve a run that waits for it, and follow the run.")
 def decide(
     context: typer.Context,
-    run: str,
+    run: Run,
     by: By = None,
     note: Note = "",
     request: Request = None,
@@ -91,7 +91,7 @@ def decide(
 
 @app.command()
 def resolve(
-    run: str,
+    run: Run,
     effect: Annotated[Literal["applied", "none"], typer.Option(help="What you know happened.")],
     by: By = None,
     note: Note = "",
@@ -111,7 +111,7 @@ def resolve(
 
 @app.command()
 def extend(
-    run: str,
+    run: Run,
     seconds: Annotated[float | None, typer.Option(help="More wall time.")] = None,
     steps: Annotated[int | None, typer.Option(help="More steps.")] = None,
     retries: Annotated[int | None, typer.Option(help="More retries.")] = None,
@@ -139,7 +139,7 @@ def extend(
 @app.command("recheck", help="Ask the target again now, even about a run that has ended.")
 def nudge(
     context: typer.Context,
-    run: str,
+    run: Run,
     by: By = None,
     wait: Wait = None,
     as_json: Json = False,

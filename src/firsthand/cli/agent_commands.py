@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from firsthand.cli.options import By, Config, Json, Requester, Wait, person
+from firsthand.cli.options import By, Config, Json, Requester, Run, Wait, person
 
 app = typer.Typer()
 
 
-@app.command()
+@app.command(short_help="Give a task to an agent.")
 def agent(
     name: Annotated[str, typer.Argument(help="refund, or one that your own workers know.")],
     task: Annotated[str, typer.Argument(help="Such as a support ticket; - for stdin.")],
@@ -37,7 +37,7 @@ def agent(
 
 @app.command()
 def answer(
-    run: str,
+    run: Run,
     text: Annotated[str, typer.Argument(help="The user's own words, such as yes.")],
     question: Annotated[
         str | None, typer.Option(help="Only if this is the open question's id.", metavar="ID")

@@ -10,7 +10,7 @@ import typer
 
 from firsthand.activities.ownership import marker
 from firsthand.cli import action_commands, agent_commands, oncall_commands, process
-from firsthand.cli.options import Config, Json, Requester, Verbose, Wait
+from firsthand.cli.options import Config, Json, Requester, Run, Verbose, Wait
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
 
@@ -21,14 +21,30 @@ app = typer.Typer(
         "4 NEEDS_APPROVAL, 5 BUDGET_EXHAUSTED, 6 CANCELLED."
     ),
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"firsthand {version('firsthand')}")
+        raise typer.Exit
+
+
 @app.callback()
-def common(context: typer.Context, config: Config = None, as_json: Json = False) -> None:
+def common(
+    context: typer.Context,
+    config: Config = None,
+    as_json: Json = False,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
     # Both may stand before the command as well as after it.
     given: dict[str, object] = {"config": config, "as_json": as_json}
     given = {name: value for name, value in given.items() if value}
@@ -36,7 +52,7 @@ def common(context: typer.Context, config: Config = None, as_json: Json = False)
     context.default_map = {context.invoked_subcommand or "": given | below}
 
 
-@app.command()
+@app.command(short_help="Try it on a real CPU hog and a refund.")
 def demo(as_json: Json = False, config: Config = None) -> None:
     """Diagnose and stop a real CPU hog, and make a refund whose reply is lost."""
     from firsthand.cli import demo
@@ -54,7 +70,9 @@ def diagnose(
         str | None, typer.Option(help="The alert's name, in place of a payload.", metavar="NAME")
     ] = None,
     label: Annotated[list[str] | None, typer.Option(help="Add a label.", metavar="K=V")] = None,
-    host: Annotated[str | None, typer.Option(help="The host that the alert is about.")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="The host that the alert is about.", metavar="NAME")
+    ] = None,
     record: Annotated[
         Path | None, typer.Option(help="Save what is collected.", metavar="DIR")
     ] = None,
@@ -111,7 +129,7 @@ def parse(
 @app.command()
 def runs(
     limit: Annotated[
-        int, typer.Option(min=1, help="How many to list. Open runs get places first.")
+        int, typer.Option(min=1, help="How many to list. Open runs get places first.", metavar="N")
     ] = 50,
     as_json: Json = False,
     config: Config = None,
@@ -122,9 +140,9 @@ def runs(
     runs.list_runs(limit, as_json, config)
 
 
-@app.command()
+@app.command(short_help="Print a run's whole report.")
 def show(
-    run: str,
+    run: Run,
     raw: Annotated[
         str | None, typer.Option(help="Print what this collector saw.", metavar="COLLECTOR")
     ] = None,
@@ -143,7 +161,9 @@ def show(
 
 @app.command()
 def doctor(
-    host: Annotated[list[str] | None, typer.Option(help="Try this host of the fleet.")] = None,
+    host: Annotated[
+        list[str] | None, typer.Option(help="Try this host of the fleet.", metavar="NAME")
+    ] = None,
     alerts: Annotated[
         str | None, typer.Option(help="Preview an Alertmanager's current alerts.", metavar="URL")
     ] = None,
@@ -160,7 +180,9 @@ def doctor(
 def worker(
     role: Annotated[
         list[str] | None,
-        typer.Option(help="Run only this role: diagnosis, host, ops, payments or agents."),
+        typer.Option(
+            help="Run only this role: diagnosis, host, ops, payments or agents.", metavar="NAME"
+        ),
     ] = None,
     host: Annotated[
         str | None,
@@ -184,6 +206,11 @@ app.add_typer(agent_commands.app)
 app.add_typer(action_commands.ledger, name="ledger")
 
 
+def _print_if_json(error: str) -> None:
+    if "--json" in sys.argv:
+        print(json.dumps({"error": error}))
+
+
 def main() -> None:
     process.end_on_interrupt()
     marker()  # before the imports, which a diagnosis could take for a CPU hog
@@ -192,10 +219,13 @@ def main() -> None:
     try:
         app(prog_name="firsthand")
     except InputError as error:
-        if "--json" in sys.argv:
-            print(json.dumps({"error": str(error)}))
+        _print_if_json(str(error))
         print(f"firsthand: {one_line(str(error), 2000)}", file=sys.stderr)
         sys.exit(2)
+    except SystemExit as ending:
+        if isinstance(misuse := ending.__context__, typer.TyperException):
+            _print_if_json(misuse.format_message())  # typer has printed the usage
+        raise
     finally:
         gc.freeze()  # or the exit would spend a tenth of a second on collecting it all
         process.flush_output()

@@ -1,5 +1,6 @@
 """Turns the arguments of `diagnose` into requests, before anything is started."""
 
+import os
 from pathlib import Path
 
 from firsthand.activities.machine import hostname
@@ -56,6 +57,8 @@ def _alerts(
     extra = pairs("--label", labels, "mountpoint=/data")
     if not payload:
         return [alerts.make_alert({"name": name, "host": host, "labels": extra})]
+    if str(payload).isidentifier() and not os.path.lexists(payload):
+        raise InputError(f"There is no file {payload}. For an alert, write --alert {payload}.")
     return [
         alerts.make_alert(
             alert.model_dump(mode="json")

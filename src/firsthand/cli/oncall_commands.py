@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from firsthand.cli.options import By, Config, Json, Note, person
+from firsthand.cli.options import By, Config, Json, Note, Run, person
 
 app = typer.Typer()
 
@@ -37,7 +37,7 @@ def serve(
 
 @app.command()
 def mark(
-    run: str,
+    run: Run,
     verdict: Literal["right", "wrong"],
     by: By = None,
     note: Note = "",
@@ -80,7 +80,7 @@ def token(name: str, as_json: Json = False, config: Config = None) -> None:
         print(f"Add this to firsthand.toml, and restart `serve`:\n\n  [serve.people]\n  {line}")
 
 
-@app.command()
+@app.command(short_help="Prepare a Temporal namespace.")
 def setup(
     retention_days: Annotated[
         int | None, typer.Option(min=1, max=3650, help="Also set how long runs are kept.")

@@ -13,6 +13,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Config = Annotated[
     Path | None, typer.Option(help="Settings (default: ./firsthand.toml).", metavar="FILE")
 ]
+Run = Annotated[str, typer.Argument(help="Its name, as `firsthand runs` lists it.")]
 Wait = Annotated[
     float | None,
     typer.Option(min=0, help="Follow the run for this long, through pauses.", metavar="SECONDS"),

@@ -103,9 +103,9 @@ def _add_findings(sheet: Sheet, found: Diagnosis) -> None:
     if sheet.verbose:
         sheet.add("Ruled out", [_cited(item.summary, item.cites) for item in found.ruled_out])
     elif found.ruled_out:
-        sheet.add(
-            "Ruled out", ["; ".join(item.summary.partition(" (")[0] for item in found.ruled_out)]
-        )
+        # With several suspects, one thing is ruled out for each of them.
+        names = dict.fromkeys(item.summary.partition(" (")[0] for item in found.ruled_out)
+        sheet.add("Ruled out", ["; ".join(names)])
     gaps = [f"{gap.source}: {gap.reason}" for gap in found.missing]
     whole = ["Nothing: each collector saw all that it looks at."] * bool(found.coverage)
     sheet.add("Missing", gaps or whole, 4)

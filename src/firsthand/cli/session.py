@@ -5,6 +5,7 @@ import gc
 import hashlib
 import logging
 import os
+import re
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -89,7 +90,7 @@ async def connect(
                 await retention.of(client)
         except (RuntimeError, ValueError, TimeoutError, RPCError) as error:
             raise (InputError if _is_refusal(error) else Unreachable)(
-                f"Can't use Temporal at {address} ({str(error)[:200] or 'no answer'}). Check "
+                f"Can't use Temporal at {address} ({_cause(error)}). Check "
                 "TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and any TEMPORAL_API_KEY or TEMPORAL_TLS "
                 "settings, or unset them to use the embedded server."
             ) from None
@@ -104,6 +105,12 @@ async def connect(
             if error.errors()[0]["type"] != "json_invalid":
                 raise
             raise InputError(UNREADABLE) from None
+
+
+def _cause(error: Exception) -> str:
+    """The SDK gives a Rust value, with the system's own words deep inside."""
+    said = re.findall(r'(?:message|error): "([^"]+)"', str(error))
+    return (said[-1] if said else str(error))[:200] or "no answer"
 
 
 def _is_refusal(error: Exception) -> bool:
