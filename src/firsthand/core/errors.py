@@ -1,7 +1,10 @@
+import re
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, ValidationError
+    from pydantic_core import ErrorDetails
 
 M = TypeVar("M", bound="BaseModel")
 
@@ -10,15 +13,32 @@ class InputError(ValueError):
     """Bad input or set-up. The message names the cause and the fix; nothing was started."""
 
 
-def describe(error: "ValidationError") -> str:
+def describe(
+    error: "ValidationError", reword: "Callable[[ErrorDetails], str | None]" = lambda item: None
+) -> str:
     """Pydantic's findings on one line, without the values, which may be secret."""
     findings = []
     for item in error.errors()[:5]:
         place = ".".join(str(part) for part in item["loc"])
         unknown = item["type"] == "extra_forbidden"
         reason = "unknown key" if unknown else item["msg"].removeprefix("Value error, ")
+        reason = reword(item) or reason
         findings.append(f"{place}: {reason.rstrip('.')}" if place else reason.rstrip("."))
     return "; ".join(findings)
+
+
+_PASTED = {
+    r"^\s*(?:```|~~~)": "Remove the code fence around it",
+    r"^\s*(?:\S*[$%]|PS .*>|\u276f) \w": "Remove the shell's prompt and command",
+    r"[=:\[{,]\s*[\u2018-\u201e]|^\s*[\u2018-\u201e]": "Make its curly quotes straight",
+}
+
+
+def slip(text: str, line: int, slips: Mapping[str, str]) -> str:
+    """The fix for a usual mistake on a line that didn't parse. It may be secret, so isn't shown."""
+    found = "".join(text.split("\n", line)[line - 1 : line])[:500]
+    fixes = (fix for pattern, fix in {**_PASTED, **slips}.items() if re.search(pattern, found))
+    return next((f" {fix}." for fix in fixes), "")
 
 
 def checked(model: type[M], /, **fields: Any) -> M:
