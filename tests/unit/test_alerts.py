@@ -51,10 +51,50 @@ def test_a_plain_object():
 
 
 @pytest.mark.parametrize(
+    "payload",
+    [
+        {"Name": "A", "Host": "db-1"},
+        {"name": "A", "server": "db-1"},
+        {"name": "A", "node": "db-1"},
+        {"name": "A", "tags": {"host": "db-1"}},
+        {"name": "A", "labels": {"host": " ", "Hostname": "db-1"}},
+        {"name": "A", "server": "sender", "labels": {"instance": "db-1:9100"}},
+        {"host": "db-1", "alerts": [{"name": "A"}]},
+        {"commonLabels": {"instance": "db-1:9100"}, "alerts": [{"name": "A"}]},
+    ],
+)
+def test_a_host_is_found_where_people_write_it(payload):
+    assert rows(payload) == [("A", "firing", "db-1", "other", None)]
+
+
+def test_labels_may_stand_beside_the_name_and_a_reading_does_not_become_one():
+    payload = {"name": "A", "kind": "Disk space", "mountpoint": "/data", "value": 97}
+    [row] = parse("alerts", json.dumps(payload | {"state": "Resolved "})).rows
+    assert (row["kind"], row["status"]) == ("disk_space", "resolved")
+    assert row["labels"] == {"kind": "Disk space", "mountpoint": "/data"}
+
+
+def test_the_reply_of_prometheus_s_own_api():
+    alert = {"labels": {"alertname": "HighCPU"}, "state": "firing", "activeAt": "2026-03-02T09:00Z"}
+    assert rows({"status": "success", "data": {"alerts": [alert]}}) == [
+        ("HighCPU", "firing", None, "cpu", "2026-03-02T09:00:00Z")
+    ]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("{name: 1}", "not JSON"),
         ("[" * 100_000, "nested over 32 deep"),
+        ('```json\n{"name": "a"}\n```', "code fence"),
+        ("{\u201cname\u201d: 1}", "curly quotes"),
+        ("{'name': 'a'}", "double quotes"),
+        ('{"name": "a",\n}', "Remove the comma"),
+        ('// mine\n{"name": "a"}', "Remove the comment"),
+        ("name: a", "YAML"),
+        ('{"name": "a"}\n{"name": "b"}', "one list"),
+        ('{"name": "a", "hots": "b"}', 'Write "host"'),
+        ('{"name": "a", "lables": {"b": "c"}}', 'Write "labels"'),
         ("42", "must be a JSON object"),
         ('{"alerts": []}', "holds no alert"),
         ('{"host": "a"}', "has no name"),

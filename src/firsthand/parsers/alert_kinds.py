@@ -93,7 +93,8 @@ def classify(alert: Alert, rules: Sequence[KindRule] = ()) -> Kind | None:
     for rule in rules:
         if rule.matches(alert):
             return rule.kind
-    if stated := next((kind for kind in KINDS if kind == alert.labels.get("kind")), None):
+    label = re.sub(r"[ -]", "_", alert.labels.get("kind", "").strip().lower())
+    if stated := next((kind for kind in KINDS if kind == label), None):
         return stated
     # The name is the best witness; a description may mention anything.
     texts = [alert.name, alert.label("__name__", "metric", "resource", "check", "chart")]

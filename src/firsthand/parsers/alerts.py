@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from firsthand.core.alert import Alert
-from firsthand.core.errors import InputError, describe
+from firsthand.core.errors import InputError, describe, slip
 from firsthand.core.text import normalise
 from firsthand.core.times import read_time
 
@@ -22,6 +23,22 @@ _MAX_ALERT = 300_000  # bytes; a dozen collectors each get a copy, in one messag
 
 # `instance` comes last because it often names an exporter or a prober.
 _HOST_LABELS = ("host", "hostname", "host_name", "nodename", "node", "instance")
+# What people write beside the name, though it belongs among the labels or annotations.
+_LOOSE = {
+    "labels": ("kind", "mountpoint", "path", "device", "unit", "service", "port", "container"),
+    "annotations": ("summary", "description", "message"),
+}
+_SYNONYMS = {
+    "state": "status",
+    "startsat": "starts_at",
+    "activeat": "starts_at",
+    "endsat": "ends_at",
+}
+_SLIPS = {
+    r"^\s*(?://|/\*|#)|[,{\[]\s+//": "Remove the comment",
+    r"[{\[,:]\s*'|^\s*'": "Use double quotes",
+    r"^(?:---|(?:- )?\w+:(?: |$))": "It looks like YAML; convert it",
+}
 _RESOLVED = ("resolved", "ok", "normal", "inactive", "paused")
 _FORMS = 'an Alertmanager or Grafana webhook, or {"name": "HighCPU", "host": "web-1"}'
 
@@ -43,14 +60,18 @@ class Delivery(NamedTuple):
 
 def read_alerts(data: bytes) -> list[Alert]:
     """All of them, or none."""
-    delivery = read_delivery(data, MAX_ALERTS)
+    delivery = read_delivery(data, MAX_ALERTS, typed=True)
     if delivery.faults:
         raise InputError(delivery.faults[0])
     return [received.alert for received in delivery.alerts]
 
 
-def read_delivery(data: bytes, most: int = MAX_DELIVERED) -> Delivery:
-    groups = _listed(read_json(data, f"Give {_FORMS}."))
+def read_delivery(data: bytes, most: int = MAX_DELIVERED, typed: bool = False) -> Delivery:
+    """If it may have been `typed`, a key that is nearly right is a fault."""
+    payload = read_json(data, f"Give {_FORMS}.")
+    if isinstance(payload, dict) and payload.get("status") == "success" and "data" in payload:
+        payload = payload["data"]  # the envelope of Prometheus's API
+    groups = _listed(payload)
     items = list(islice((item for group in groups for item in _split(group)), most + 1))
     if not items:
         raise InputError(f"The payload holds no alert. Give {_FORMS}.")
@@ -59,7 +80,10 @@ def read_delivery(data: bytes, most: int = MAX_DELIVERED) -> Delivery:
     alerts, faults = [], []
     for number, item in enumerate(items, 1):
         try:
-            alert = make_alert(_object(item), f"Alert {number}")
+            item = _regular(_object(item))
+            alert = make_alert(item, f"Alert {number}")
+            if typed:
+                _refuse_misspelling(item, alert)
             if len(alert.model_dump_json().encode()) > _MAX_ALERT:
                 raise InputError(f"It is over {_MAX_ALERT // 1000} kB. Shorten its annotations.")
             alerts.append(Received(alert, str(item.get("fingerprint") or _fingerprint(item))))
@@ -76,7 +100,8 @@ def read_json(data: bytes, advice: str) -> Any:
     try:
         payload = json.loads(normalise(data).decode(errors="replace"), strict=False)
     except ValueError as error:
-        raise InputError(f"The payload is not JSON ({error}). {advice}") from None
+        fix = _json_slip(error) if isinstance(error, json.JSONDecodeError) else ""
+        raise InputError(f"The payload is not JSON ({error}).{fix} {advice}") from None
     except RecursionError:
         raise too_deep from None
     level = [payload]
@@ -86,6 +111,38 @@ def read_json(data: bytes, advice: str) -> Any:
     if level:
         raise too_deep
     return payload
+
+
+def _json_slip(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos :]
+    if re.match(r",\s*[\]}]", after if after.startswith(",") else before + after):
+        return " Remove the comma before the closing bracket."
+    if error.msg == "Extra data" and after.startswith(("{", "[")):
+        return " Put several payloads in one list, as `jq -s` does."
+    return slip(error.doc, error.lineno, _SLIPS)
+
+
+def _regular(item: dict[str, Any]) -> dict[str, Any]:
+    """With the keys that `make_alert` reads. A host that was missed would become this machine."""
+    given = {key: value for key, value in item.items() if value not in (None, "", {}, [])}
+    item = {_SYNONYMS.get(key.lower(), key.lower()): value for key, value in given.items()} | given
+    for key in ("label", "tags"):
+        if isinstance(item.get(key), dict):
+            item.setdefault("labels", item[key])
+    for key in ("machine", "server", "node", "nodename", "host_name"):  # the last is best
+        if isinstance(item.get(key), str):
+            item["fallback_host"] = item[key]
+    for place, keys in _LOOSE.items():
+        loose = {key: item[key] for key in keys if isinstance(item.get(key), str | int)}
+        item[place] = loose | _pairs(item, place)
+    return item
+
+
+def _refuse_misspelling(item: dict[str, Any], alert: Alert) -> None:
+    for key, found in (("host", alert.host), ("hostname", alert.host), ("labels", item["labels"])):
+        near = [name for name in item if name != key and name[:1] == key[0]]
+        for wrong in () if found else get_close_matches(key, near, 1, cutoff=0.75):
+            raise InputError(f'"{wrong}" is not read. Write "{key}".')
 
 
 def _fingerprint(item: dict[str, Any]) -> str:
@@ -104,10 +161,14 @@ def make_alert(item: dict[str, Any], title: str = "The alert") -> Alert:
     if not name:
         raise InputError(f'{title} has no name. Add "name", or the label "alertname".')
     host = item.get("host") or item.get("hostname") or item.get("instance") or _host_label(labels)
+    host = host or item.get("fallback_host")
     if not isinstance(host, str | None):
         raise InputError(f'{title} has a host that is not text. Write "host": "web-1".')
     status = item.get("status")
-    resolved = str(status.get("state") if isinstance(status, dict) else status).lower() in _RESOLVED
+    resolved = (
+        str(status.get("state") if isinstance(status, dict) else status).strip().lower()
+        in _RESOLVED
+    )
     try:
         return Alert(
             name=name,
@@ -153,13 +214,12 @@ def _split(payload: Any) -> Iterable[Any]:
         return [payload]
     common = _pairs(payload, "commonLabels")
     group = {
-        "status": payload.get("status"),
+        "state": payload.get("status"),  # an alert's own state or status replaces it
+        "fallback_host": payload.get("host") or _host_label(common),
         "group_name": common.get("alertname") or _pairs(payload, "groupLabels").get("alertname"),
     }
     return (
-        group
-        | {"annotations": {k: item[k] for k in ("summary", "description") if k in item}}
-        | {key: value for key, value in item.items() if value}
+        group | {key: value for key, value in item.items() if value}
         if item and isinstance(item, dict)
         else item
         for item in _listed(payload.get("alerts") or payload.get("alert") or [])
@@ -201,7 +261,9 @@ def _text(value: Any) -> str:
 
 
 def _host_label(labels: dict[str, str]) -> str | None:
-    return next((labels[name] for name in _HOST_LABELS if labels.get(name)), None)
+    folded = {name.lower(): value for name, value in labels.items()}
+    found = (each.get(name, "") for each in (labels, folded) for name in _HOST_LABELS)
+    return next(filter(str.strip, found), None)
 
 
 def _host_in_values(values: str) -> str | None:
