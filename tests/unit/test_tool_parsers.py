@@ -242,6 +242,10 @@ FREE = "       total   used   free\nMem:   {0}  {1}  {1}\n"
     ("text", "total"),
     [
         ("$ free -m\n" + FREE.format(7900, 3950), 7900 * M),
+        ("\u276f LC_ALL=C free -m | head -2\n" + FREE.format(515000, 9), 515000 * M),
+        ("$ ssh a 'free -c 2 -s 0.5 -tm'\n" + FREE.format(515000, 9), 515000 * M),
+        ("Every 2.0s: free \u2013m    web-1: Mon\n" + FREE.format(515000, 9), 515000 * M),
+        ("$ free -h --si\n" + FREE.format("16G", "1.5G"), 16 * 10**9),
         ("a@b:~$ free -w --giga\n" + FREE.format(8, 4), 8 * 10**9),
         (FREE.format(8089600, 4044801), 8089600 * K),
         (FREE.format(8 * G, 4 * G), 8 * G),
@@ -254,6 +258,39 @@ def test_free_finds_its_unit(text, total):
 def test_free_with_no_clue_to_its_unit_is_refused():
     with pytest.raises(InputError, match="could be KiB, MiB or GiB"):
         parse("free", FREE.format(7900, 3950))
+
+
+def test_free_says_when_its_unit_is_in_doubt():
+    assert "it may be MiB" in parse("free", FREE.format(515000, 257500)).notes[0]
+
+
+DF = "Filesystem  {}   Used  Avail Use% Mounted on\n/dev/a      {}    0     0  40% /\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        ("$ df -TH /\n" + DF.format("Size", "1.5G"), 1_500_000_000),
+        ("$ df -h /Home\n" + DF.format("Size", "1.5G"), 1536 * M),
+        (DF.format("1MB-blocks", "    5120MB"), 5_120_000_000),
+        (DF.format("1.5K-blocks", "         10"), 15360),
+        (DF.format("Size", "  1M") + "$ free\nMem:        15000  500  500  10  500  900\n", M),
+    ],
+)
+def test_df_as_people_run_and_paste_it(text, size):
+    assert picked(parse("df", text), "mount size_bytes") == [("/", size)]
+
+
+@pytest.mark.parametrize(
+    ("tool", "text"),
+    [
+        ("df", DF.format("1K-blocks", 2048) + DF.format("1M-blocks", 2)),
+        ("free", f"$ free -g\n{FREE.format(8, 4)}$ free -m\n{FREE.format(8192, 4096)}"),
+    ],
+)
+def test_reports_in_different_units_are_refused(tool, text):
+    with pytest.raises(InputError, match="different units"):
+        parse(tool, text)
 
 
 def test_input_past_the_limit_is_refused():

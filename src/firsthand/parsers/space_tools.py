@@ -1,23 +1,31 @@
 """df and free."""
 
+import math
 import re
 from dataclasses import replace
 
 from firsthand.core.errors import InputError
-from firsthand.engine.plan import Cell, Column
+from firsthand.engine.plan import Cell, Column, Row
 from firsthand.parsers.result import Parsed
 from firsthand.parsers.table import KIB, Layout, dropped, named, read_tables
 
-_BLOCKS = re.compile(r"(\d{1,9})([KkMGT]?)(i?B?)-blocks")
+_BLOCKS = re.compile(r"(\d{1,9}(?:[.,]\d)?)([KkMGTP]?)(i?B?)-blocks")
+_DF_DECIMAL = re.compile(rb"\bdf(?: +[^\s|;&]+){0,8}? +(?:-[a-zA-Z]{0,9}H|--si)")
+_HEAD = 4000  # bytes in which a command line is looked for
 
 
-def _df(unit: float) -> Layout:
+def _df(blocks: float | None) -> Layout:
+    unit = blocks or 1.0
     return Layout(
         tool="df",
         example="df -Pk",
         header=r"Mounted on(?:\s|$)",
         skip=rb"df: ",
         relabel=lambda header: header.replace("Mounted on", "Mounted_on"),
+        # With -BMB each cell repeats the header's unit, which is not a power of 1,024.
+        prepare=lambda body: (
+            re.sub(rb"(?<= )(\d+)[kMGTP]B(?= )", rb"  \1", body) if blocks else body
+        ),
         wraps=True,
         columns={
             **named("filesystem", Cell.REST, "Filesystem"),
@@ -40,12 +48,20 @@ def _df(unit: float) -> Layout:
 
 
 def parse_df(data: bytes) -> Parsed:
-    unit = 1.0
-    if blocks := _BLOCKS.search(data[:4000].decode(errors="replace")):
-        power = " KMGT".index(blocks[2].upper() or " ")
-        unit = int(blocks[1]) * (1000 if blocks[3] == "B" else 1024) ** power
+    labels = set(re.findall(rb"(?<!\S)\d\S{0,15}-blocks", data))
+    found = (_BLOCKS.fullmatch(label.decode(errors="replace")) for label in labels)
+    unit = _one_unit("df", {_block_size(*blocks.groups()) for blocks in found if blocks})
     parsed = read_tables(_df(unit), data)
     rows = [row for row in parsed.rows if row["mount"] != "-"]  # the line that --total adds
+    if not unit and _DF_DECIMAL.search(data[:_HEAD]):
+        rows = list(map(_in_powers_of_1000, rows))
+    # Another tool's rows, pasted below, may have as many numbers.
+    mounted = [row for row in rows if (row["mount"] or "").startswith("/")]
+    if strays := len(rows) - len(mounted):
+        if not mounted:
+            raise InputError("No row of the df report names a mount point. Run `LC_ALL=C df -Pk`.")
+        rows, note = mounted, f"{strays} line(s) named no mount point."
+        parsed = Parsed("lenient", rows, (*parsed.notes, note))
     if rows and not data[-1:].isspace():
         # A path cut short is often another mount's path.
         mount = rows[-1]["mount"]
@@ -55,10 +71,37 @@ def parse_df(data: bytes) -> Parsed:
     return replace(parsed, rows=rows)
 
 
-_FREE_COMMAND = re.compile(rb"(?m)(?:^|[$#%>] *)(?:sudo )?(?:/\S+/)?free((?: +(?:-\S+|\d+))*) *$")
-_FREE_POWERS = {"bytes": 0, "kibi": 1, "mebi": 2, "gibi": 3, "tebi": 4}
-_FREE_DECIMAL = {"kilo": 1, "mega": 2, "giga": 3, "tera": 4}
+def _block_size(count: str, prefix: str, suffix: str) -> float:
+    power = " KMGTP".index(prefix.upper() or " ")
+    return float(count.replace(",", ".")) * math.pow(1000 if suffix == "B" else 1024, power)
+
+
+def _one_unit(tool: str, units: set[float]) -> float | None:
+    if len(units) > 1:
+        raise InputError(f"This holds {tool} reports in different units. Give one at a time.")
+    return next(iter(units), None)
+
+
+def _in_powers_of_1000(row: Row) -> Row:
+    """For sizes that were printed short, and whose suffixes were read as powers of 1,024."""
+    return row | {
+        name: round(size / 1.024 ** ((size.bit_length() - 1) // 10))
+        for name, size in row.items()
+        if name.endswith("_bytes") and size
+    }
+
+
+# With options it may stand anywhere: after any prompt, in a pipe, inside `ssh` or `watch`. Without
+# them it could be any sentence's last word. A word processor makes dashes of the hyphens.
+_FREE_COMMAND = re.compile(
+    r"(?m)(?<![\w-])free((?: +[-\u2013\u2014]{1,2}[a-zA-Z][\w=.]*(?: +\d[\d.]*)?){1,9})"
+    r"|(?:^|[$#%>] ?)(?:sudo )?(?:/[\w/]{1,40}/)?free *$"
+)
+_FREE_POWERS = {"bytes": 0, "kibi": 1, "mebi": 2, "gibi": 3, "tebi": 4, "pebi": 5}
+_FREE_POWERS |= {"b": 0, "k": 1, "m": 2, "g": 3}
+_FREE_DECIMAL = {"kilo": 1, "mega": 2, "giga": 3, "tera": 4, "peta": 5}
 _LEAST_KIB = 256 * 1024
+_SURELY_KIB = 2 * 1024**2  # as MiB it would be 2 TiB
 
 
 def _free(unit: float) -> Layout:
@@ -89,33 +132,56 @@ def _free(unit: float) -> Layout:
 
 
 def parse_free(data: bytes) -> Parsed:
-    parsed = read_tables(_free(_free_unit(data)), data)
+    commands = [
+        _free_options(options)
+        for options in set(_FREE_COMMAND.findall(data.decode(errors="replace")))
+    ]
+    stated = _one_unit("free", {_stated_unit(each) for each in commands if not _is_short(each)})
+    unit, notes = (stated, ()) if stated else _likely_unit(data)
+    parsed = read_tables(_free(unit), data)
     rows = [row | {"kind": row["kind"].rstrip(":").lower()} for row in parsed.rows]
     rows = [row for row in rows if row["kind"] in ("mem", "swap")]
     if not rows:
         raise InputError("The free report has no Mem: or Swap: row. Run `LC_ALL=C free -k`.")
-    return replace(parsed, rows=rows)
+    if commands and all(_is_short(each) and "si" in each for each in commands):
+        rows = list(map(_in_powers_of_1000, rows))
+    return replace(parsed, rows=rows, notes=(*parsed.notes, *notes))
 
 
-def _free_unit(data: bytes) -> float:
-    """free doesn't print its unit, so take it from the command line or from the values."""
-    if command := _FREE_COMMAND.search(data[:4000]):
-        flags = command[1].decode(errors="replace").split()
-        base, power = 1000 if "--si" in flags else 1024, 1
-        for flag in flags:
-            if flag[2:] in _FREE_DECIMAL:
-                base, power = 1000, _FREE_DECIMAL[flag[2:]]
-            elif flag.startswith("--"):
-                power = _FREE_POWERS.get(flag[2:], power)
-            else:
-                power = next(("bkmg".index(c) for c in flag if c in "bkmg"), power)
-        return float(base**power)
+def _free_options(text: str) -> list[str]:
+    """Long ones by name, and short ones by letter."""
+    known = {*_FREE_POWERS, *_FREE_DECIMAL, "si", "human"}
+    return [
+        option
+        for dashes, word in re.findall(r"([-\u2013\u2014]+)([a-zA-Z]+)", text)
+        for option in ([word] if word in known or dashes in ("--", "\u2014") else word)
+    ]
+
+
+def _is_short(options: list[str]) -> bool:
+    return "h" in options or "human" in options
+
+
+def _stated_unit(options: list[str]) -> float:
+    base, power = 1000 if "si" in options else 1024, 1
+    for option in options:
+        if option in _FREE_DECIMAL:
+            base, power = 1000, _FREE_DECIMAL[option]
+        else:
+            power = _FREE_POWERS.get(option, power)
+    return float(base**power)
+
+
+def _likely_unit(data: bytes) -> tuple[float, tuple[str, ...]]:
+    """free doesn't print its unit, so with no command line only the values can tell."""
     memory = re.search(rb"Mem:((?:[ \t]+\d{1,18}\b){3,})", data)
     values = [int(word) for word in memory[1].split()] if memory else []
+    fix = "Put the command on a line above its output (such as `$ free -m`), or use `free -h`."
     if values and values[0] < _LEAST_KIB:
         raise InputError(
-            f"free prints no unit, and a total of {values[0]} could be KiB, MiB or GiB. Put the "
-            "command on a line above its output (such as `$ free -m`), or use `free -h`."
+            f"free prints no unit, and a total of {values[0]} could be KiB, MiB or GiB. {fix}"
         )
+    if values and values[0] < _SURELY_KIB:
+        return KIB, (f"free prints no unit, so this was read as KiB, though it may be MiB. {fix}",)
     in_bytes = values and values[0] >= 2**28 and not any(value % 1024 for value in values)
-    return 1 if in_bytes else KIB
+    return 1 if in_bytes else KIB, ()
