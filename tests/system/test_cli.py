@@ -125,6 +125,11 @@ def test_the_server_gets_a_user_and_a_home_and_its_cause_of_failure_is_shown(lab
     assert f"as {os.getuid()} in {os.environ['FIRSTHAND_HOME']})" in said and len(said) < 600
 
 
+def test_a_namespace_with_no_address_is_not_ignored_in_silence():
+    with Cli(TEMPORAL_NAMESPACE="prod", FIRSTHAND_HOME=os.devnull) as cli:
+        assert "TEMPORAL_ADDRESS is not set" in cli.run("runs").stderr
+
+
 def test_ctrl_c_during_the_imports_ends_quietly():
     Path("typer.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
     restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731

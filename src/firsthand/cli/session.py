@@ -15,6 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+import structlog
 from pydantic import ValidationError
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
@@ -80,6 +81,11 @@ async def connect(
     async with AsyncExitStack() as stack:
         ui = None
         if "target_host" not in options:
+            if options.get("api_key") or options.get("namespace", "default") != "default":
+                structlog.get_logger().warning(
+                    "TEMPORAL_ADDRESS is not set, so the embedded server is used, and the "
+                    "namespace and API key are ignored"
+                )
             server = await stack.enter_async_context(embedded_server(home()))
             options, ui = {"target_host": server.address}, server.ui
         options["plugins"] = [*options.get("plugins", []), plugin]
