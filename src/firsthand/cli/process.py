@@ -10,10 +10,13 @@ import sys
 from typing import Any, NoReturn, TextIO
 
 _OUTPUT_LOST = 120  # as Python itself exits when it can't flush
+_SHOW_CURSOR = b"\x1b[?25h"
 
 
 def end(number: int, frame: object = None) -> NoReturn:
     """With no unwinding: that would tear Python down under native threads that are at work."""
+    if os.isatty(2) and os.environ.get("TERM") != "dumb":
+        os.write(2, _SHOW_CURSOR)  # the spinner hides it
     os._exit(128 + number)
 
 
