@@ -14,7 +14,13 @@ from firsthand.activities.host import search_path
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 
-_OUR_SECRETS = ("STRIPE_", "OPENAI_", "TEMPORAL_API_KEY", "TEMPORAL_TLS", "FIRSTHAND_SIGNING")
+# Prefixes, so that each covers its NAME_FILE too.
+_OUR_SECRETS = (
+    "STRIPE_", "OPENAI_", "TEMPORAL_API_KEY", "TEMPORAL_TLS", "TEMPORAL_CODEC_AUTH",
+    "TEMPORAL_GRPC_META_", "FIRSTHAND_SIGNING", "FIRSTHAND_ENCRYPTION", "FIRSTHAND_ALERT_TOKEN",
+    "FIRSTHAND_GRAFANA_SECRET", "FIRSTHAND_WEBHOOK_SECRET", "SLACK_BOT_TOKEN", "PROMETHEUS_TOKEN",
+    "ALERTMANAGER_TOKEN",
+)  # fmt: skip
 _MAX_OUTPUT = 65536
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,11 +16,12 @@ import pytest
 
 from firsthand import RestartService, Settings, TerminateProcess, TruncateLog, calling
 from firsthand.actions.request import ActionRequest
+from firsthand.activities.ops import programs
 from firsthand.activities.ops.logs import TruncateAction
 from firsthand.config import home
 from firsthand.extend import ActionError, Operation
 from support import managers
-from support.cli import wait_for
+from support.cli import ROOT, wait_for
 from support.office import DONE, REFUSED, audit_records, ending, until
 
 UNATTENDED = "[ops]\nunattended = ['{}']\nper_host = 900\nper_fleet = 900\n"
@@ -251,6 +253,18 @@ async def test_a_runbook_succeeds_by_its_check_alone(office, tmp_path, key):
     crash = await run_book(office, "crash", key, version=odd)
     assert ending(crash) == ("FAILED", "applied") and "3 (token=[redacted] .)" in crash.reason
     assert "not start with -" in (await run_book(office, "rollback", key, version="-f")).reason
+
+
+def test_a_program_gets_none_of_firsthands_own_keys(monkeypatch):
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    keys = set(re.findall(r"`([A-Z_]+_(?:KEYS?|TOKEN|SECRET))`", manual))
+    assert {"STRIPE_API_KEY", "FIRSTHAND_ENCRYPTION_KEYS"} < keys
+    for name in keys:
+        monkeypatch.setenv(name, "ours")
+        monkeypatch.setenv(f"{name}_FILE", "ours")
+    monkeypatch.setenv("DEPLOY_TOKEN", "theirs")
+    seen = programs.run(["env"], 5).output
+    assert re.findall(r"(?m)^\w+=(?:ours|theirs)$", seen) == ["DEPLOY_TOKEN=theirs"]
 
 
 async def test_a_runbook_that_was_edited_while_approval_waited_is_refused(office, tmp_path, key):
