@@ -8,12 +8,11 @@ import os
 import stat
 import zlib
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO
 
 from firsthand.actions.interface import ActionError, Check, Facts, Failure, Observation, Operation
-from firsthand.actions.ops import TruncateLog
+from firsthand.actions.ops import PROTECTED, TruncateLog
 from firsthand.activities import durable
 from firsthand.activities.actions.audit import AuditFile
 from firsthand.activities.ops.base import HostAction, Note, cut_short
@@ -56,6 +55,7 @@ class TruncateAction(HostAction[TruncateLog]):
             "links": found.st_nlink,
             "allowed": self._is_allowed(path),
             "ours": self._is_ours(path),
+            "aliases": self._aliases(path),
         }
         return Observation(facts=facts, identity=_identity(found))
 
@@ -68,6 +68,19 @@ class TruncateAction(HostAction[TruncateLog]):
         kept = (home(), AuditFile(self.settings).path, Ledger(self.settings).path)
         return any(Path(path).is_relative_to(os.path.realpath(place)) for place in kept)
 
+    def _aliases(self, path: str) -> list[str]:
+        """Its names through the links in protected paths, such as a /var/log on another disk."""
+        patterns = [Path(p) for p in PROTECTED + self.ops.protected if p.startswith("/")]
+        stems = {str(stem) for pattern in patterns for stem in (pattern, *pattern.parents)}
+        places = {place: os.path.realpath(place) for stem in stems for place in glob.glob(stem)}
+        return sorted(
+            {
+                str(place / Path(path).relative_to(real))
+                for place, real in places.items()
+                if place != real and Path(path).is_relative_to(real)
+            }
+        )
+
     def objection(self, op: Operation[TruncateLog]) -> str | None:
         path, facts = op.params.path, op.seen.facts
         if "unreadable" in facts:
@@ -78,9 +91,11 @@ class TruncateAction(HostAction[TruncateLog]):
             return f"{path} is protected: it is Firsthand's own state."
         if not facts["plain"] or facts["links"] > 1:
             return f"{path} is not a plain file with one name."
-        if fnmatchcase(path, "*.[gx]z") or path.endswith((".zst", ".bz2")):
+        if path.endswith((".gz", ".xz", ".zst", ".bz2")):
             return f"{path} is an archive already."
-        return self.protects(path, path) or (None if facts["bytes"] else f"{path} is empty.")
+        if protected := self.protects(path, path, *facts.get("aliases", ())):
+            return protected
+        return None if facts["bytes"] else f"{path} is empty."
 
     def _archive(self, op: Operation[TruncateLog], at: float) -> Path:
         path, when = Path(op.params.path), datetime.fromtimestamp(at, UTC)

@@ -14,6 +14,7 @@ from firsthand.activities.ops.base import HostAction, Note, cut_short
 from firsthand.activities.ops.journal import Entry
 from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds, short
+from firsthand.diagnosis.services import programs_of
 from firsthand.parsers import procfs
 
 _START_SLACK = 1.5  # seconds; a start time is typed to the second
@@ -43,6 +44,7 @@ class TerminateAction(HostAction[TerminateProcess]):
         facts = process.model_dump(include={"command", "started", "unit", "own", "supervisor"}) | {
             "summary": f"pid {pid} started at {short(from_seconds(process.started))}: `{line}`.",
             "birth": born,
+            "programs": programs_of(process),
             "kernel": "VmSize" not in status,
             "thread_of": status.get("Tgid") if status.get("Tgid", pid) != pid else None,
             "ancestor": pid in processes.lineage(),
@@ -64,9 +66,10 @@ class TerminateAction(HostAction[TerminateProcess]):
             return f"{pid} is a thread of pid {facts['thread_of']}. Name the process."
         if protected := self.protects(name, facts["command"]):
             return protected
-        # What a user starts from a shell is in ssh.service too, so only config protects by unit.
-        if pattern := self.ops.protection([facts["unit"]], built_in=False):
-            return f"{name} is protected: its unit matches {pattern}."
+        # Only config protects by these: what a user starts from a shell is in ssh.service too.
+        more = [facts["unit"], *facts.get("programs", ())]
+        if pattern := self.ops.protection(more, built_in=False):
+            return f"{name} is protected: its unit or program matches {pattern}."
         if facts["supervisor"]:
             manager, _, service = facts["supervisor"].partition(":")
             how = f"`firsthand act restart_service --param name={service}`" if service else "it"

@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from firsthand import RestartService, Settings, TerminateProcess, TruncateLog, c
 from firsthand.actions.request import ActionRequest
 from firsthand.activities.ops import programs
 from firsthand.activities.ops.logs import TruncateAction
+from firsthand.activities.ops.terminate import TerminateAction
 from firsthand.config import home
 from firsthand.extend import ActionError, Operation
 from support import managers
@@ -128,6 +130,21 @@ async def test_what_must_not_be_ended_is_refused_with_no_approval_asked(office, 
     assert "not in ops.allow" in (await office.run(TerminateProcess(pid=threaded.pid), key)).reason
 
 
+def ruling(action, params):
+    op = Operation("fh0123456789", "k", "r", action.canonical(params), "bob")
+    return action.rules(replace(op, seen=action.observe(op)))
+
+
+def test_a_process_is_protected_by_its_whole_name_and_by_its_script(lab):
+    (program := lab.folder / "billing-reconciler").symlink_to(shutil.which("sh"))
+    long_name = lab.run(program, "-c", "echo; sleep 60; true")
+    long_name.stdout.readline()
+    action = TerminateAction(Settings(ops={"protected": ["billing-reconciler", "payroll.py"]}))
+    processes = [long_name, lab.python(name="payroll"), lab.python(name="init")]
+    decisions = [ruling(action, TerminateProcess(pid=p.pid)).decision for p in processes]
+    assert decisions == ["deny", "deny", "ask"]
+
+
 @pytest.mark.parametrize("manager", [managers.supervisor, managers.systemd])
 async def test_a_service_is_restarted_through_its_manager(office, lab, key, manager):
     script, starts, broken = (lab.folder / name for name in ("web.sh", "starts", "broken"))
@@ -208,6 +225,19 @@ async def test_only_a_plain_file_inside_the_allowed_paths_is_truncated(office, t
         report = await office.run(TruncateLog(path=f"{tmp_path}/{name}"), key + name)
         assert ending(report) == REFUSED and said in report.reason, name
     assert (tmp_path / "secret").read_text() == "text"
+
+
+@pytest.mark.parametrize("pattern", ["log/app", "log/*.kept", "log/app/a.kept", "l?g/app/*", "app"])
+def test_a_path_stays_protected_behind_a_link(tmp_path, pattern):
+    (real := tmp_path / "data/logs").joinpath("app").mkdir(parents=True)
+    (tmp_path / "log").symlink_to(real)
+    (tmp_path / "app").symlink_to(real / "app")
+    for name in ("app/a.kept", "other.log"):
+        (real / name).write_text("text")
+    ops = {"log_paths": [f"{tmp_path}/log"], "protected": [f"{tmp_path}/{pattern}"]}
+    action = TruncateAction(Settings(ops=ops))
+    assert "is protected" in ruling(action, TruncateLog(path=f"{real}/app/a.kept")).reason
+    assert ruling(action, TruncateLog(path=f"{real}/other.log")).decision == "ask"
 
 
 async def test_with_no_room_for_the_archive_the_log_stays_whole(office, lab, key):

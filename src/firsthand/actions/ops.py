@@ -15,7 +15,7 @@ from firsthand.core.value import Setting
 
 # Losing one of these loses the host, the way into it, or every service at once.
 PROTECTED = (
-    "init", "systemd", "systemd-*", "dbus*", "ssh", "sshd*", "sshd@*", "auditd", "networking",
+    "init", "systemd", "systemd-*", "dbus*", "ssh", "sshd*", "auditd", "networking",
     "NetworkManager", "dockerd", "docker", "containerd*", "kubelet", "supervisor", "supervisord",
     "temporal", "temporal-server", "firsthand*", "user@*",
     "/var/log/audit/*", "/var/log/journal/*", "/var/log/[bw]tmp*", "/var/log/lastlog",

@@ -25,14 +25,18 @@ def service_port(alert: Alert) -> int | None:
     return int(port) if port.isdecimal() and len(port) <= 5 else None
 
 
-def names_of(process: Identity) -> set[str]:
-    """What a process may be called: its unit, its program, or the script that it runs."""
+def programs_of(process: Identity) -> list[str]:
+    """Its program and the script that it runs. The kernel's name is cut at 15 characters."""
     program, *arguments = process.cmdline.split() or [process.command]
     paths = [program]
     if _INTERPRETER.fullmatch(posixpath.basename(program)) and "-c" not in arguments[:2]:
         paths += [argument for argument in arguments if not argument.startswith("-")][:1]
-    names = {process.command, process.unit or "", process.container or ""}
-    names.update(posixpath.basename(path).rstrip(":") for path in paths)
+    return [posixpath.basename(path).rstrip(":") for path in paths]
+
+
+def names_of(process: Identity) -> set[str]:
+    """What a process may be called."""
+    names = {process.command, process.unit or "", process.container or "", *programs_of(process)}
     return {form.lower() for name in names if name for form in (name, posixpath.splitext(name)[0])}
 
 
