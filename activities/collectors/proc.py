@@ -77,7 +77,7 @@ def _identity(host: Host, pid: int, boot: float, deep: bool) -> Identity | None:
         return None
     groups = procfs.cgroup_paths(host.text(f"/proc/{pid}/cgroup") or "")
     arguments = host.text(f"/proc/{pid}/cmdline", _MAX_CMDLINE) or ""
-    if len(arguments) == _MAX_CMDLINE:  # half a secret might no longer look like one
+    if len(arguments.encode()) >= _MAX_CMDLINE:  # half a secret might no longer look like one
         arguments = arguments.rpartition("\0")[0]
     details: dict[str, object] = {}
     if deep:

@@ -3,8 +3,10 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from firsthand import Alert, Settings
-from firsthand.activities.collectors import BUILT_IN, Request
+from firsthand.activities.collectors import BUILT_IN, Request, proc
 from firsthand.activities.host import Host, Output
 from firsthand.diagnosis.report import Focus
 from support.scenes import WINDOW, T
@@ -64,6 +66,18 @@ def test_a_version_2_limit_on_an_ancestor_binds_the_process(tmp_path):
     [group] = seen.frames[-1].facts["limited"]
     assert list(group.values()) == ["/pod", [42], 0.5, 90, 80, 4096, 1000, 200, 2800, 2]
     assert "hidepid" in seen.blind  # pid 1 can't be seen here
+
+
+@pytest.mark.parametrize("letter", ["e", "é"])
+def test_a_command_line_is_not_cut_inside_a_secret(tmp_path, letter):
+    padding = letter * (960 // len(letter.encode()))
+    files = {
+        "/proc/uptime": "100 100",
+        "/proc/42/stat": Path("/proc/self/stat").read_text(),
+        "/proc/42/cmdline": f"job\0{padding}\0postgres://app:{'hunter2' * 9}@db\0",
+    }
+    [process] = proc.identify(Folder(tmp_path, files), [42], deep=False)
+    assert process.cmdline == f"job {padding}"
 
 
 def test_timers_crontabs_and_package_logs(tmp_path):
