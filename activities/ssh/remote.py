@@ -28,6 +28,7 @@ class Remote:
     def __init__(self, settings: Settings, act: bool, trust: bool) -> None:
         self._settings, self._act, self._trust = settings, act or trust, trust
         self._host = Host()
+        self._patience: float = 2 * 3600  # for a call that hangs, as on a dead mount
 
     def serve(self) -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -35,7 +36,7 @@ class Remote:
         working = wire.serve("firsthand", calls)
         self._host.stop()
         for thread in working:  # a lost connection never cuts an action short
-            thread.join(2 * 3600)
+            thread.join(self._patience)
 
     def collect(self, given: dict[str, Any]) -> Any:
         wanted, known = CollectInput.model_validate(given), collectors_for(self._settings)
@@ -69,8 +70,10 @@ class Remote:
             raise ActionError(Failure.BAD_PARAMETER, "The host does not know that call.")
         params, seen = action.params.model_validate(given["params"]), Observation(**given["seen"])
         op = Operation(**given | {"params": params, "seen": seen})
-        if method == "execute" and not self._trust:
-            self._check_afresh(action, op)
+        if method == "execute":
+            self._patience = max(self._patience, action.traits(params).seconds)
+            if not self._trust:
+                self._check_afresh(action, op)
         return getattr(action, method)(op, *map(Receipt.model_validate, receipt))
 
     @staticmethod

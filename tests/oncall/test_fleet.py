@@ -8,6 +8,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -15,7 +16,7 @@ from firsthand import Alert, InputError, Settings, TerminateProcess, TruncateLog
 from firsthand.activities.collect import HostActivities
 from firsthand.activities.collectors import BUILT_IN, processes
 from firsthand.activities.messages import CollectInput
-from firsthand.activities.ssh import link
+from firsthand.activities.ssh import link, remote
 from firsthand.activities.ssh.host import SshHost
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.fleet import route
@@ -209,6 +210,22 @@ async def test_an_action_over_ssh_happens_once_and_the_hosts_journal_knows_it(of
     lost = params.model_copy(update={"host": "web-closed"})
     report = await office.run(lost, budget={"max_wall_time": 1})
     assert ending(report) == ("UNKNOWN", "none") and "Connection refused" in report.reason
+
+
+def test_a_host_waits_for_a_long_runbook_after_the_connection_is_lost(monkeypatch):
+    book = {"command": ["true"], "check": ["true"], "timeout_seconds": 30_000}
+    op = {"id": "fh1", "key": "k", "request": "r", "params": {}, "requester": "bob", "seen": {}}
+    thread = mock.Mock()
+
+    def until_lost(kind, calls):
+        arguments = [op | {"deadline": 9e9}]
+        assert "result" in calls["act"]({"runbooks": {"slow": book}}, "slow", "execute", arguments)
+        return [thread]
+
+    monkeypatch.setattr(remote.wire, "serve", until_lost)
+    monkeypatch.setattr(remote.signal, "signal", mock.Mock())
+    remote.Remote(Settings(), act=True, trust=True).serve()
+    assert thread.join.call_args.args[0] > 30_000
 
 
 async def test_under_a_forced_command_the_hosts_own_config_decides(office, sshd, lab, disk):
