@@ -23,8 +23,11 @@ def is_named(alert: Alert, *texts: str | None) -> bool:
     )
 
 
+def limited_cgroups(case: Case) -> list[Cgroup]:
+    found = case.reduced("cgroups", Cgroups)
+    return found.limited if found else []
+
+
 def named_cgroups(case: Case) -> list[Cgroup]:
     """Those with a memory limit."""
-    found = case.reduced("cgroups", Cgroups)
-    limited = [group for group in (found.limited if found else []) if group.memory_limit]
-    return [group for group in limited if is_named(case.alert, group.path)]
+    return [g for g in limited_cgroups(case) if g.memory_limit and is_named(case.alert, g.path)]

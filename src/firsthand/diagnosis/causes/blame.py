@@ -28,6 +28,10 @@ class Share:
     def sustained(self) -> bool:
         return min(self.rates) >= 0.35 * self.rate
 
+    @property
+    def pids(self) -> set[int]:
+        return {self.process.pid} | {member.pid for member in self.members}
+
     def subject(self, case: Case, **more: str | None) -> Subject:
         return case.process(self.process.pid, self.process.command, **more)
 
@@ -114,15 +118,18 @@ def rate_later(share: Share, later: Samples) -> float:
         dead = [u for u in later.child_cpu if pid in (u.process.pid, *later.ancestors(u.process))]
         alive = [u for u in later.cpu if pid in later.ancestors(u.process)]
         return sum(mean(usage.rates) for usage in dead + alive)
-    pids = {share.process.pid} | {member.pid for member in share.members}
-    seen = later.cpu + [child for usage in later.child_cpu for child in usage.children]
-    return sum(mean(usage.rates) for usage in seen if usage.process.pid in pids)
+    pids = share.pids
+    return sum(mean(usage.rates) for usage in _working(later) if usage.process.pid in pids)
+
+
+def _working(samples: Samples) -> list[Usage]:
+    """Each process that used the CPU, whether it lasted or not."""
+    return samples.cpu + [child for usage in samples.child_cpu for child in usage.children]
 
 
 def with_successors(found: list[Share], samples: Samples, later: Samples) -> list[Share]:
     """A process that ended, and was followed by another of its name, is one of a stream."""
-    working = later.cpu + [child for usage in later.child_cpu for child in usage.children]
-    newcomers = [u.process for u in working if u.process.pid not in samples.by_pid]
+    newcomers = [u.process for u in _working(later) if u.process.pid not in samples.by_pid]
     merged: dict[tuple[str, int], Share] = {}
     for share in found:
         if share.form != "children" and (starter := _starter(share, newcomers, samples, later)):

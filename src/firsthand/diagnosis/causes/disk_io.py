@@ -154,7 +154,7 @@ def _has_file_on(case: Case, samples: Samples, share: Share, device: Device) -> 
         for w in lines
         if re.fullmatch(rf"{re.escape(device.name)}(p?\d+)?", w[2])
     }
-    pids = {share.process.pid} | {member.pid for member in share.members}
+    pids = share.pids
     return any(
         file.pid in pids and (os.major(file.device), os.minor(file.device)) in numbers
         for file in (held.files if held else [])
@@ -186,7 +186,7 @@ def _propose(case: Case, share: Share, device: Device, busy: Fact, explains: boo
 def _cross_check(case: Case, share: Share, device: Device, suspect: Suspect) -> None:
     name = share.name(case)
     if later := case.view("resample", Samples):
-        pids = {share.process.pid} | {member.pid for member in share.members}
+        pids = share.pids
         rate = sum(mean(usage.rates) for usage in later.io if usage.process.pid in pids)
         fact = case.cite(
             "resample", f"A moment later {name} moved {size(rate)}/s.", counter="process io"

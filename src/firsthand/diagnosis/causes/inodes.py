@@ -7,7 +7,6 @@ from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.causes import mounts
 from firsthand.diagnosis.causes.blame import MOST
 from firsthand.diagnosis.facts import Filesystem
-from firsthand.diagnosis.report import Subject
 
 
 def investigate(case: Case) -> None:
@@ -67,13 +66,12 @@ def examine(case: Case, filesystem: Filesystem) -> None:
     )
     pid = next((pid for pid in writers if not case.is_own(pid)), None)
     text += f" {case.name(pid)} is writing there." if pid else ""
-    place = {"path": shown.path, "mount": mount}
     suspect = case.propose(
         "many_files",
         text,
         [case.cite("scan", text), usage],
         explains=best is not None,
-        subject=case.process(pid, **place) if pid else Subject.model_validate(place),
+        subject=case.process(pid, path=shown.path, mount=mount),
         next_step=f"Find what creates the files in {quote(shown.path)}, and prune the old ones.",
     )
     if abs(unaccounted) <= 0.1 * used:

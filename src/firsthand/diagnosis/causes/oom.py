@@ -5,7 +5,7 @@ from firsthand.core.times import from_seconds, short
 from firsthand.diagnosis import scope
 from firsthand.diagnosis.case import Case, Fact, Suspect
 from firsthand.diagnosis.causes.blame import MOST
-from firsthand.diagnosis.facts import Cgroup, Cgroups
+from firsthand.diagnosis.facts import Cgroup
 from firsthand.diagnosis.report import Subject
 from firsthand.diagnosis.samples import Samples
 from firsthand.parsers import procfs
@@ -52,10 +52,14 @@ def is_named(case: Case, kill: OomKill) -> bool:
 
 def _elsewhere(case: Case, group: Cgroup, kill: OomKill) -> None:
     """The alert's own cgroup is there to be seen, and the kills were not in it."""
-    fact = case.cite("cgroups", f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s).")
+    fact = _cite_count(case, group)
     case.symptom(None if group.oom_kills else False, fact)
     case.context.append(other := cite(case, kill))
     case.rule_out("oom_kill", f"the kill of {kill.command}, which was in another cgroup", other)
+
+
+def _cite_count(case: Case, group: Cgroup) -> Fact:
+    return case.cite("cgroups", f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s).")
 
 
 def cite(case: Case, kill: OomKill, count: int = 1) -> Fact:
@@ -103,19 +107,11 @@ def propose(case: Case, kill: OomKill, count: int, explains: bool) -> None:
 
 
 def _corroborate(case: Case, kill: OomKill, suspect: Suspect) -> None:
-    groups = case.reduced("cgroups", Cgroups)
-    group = next(
-        (
-            g
-            for g in (groups.limited if groups else [])
-            if g.path == kill.limit_cgroup and g.oom_kills
-        ),
-        None,
-    )
+    groups = scope.limited_cgroups(case)
+    group = next((g for g in groups if g.path == kill.limit_cgroup and g.oom_kills), None)
     samples = case.view("processes", Samples)
     if group:
-        text = f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s)."
-        case.cross_check(suspect, case.cite("cgroups", text), agrees=True)
+        case.cross_check(suspect, _cite_count(case, group), agrees=True)
     elif total := _kills_since_boot(case):
         text = f"/proc/vmstat counts {total} OOM kill(s) since boot."
         suspect.facts.append(case.cite("processes", text))
@@ -174,8 +170,7 @@ def _without_record(case: Case, older: list[OomKill]) -> None:
     if total is not None:
         fact = case.cite("processes", f"/proc/vmstat counts {total} OOM kill(s) since boot.")
         case.symptom(None if total else False, fact)
-    groups = case.reduced("cgroups", Cgroups)
-    suspected = scope.named_cgroups(case) or (groups.limited if groups else [])
+    suspected = scope.named_cgroups(case) or scope.limited_cgroups(case)
     for group in [g for g in suspected if g.oom_kills][:3]:
         text = f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s), at unknown times."
         case.propose(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from firsthand.core.text import percent, size
 from firsthand.diagnosis import scope
 from firsthand.diagnosis.case import Case, Fact
-from firsthand.diagnosis.facts import Cgroups
 from firsthand.diagnosis.samples import Process, Samples
 
 LEAST_GROWTH = 200 * 1024  # bytes a second; less is lost in a few seconds' noise
@@ -45,9 +44,9 @@ def of_host(case: Case, samples: Samples) -> Pool:
 
 def of_cgroups(case: Case, samples: Samples) -> list[Pool]:
     """Those that the alert names, or else those that are short or growing. The fullest first."""
-    groups, named = case.reduced("cgroups", Cgroups), scope.named_cgroups(case)
+    named = scope.named_cgroups(case)
     pools = []
-    for group in named or (groups.limited if groups else []):
+    for group in named or scope.limited_cgroups(case):
         if not (limit := group.memory_limit) or limit >= samples.memory["MemTotal"]:
             continue
         used = group.anon_bytes + group.shmem_bytes

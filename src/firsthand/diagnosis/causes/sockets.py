@@ -87,7 +87,7 @@ def close_wait(case: Case, before: Sockets, after: Sockets) -> None:
             "close_wait",
             text,
             [case.cite("network", text, counter="socket table"), count],
-            explains=pile.count >= 0.5 * total,
+            explains=pile.count >= MOST * total,
             subject=case.process(pile.pid, port=pile.port),
             next_step=first_find(
                 pile.pid, "Restart it to free them, and look for the code path that doesn't close."

@@ -74,12 +74,8 @@ def investigate(case: Case) -> None:
             else:  # bursts are throttled even where the average is low
                 suspect.facts.append(usage)
     if not throttled:
+        finding = "No cgroup is held back by a CPU limit."
         if asked:
-            fact = case.cite("cgroups", "No cgroup is held back by a CPU limit.")
+            fact = case.cite("cgroups", finding)
             case.symptom(False if case.saw_everything("cgroups") else None, fact)
-        case.rule_out_unseen(
-            "cpu_throttled",
-            "cgroups",
-            "cgroup throttling",
-            "No cgroup is held back by a CPU limit.",
-        )
+        case.rule_out_unseen("cpu_throttled", "cgroups", "cgroup throttling", finding)
