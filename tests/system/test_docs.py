@@ -1,6 +1,8 @@
 """The manual's examples work, and its tables are complete."""
 
 import re
+import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,8 +12,10 @@ from firsthand import FirsthandPlugin, Settings
 from firsthand.activities.collectors import BUILT_IN
 from firsthand.cli.app import app
 from support.cli import ROOT, Cli
+from support.programs import program
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+COMMAND = get_command(app)
 
 
 def blocks(language):
@@ -31,6 +35,42 @@ def test_each_python_example_runs(address):
         for block in blocks("python"):
             result = python.run(block.replace("localhost:7233", address))
             assert result.returncode == 0 and result.stdout, result.stderr
+
+
+def test_alertmanager_takes_its_example():
+    for block in blocks("yaml"):
+        Path("alertmanager.yml").write_text(f"route: {{receiver: firsthand}}\n{block}")
+        subprocess.run([program("amtool"), "check-config", "alertmanager.yml"], check=True)
+
+
+def command_of(words):
+    """The command that the first words name, and the words after them."""
+    command = COMMAND
+    while words and words[0] in getattr(command, "commands", ()):
+        command, words = command.commands[words[0]], words[1:]
+    return command, words
+
+
+def test_each_command_line_parses():
+    script = "".join(blocks("sh")).replace("\\\n", " ")
+    lines = re.findall(r"(?m)^(?:[A-Z_]+=\S+ )*firsthand (.*)", script)
+    assert lines
+    for line in lines:
+        command, words = command_of(shlex.split(re.split(" [|<>] ", line)[0], comments=True))
+        assert not hasattr(command, "commands"), line
+        command.make_context(line, words)
+
+
+def test_each_command_in_the_prose_exists_with_its_flags():
+    prose = re.sub(r"(?s)```.*?```", "", "".join(page.read_text() for page in PAGES))
+    names, wrong = "|".join(COMMAND.commands), []
+    for span in re.findall(r"`([^`]+)`", prose):
+        if re.match(rf"firsthand\s+[a-z]|(?:{names})\s.*--", span):
+            command, words = command_of(span.removeprefix("firsthand").split())
+            flags = {"--help", *(flag for option in command.params for flag in option.opts)}
+            unknown = set(re.findall(r"--[a-z-]+", span)) - flags
+            wrong += [span] if unknown or (hasattr(command, "commands") and words) else []
+    assert wrong == []
 
 
 def test_the_extension_example_finds_its_cause(address, tmp_path):
@@ -58,14 +98,22 @@ def test_every_key_of_the_policy_and_every_command_is_described():
     sections = ("actions", "approval", "refunds", "stripe", "ops", "agents")
     sections += ("serve", "notify", "limits", "ssh", "prometheus")
     names = [f"{s}.{key}" for s in sections for key, _ in getattr(Settings(), s)]
-    names += get_command(app).commands
+    names += COMMAND.commands
     assert [name for name in names if f"`{name}" not in manual] == []
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_links_lead_somewhere():
     links = [
-        (page, link)
+        (page.parent / path if path else page, anchor)
         for page in PAGES
-        for link in re.findall(r"\]\(([^):#]+)[#)]", page.read_text())
+        for path, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]+))?\)", page.read_text())
     ]
-    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+    assert links and [file for file, _ in links if not file.exists()] == []
+    assert [
+        (file, anchor) for file, anchor in links if anchor and anchor not in anchors(file)
+    ] == []
