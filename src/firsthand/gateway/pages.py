@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from firsthand.core.stops import Stop
+from firsthand.core.stops import Stop, StopReport
 from firsthand.core.text import one_line
 from firsthand.diagnosis.report import Diagnosis
 from firsthand.gateway import bodies, chart, decisions
@@ -41,6 +41,12 @@ def page(
 ) -> Response:
     text = _templates.get_template(f"{template}.html").render(visitor=visitor, **values)
     return HTMLResponse(text.encode(errors="replace"), status)
+
+
+def _is_paused(report: StopReport, asking: bool) -> bool:
+    if report.status is Stop.NEEDS_APPROVAL and not getattr(report, "question", None):
+        return asking  # the action hears of a decision before the run that follows it does
+    return getattr(report, "wakes_at", None) is not None
 
 
 def routes(station: Station) -> APIRouter:
@@ -88,7 +94,7 @@ def routes(station: Station) -> APIRouter:
     async def show(request: Request, name: str) -> Response:
         visitor, client = access.visitor(request), station.client
         run = await reports.find(client, name)
-        report, _ = await reports.read(client, run, decisions.QUERY_SECONDS)
+        report, answered = await reports.read(client, run, decisions.QUERY_SECONDS)
         if "application/json" in request.headers.get("accept", ""):
             return JSONResponse(report.model_dump(mode="json"))
         action = await decisions.action_of(station, name, report)
@@ -98,11 +104,7 @@ def routes(station: Station) -> APIRouter:
         place = "/".join(
             quote(part, "") for part in (client.namespace, "workflows", name, run.run_id)
         )
-        # The action hears of a decision before the run that follows it does.
-        asking = action and action.open and action.status is Stop.NEEDS_APPROVAL
-        paused = (
-            asking if report.status is Stop.NEEDS_APPROVAL else getattr(report, "wakes_at", None)
-        )
+        asking = bool(action and action.open and action.status is Stop.NEEDS_APPROVAL)
         alert = getattr(report, "alert", None)
         return page(
             "run",
@@ -110,7 +112,8 @@ def routes(station: Station) -> APIRouter:
             name=name,
             title=title_of(alert) if alert else getattr(report, "what", "") or name,
             report=report,
-            working=reports.is_open(report) and not paused,
+            working=reports.is_open(report) and not _is_paused(report, asking),
+            answered=answered,
             action=action,
             asking=asking,
             unheard="unheard" in request.query_params,
