@@ -93,6 +93,8 @@ def test_the_ids_that_providers_and_journals_hold_never_change():
         ("runbooks.a = { command = ['a', '{v}'], check = ['b'] }", "not under its parameters"),
         ("runbooks.a = { command = ['{v}'], check = ['b'], parameters.v = {} }", "the program"),
         ("runbooks.a = { command = ['a'], check = ['b'], parameters.host = {} }", "is taken"),
+        ("runbooks.a.parameters.n = { max = 5 }", 'need type = "integer"'),
+        ("runbooks.a.parameters.n = { type = 'integer', choices = ['1'] }", "not choices"),
     ],
 )
 def test_a_mistake_in_the_policy_is_named(text, said):

@@ -30,6 +30,16 @@ class Parameter(Setting):
             raise ValueError(f"not a regular expression ({error})") from None
         return pattern
 
+    @model_validator(mode="after")
+    def _limits_suit_the_type(self) -> Self:
+        """A limit of the other type would be ignored, and let through what it was to keep out."""
+        given = self.model_dump(exclude_defaults=True).keys()
+        if self.type == "integer" and given & {"choices", "pattern"}:
+            raise ValueError("an integer takes min and max, not choices or a pattern")
+        if self.type == "string" and given & {"min", "max"}:
+            raise ValueError('min and max need type = "integer"')
+        return self
+
     def annotation(self) -> Any:
         if self.type == "integer":
             return Annotated[int, Field(ge=self.min, le=self.max)]
