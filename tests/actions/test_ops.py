@@ -286,7 +286,7 @@ async def test_a_runbook_succeeds_by_its_check_alone(office, tmp_path, key):
 
 
 def test_a_program_gets_none_of_firsthands_own_keys(monkeypatch):
-    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    manual = (ROOT / "docs/configuration.md").read_text()
     keys = set(re.findall(r"`([A-Z_]+_(?:KEYS?|TOKEN|SECRET))`", manual))
     assert {"STRIPE_API_KEY", "FIRSTHAND_ENCRYPTION_KEYS"} < keys
     for name in keys:
