@@ -1,70 +1,59 @@
 #include "logs.h"
 
-#include <algorithm>
+#include "vectors.h"
 
 namespace firsthand {
 namespace {
 
-constexpr size_t kHead = 160, kLongestLevel = 9;
-
-int priority(Text line) {
-  size_t at = 1;
-  int value = 0;
-  for (; at < std::min<size_t>(line.size(), 4) && is_digit(line[at]); ++at) value = value * 10 + line[at] - '0';
-  bool framed = line[0] == '<' && at > 1 && at < line.size() && line[at] == '>';
-  return framed && value < 192 ? value % 8 : -1;
+// With no branch in the loop, the compiler turns it into vector instructions.
+__attribute__((always_inline)) inline bool holds_odd_byte(Text data) {
+  unsigned char odd = 0;
+  for (size_t i = 1; i < data.size(); ++i) {
+    char before = data[i - 1], c = data[i];
+    odd |= -(c == 0) | -(c == '\r') | -(c == '\x1b') | (-(before == '\n') & -(c == '{')) |
+           (-(before == '\xc2') & -(c == '\xa0'));
+  }
+  return odd;
 }
 
-bool ends_with(Text text, Text tail) {
-  return text.size() >= tail.size() && text.substr(text.size() - tail.size()) == tail;
-}
-
-// "error" in a sentence is no severity: it must be keyed, bracketed, in capitals or set apart.
-bool stands_as_level(Text line, size_t start, size_t end) {
-  char before = start ? line[start - 1] : ' ', after = end < line.size() ? line[end] : ' ';
-  Text lead = line.substr(0, start);
-  if (ends_with(lead, "level=") || ends_with(lead, "level=\"")) return true;
-  if (one_of(before, "[<:") && one_of(after, "]>")) return true;
-  if ((is_blank(before) && after == ':') || (before == '\t' && after == '\t')) return true;
-  return one_of(before, " \t[|") && one_of(after, " \t]:|") &&
-         std::all_of(line.begin() + start, line.begin() + end, is_upper);
-}
+#ifdef FIRSTHAND_X86
+__attribute__((target("avx2"))) bool holds_odd_byte_with_avx2(Text data) { return holds_odd_byte(data); }
+#endif
 
 }  // namespace
 
-std::optional<Stamp> stamp_of(Text line, const LogSyntax& syntax, const Clock& clock) {
-  if (is_blank(line[0])) return {};  // a date inside a stack trace is not the line's time
-  return find_stamp(line, syntax.layouts, syntax.zones, clock);
+bool is_plain(Text data) {
+  if (!data.empty() && one_of(data[0], Text("\0\r\x1b{\xef\xfe\xff", 7))) return false;
+#ifdef FIRSTHAND_X86
+  if (kAvx2) return !holds_odd_byte_with_avx2(data);
+#endif
+  return !holds_odd_byte(data);
 }
 
-int level_of(Text line, const std::optional<Stamp>& stamp, const LogSyntax& syntax) {
-  if (is_blank(line[0])) return -1;
-  if (int level = priority(line); level >= 0) return level;
-  if (stamp && stamp->letter) return static_cast<int>(Text("..FEW.I").find(stamp->letter));
-  for (size_t start = 0, end; start < std::min(line.size(), kHead); start = end + 1) {
-    for (end = start; end < line.size() && is_alpha(line[end]);) ++end;
-    if (end == start || end - start > kLongestLevel || !stands_as_level(line, start, end)) continue;
-    std::string word(line.substr(start, end - start));
-    std::transform(word.begin(), word.end(), word.begin(), lower);
-    if (auto known = syntax.levels.find(word); known != syntax.levels.end()) return known->second;
-  }
-  return -1;
+LogFilter::LogFilter(LogSyntax syntax, std::optional<Window> window, std::optional<Pattern> pattern)
+    : syntax_(std::move(syntax)), window_(window) {
+  if (pattern) matcher_.emplace(std::move(*pattern));
 }
 
-std::vector<Line> read_log(Text data, const LogSyntax& syntax, const Clock& clock,
-                           const std::optional<Window>& window,
-                           const std::optional<Program>& pattern) {
+// The pattern goes first, so a line that doesn't match is dated only if one below needs its time.
+std::vector<Line> LogFilter::feed(Text data) {
   std::vector<Line> lines;
-  std::optional<Matcher> matcher;
-  if (pattern) matcher.emplace(*pattern);
-  std::optional<int64_t> time;
-  each_line(data, [&](Text text) {
-    auto stamp = stamp_of(text, syntax, clock);
-    if (stamp) time = stamp->micros;
-    if (window && !(time && *time >= window->since && *time <= window->until)) return;
-    if (matcher && !matcher->search(text)) return;
-    lines.push_back({text, stamp, level_of(text, stamp, syntax)});
-  });
+  const char* dated = data.data();
+  auto date_up_to = [&](const char* end) {
+    auto above = window_ ? syntax_.dater.last_stamp(Text(dated, end - dated)) : std::nullopt;
+    if (above) time_ = above->micros;
+  };
+  auto take = [&](Text text) {
+    auto stamp = syntax_.dater.stamp(text);
+    if (stamp) time_ = stamp->micros;
+    else date_up_to(text.data());
+    dated = text.data() + text.size();
+    if (window_ && !(time_ && *time_ >= window_->since && *time_ <= window_->until)) return;
+    lines.push_back({text, stamp, syntax_.levels.of(text, stamp)});
+  };
+  if (matcher_) matcher_->each_match(data, take);
+  else each_line(data, take);
+  date_up_to(data.data() + data.size());
   return lines;
 }
 

@@ -1,17 +1,14 @@
-// Reads log lines: their time, their severity, and whether they pass a filter.
+// Filters log lines by time and pattern.
 #pragma once
 
-#include <unordered_map>
-
+#include "levels.h"
 #include "pattern.h"
-#include "timestamp.h"
 
 namespace firsthand {
 
 struct LogSyntax {
-  std::vector<std::string> layouts;
-  Zones zones;
-  std::unordered_map<std::string, int> levels;
+  Dater dater;
+  Levels levels;
 };
 
 // In microseconds, both ends included. A line with no stamp goes by the last stamp above it.
@@ -22,14 +19,22 @@ struct Window {
 struct Line {
   Text text;
   std::optional<Stamp> stamp;
-  int level;  // a syslog severity, or -1
+  int level;
 };
 
-std::optional<Stamp> stamp_of(Text line, const LogSyntax& syntax, const Clock& clock);
-int level_of(Text line, const std::optional<Stamp>& stamp, const LogSyntax& syntax);
+// Takes a log in pieces of whole lines. For one thread at a time.
+class LogFilter {
+ public:
+  LogFilter(LogSyntax syntax, std::optional<Window> window, std::optional<Pattern> pattern);
+  std::vector<Line> feed(Text data);
 
-std::vector<Line> read_log(Text data, const LogSyntax& syntax, const Clock& clock,
-                           const std::optional<Window>& window,
-                           const std::optional<Program>& pattern);
+ private:
+  LogSyntax syntax_;
+  std::optional<Window> window_;
+  std::optional<Matcher> matcher_;
+  std::optional<int64_t> time_;
+};
+
+bool is_plain(Text data);
 
 }  // namespace firsthand

@@ -1,137 +1,161 @@
 // The Python boundary. Each function converts its arguments, works with the GIL released, and
 // converts the result. firsthand.engine.plan.Engine documents them.
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+#include <deque>
 
-#include "series.h"
+#include "arguments.h"
 #include "table.h"
 #include "templates.h"
 
-namespace py = pybind11;
 using namespace firsthand;
 
 namespace {
 
+// Getting the GIL back can take a switch interval, which is far longer than the work on less.
+constexpr size_t kWorthReleasing = 4096;
+
 template <typename Work>
-auto without_gil(Work work) {
-  py::gil_scoped_release released;
+auto without_gil(size_t bytes, Work work) {
+  std::optional<py::gil_scoped_release> released;
+  if (bytes >= kWorthReleasing) released.emplace();
   return work();
 }
 
-py::str decode(Text text) {
-  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace");
-  if (!decoded) throw py::error_already_set();
-  return py::reinterpret_steal<py::str>(decoded);
+py::object made(PyObject* object) {
+  if (!object) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(object);
 }
 
 py::bytes copy(Text text) { return {text.data(), text.size()}; }
 
 struct ToPython {
   py::object operator()(std::monostate) const { return py::none(); }
-  py::object operator()(Text text) const { return decode(text); }
+  py::object operator()(Text text) const {
+    return made(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+  }
   py::object operator()(double value) const { return py::float_(value); }
   py::object operator()(int64_t value) const { return py::int_(value); }
 };
 
-Program to_program(const py::handle& pattern) {
-  using Raw = std::vector<std::tuple<int, size_t, size_t, std::string>>;
-  Raw raw = pattern.attr("steps").cast<Raw>();
-  if (raw.empty()) throw py::value_error("a pattern has no steps");
-  Program program;
-  for (const auto& [op, next, other, bytes] : raw) {
-    if (next >= raw.size() || other >= raw.size()) throw py::value_error("a step leads nowhere");
-    program.push_back({static_cast<Op>(op), next, other, {}});
-    for (unsigned char byte : bytes) program.back().bytes.set(byte);
-  }
-  return program;
+py::object to_python(const std::optional<Stamp>& stamp) {
+  if (!stamp) return py::none();
+  return py::make_tuple(stamp->micros, stamp->zoned, stamp->start, stamp->end);
 }
 
-LogSyntax to_syntax(const py::handle& syntax) {
-  LogSyntax result{syntax.attr("layouts").cast<std::vector<std::string>>(), {}, {}};
-  for (auto& [name, offset] : syntax.attr("zones").cast<std::vector<std::pair<std::string, int>>>()) {
-    result.zones.emplace(name, offset);
-  }
-  for (auto& [word, level] : syntax.attr("levels").cast<std::vector<std::pair<std::string, int>>>()) {
-    result.levels.emplace(word, level);
-  }
-  return result;
-}
-
-Clock to_clock(const py::handle& clock) {
-  return {clock.attr("now").cast<int64_t>(), clock.attr("year").cast<int>(), clock.attr("offset").cast<int>()};
-}
-
-using Span = std::pair<int64_t, int64_t>;
-
-py::tuple py_read_table(const py::bytes& data, const py::sequence& plan, const py::dict& blank) {
+py::tuple py_read_table(py::handle data, const py::sequence& plan, const py::dict& blank) {
   std::vector<Column> columns;
   std::vector<py::str> names;
+  py::dict last;  // of the columns that share a name, only the last counts
+  for (size_t i = 0; i < plan.size(); ++i) last[plan[i].attr("name")] = i;
   for (py::handle column : plan) {
     py::str name = column.attr("name");
-    bool keep = py::len(name) > 0;
+    bool keep = py::len(name) > 0 && last[name].cast<size_t>() == columns.size();
     if (keep) names.push_back(name);
     columns.push_back({static_cast<Cell>(column.attr("cell").cast<int>()), keep,
                        column.attr("scale").cast<double>(), column.attr("left").cast<size_t>(),
                        column.attr("limit").cast<size_t>()});
   }
-  Text text(data);
-  Table table = without_gil([&] { return read_table(text, columns); });
+  Borrowed borrowed(data);
+  Text text = borrowed.text();
+  Table table = without_gil(text.size(), [&] { return read_table(text, columns); });
   py::list rows(table.rows), rejected;
-  auto value = table.values.begin();
+  py::object row = blank;
+  const Value* value = table.values.data();
   for (size_t i = 0; i < table.rows; ++i) {
-    auto row = py::reinterpret_steal<py::dict>(PyDict_Copy(blank.ptr()));
-    if (!row) throw py::error_already_set();
-    for (const py::str& name : names) row[name] = std::visit(ToPython{}, *value++);
+    // Many cells equal the one above, so each row starts as a copy of the last.
+    row = made(PyDict_Copy(row.ptr()));
+    for (const py::str& name : names) {
+      bool same = i && *value == *(value - names.size());
+      if (!same && PyDict_SetItem(row.ptr(), name.ptr(), std::visit(ToPython{}, *value).ptr())) {
+        throw py::error_already_set();
+      }
+      ++value;
+    }
     rows[i] = row;
   }
   for (Text line : table.rejected) rejected.append(copy(line));
   return py::make_tuple(rows, rejected);
 }
 
-std::vector<std::pair<size_t, size_t>> py_find_lines(const py::bytes& data, const py::handle& pattern) {
-  Program program = to_program(pattern);
-  Text text(data);
-  return without_gil([&] {
+std::vector<std::pair<size_t, size_t>> py_find_lines(py::handle data, py::handle pattern) {
+  Borrowed borrowed(data);
+  Text text = borrowed.text();
+  Matcher matcher(to_pattern(pattern));
+  return without_gil(text.size(), [&] {
     std::vector<std::pair<size_t, size_t>> spans;
-    Matcher matcher(program);
-    each_line(text, [&](Text line) {
+    matcher.each_match(text, [&](Text line) {
       size_t start = line.data() - text.data();
-      if (matcher.search(line)) spans.emplace_back(start, start + line.size());
+      spans.emplace_back(start, start + line.size());
     });
     return spans;
   });
 }
 
-py::list py_read_log(const py::bytes& data, const py::handle& syntax, const py::handle& clock,
-                     std::optional<Span> span, const py::object& pattern) {
-  std::optional<Window> window;
-  if (span) window = Window{span->first, span->second};
-  std::optional<Program> program;
-  if (!pattern.is_none()) program = to_program(pattern);
-  auto lines = without_gil([&, text = Text(data), s = to_syntax(syntax), c = to_clock(clock)] {
-    return read_log(text, s, c, window, program);
-  });
+bool py_is_plain(py::handle data) {
+  Borrowed borrowed(data);
+  Text text = borrowed.text();
+  return without_gil(text.size(), [&] { return is_plain(text); });
+}
+
+py::object py_last_stamp(py::handle data, py::handle syntax, py::handle clock) {
+  Borrowed borrowed(data);
+  Text text = borrowed.text();
+  Dater dater = to_syntax(syntax, clock).dater;
+  return to_python(without_gil(text.size(), [&] { return dater.last_stamp(text); }));
+}
+
+std::unique_ptr<LogFilter> make_filter(py::handle syntax, py::handle clock, py::handle span, py::handle pattern) {
+  return std::make_unique<LogFilter>(to_syntax(syntax, clock),
+                                     span.is_none() ? std::nullopt : std::optional(to_window(span)),
+                                     pattern.is_none() ? std::nullopt : std::optional(to_pattern(pattern)));
+}
+
+py::list py_feed(LogFilter& filter, py::handle data) {
+  Borrowed borrowed(data);
+  Text text = borrowed.text();
   py::list result;
-  for (const auto& [text, stamp, level] : lines) {
-    py::object when = py::none();
-    if (stamp) when = py::make_tuple(stamp->micros, stamp->zoned, stamp->start, stamp->end);
-    result.append(py::make_tuple(copy(text), when, level));
+  for (const auto& [line, stamp, level] : without_gil(text.size(), [&] { return filter.feed(text); })) {
+    result.append(py::make_tuple(copy(line), to_python(stamp), level));
   }
   return result;
 }
 
-py::list py_group_log(const py::bytes& data, const py::handle& syntax, const py::handle& clock, Span span) {
-  auto groups = without_gil([&, text = Text(data), s = to_syntax(syntax), c = to_clock(clock)] {
-    return group_log(text, s, c, {span.first, span.second});
+py::list py_read_log(py::handle data, py::handle syntax, py::handle clock, py::handle span, py::handle pattern) {
+  return py_feed(*make_filter(syntax, clock, span, pattern), data);
+}
+
+py::list py_group_log(py::handle data, py::handle syntax, py::handle clock, py::handle span) {
+  Borrowed borrowed(data);
+  Text text = borrowed.text();
+  auto groups = without_gil(text.size(), [text, known = to_syntax(syntax, clock), window = to_window(span)] {
+    return group_log(text, known, window);
   });
   py::list result;
   for (const Group& group : groups) {
-    std::string text;
-    for (const std::string& word : group.words) text.append(text.empty() ? "" : " ").append(word);
-    result.append(py::make_tuple(copy(text), group.level, group.before, group.inside, group.first,
+    std::string words;
+    for (const std::string& word : group.words) words.append(words.empty() ? "" : " ").append(word);
+    result.append(py::make_tuple(copy(words), group.level, group.before, group.inside, group.first,
                                  group.last, copy(group.sample)));
   }
   return result;
+}
+
+py::object py_align(const std::vector<std::pair<py::object, py::object>>& given, py::handle times, double tolerance) {
+  std::deque<Borrowed> held;
+  auto borrow = [&](py::handle owner) { return held.emplace_back(owner).doubles(); };
+  std::vector<Series> series;
+  for (const auto& [at, values] : given) series.push_back({borrow(at), borrow(values)});
+  Doubles grid = borrow(times);
+  size_t bytes = series.size() * grid.size * sizeof(double);
+  py::object rows = made(PyByteArray_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(bytes)));
+  auto* out = reinterpret_cast<double*>(PyByteArray_AS_STRING(rows.ptr()));
+  without_gil(bytes, [&] { align(series, grid, tolerance, out); });
+  return py::memoryview(rows).attr("cast")("d");
+}
+
+std::vector<std::pair<size_t, size_t>> py_onsets(py::handle aligned, size_t width, double rise) {
+  Borrowed borrowed(aligned);
+  Doubles rows = borrowed.doubles();
+  return without_gil(rows.size * sizeof(double), [&] { return onsets(rows, width, rise); });
 }
 
 }  // namespace
@@ -139,8 +163,11 @@ py::list py_group_log(const py::bytes& data, const py::handle& syntax, const py:
 PYBIND11_MODULE(_native, module) {
   module.def("read_table", py_read_table);
   module.def("find_lines", py_find_lines);
+  module.def("is_plain", py_is_plain);
+  module.def("last_stamp", py_last_stamp);
+  py::class_<LogFilter>(module, "LogFilter", py::module_local()).def(py::init(&make_filter)).def("feed", py_feed);
   module.def("read_log", py_read_log);
   module.def("group_log", py_group_log);
-  module.def("align", align, py::call_guard<py::gil_scoped_release>());
-  module.def("onsets", onsets, py::call_guard<py::gil_scoped_release>());
+  module.def("align", py_align);
+  module.def("onsets", py_onsets);
 }

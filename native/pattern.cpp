@@ -11,7 +11,10 @@ constexpr size_t kMaxStates = 2048;
 
 }  // namespace
 
-Matcher::Matcher(const Program& program) : program_(program) { reset(); }
+Matcher::Matcher(Pattern pattern)
+    : program_(std::move(pattern.program)), sieve_(std::move(pattern.fragments)) {
+  reset();
+}
 
 void Matcher::reset() {
   ids_.clear();

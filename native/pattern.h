@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "text.h"
+#include "sieve.h"
 
 namespace firsthand {
 
@@ -22,21 +22,43 @@ struct Step {
 // The last step is the entry.
 using Program = std::vector<Step>;
 
+struct Pattern {
+  Program program;
+  std::vector<Fragment> fragments;  // each match holds one of them, unless there are none
+};
+
 // Holds the DFA cache, so each thread needs its own.
 class Matcher {
  public:
-  explicit Matcher(const Program& program);
-  bool search(Text line);
+  explicit Matcher(Pattern pattern);
+  Matcher(const Matcher&) = delete;  // states_ points into ids_
+
+  // Calls visit(line) for each line that is not blank and holds a match.
+  template <typename Visit>
+  void each_match(Text data, Visit visit) {
+    if (sieve_.empty()) {
+      return each_line(data, [&](Text line) {
+        if (search(line)) visit(line);
+      });
+    }
+    for (size_t at = 0; (at = sieve_.find(data, at)) < data.size(); ++at) {
+      Text line = line_around(data, at);
+      if (!is_empty(line) && search(line)) visit(line);
+      at = line.data() + line.size() - data.data();
+    }
+  }
 
  private:
   enum class Before { start, word, other };
   using State = std::pair<Before, std::vector<size_t>>;
 
+  bool search(Text line);
   void reset();
   int32_t intern(State state);
   int32_t advance(int32_t from, int symbol);
 
-  const Program& program_;
+  Program program_;
+  Sieve sieve_;
   std::map<State, int32_t> ids_;
   std::vector<const State*> states_;
   std::vector<int32_t> moves_;

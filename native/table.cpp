@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "vectors.h"
+
 namespace firsthand {
 namespace {
 
@@ -81,9 +83,9 @@ bool read_row(Text line, const std::vector<Column>& columns, std::vector<Value>&
   while (is_blank(line.back())) line.remove_suffix(1);
   size_t end = 0;
   for (const Column& column : columns) {
-    size_t start = skip_blanks(line, end);
+    size_t start = next_non_blank(line, end);
     if (start == line.size()) return false;
-    end = word_end(line, start);
+    end = next_blank(line, start);
     Value value;
     switch (column.cell) {
       case Cell::number:

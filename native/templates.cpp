@@ -1,51 +1,69 @@
 #include "templates.h"
 
 #include <algorithm>
+#include <deque>
+
+#include "vectors.h"
 
 namespace firsthand {
 namespace {
 
-constexpr size_t kMaxWords = 48, kMaxShapes = 50000, kCompared = 64;
+constexpr size_t kMaxWords = 48, kMaxShapes = 50000, kCompared = 64, kLongestSeen = 400;
 constexpr Text kAny = "<*>";
+constexpr auto kEndsKey = [] {
+  std::array<bool, 256> ends{};
+  for (char c : Text(" \t=[(:")) ends[c] = true;
+  return ends;
+}();
 
-// Appends the words of `text`, each followed by a space. A word with a digit is a variable,
-// but keeps its key: "pid=12" becomes "pid=<*>".
-void mask(Text text, std::string& shape, size_t& count) {
-  for (size_t start, end = 0; count < kMaxWords && (start = skip_blanks(text, end)) < text.size(); ++count) {
-    size_t key = start;
-    for (end = start; end < text.size() && !is_blank(text[end]) && !is_digit(text[end]); ++end) {
-      char c = text[end];
-      if (c == '=' || c == '[' || c == '(' || c == ':') key = end + 1;
-    }
-    if (end < text.size() && is_digit(text[end])) {
-      shape.append(text.substr(start, key - start)).append(kAny);
-      end = word_end(text, end);
-    } else {
-      shape.append(text.substr(start, end - start));
-    }
-    shape.push_back(' ');
+// Copies `text` to `out`. A word with a digit is a variable, but keeps its key: "pid=12" becomes
+// "pid=<*>". It writes at most twice the text, and two bytes more.
+char* mask(Text text, char* out) {
+  for (size_t done = 0, end; done < text.size(); done = end) {
+    size_t digit = next_digit(text, done), key = digit;
+    if (digit == text.size()) return std::copy(text.begin() + done, text.end(), out);
+    while (key > done && !kEndsKey[static_cast<unsigned char>(text[key - 1])]) --key;
+    out = std::copy(text.begin() + done, text.begin() + key, out);
+    out = std::copy(kAny.begin(), kAny.end(), out);
+    end = next_blank(text, digit);
   }
+  return out;
 }
 
 class Grouper {
  public:
   std::vector<Group> groups;
 
-  Group& find(std::string& shape, int level) {
-    shape.push_back(static_cast<char>('1' + level));
-    if (auto known = shapes_.find(shape); known != shapes_.end()) return groups[known->second];
-    // Past the limit, new shapes share one catch-all group a level, which bounds memory.
-    if (shapes_.size() >= kMaxShapes) return groups[place({std::string(kAny)}, level)];
-    std::vector<std::string> words;
-    for (size_t start = 0, end; (end = shape.find(' ', start)) != Text::npos; start = end + 1) {
-      words.push_back(shape.substr(start, end - start));
+  // Nearly every line, once masked, has been seen byte for byte, and is never split into words.
+  Group& find(Text head, Text tail, int level) {
+    if (size_t room = 2 * (head.size() + tail.size()) + 8; room > masked_.size()) masked_.resize(room);
+    char* end = mask(head, masked_.data());
+    *end++ = ' ';
+    end = mask(tail, end);
+    *end++ = static_cast<char>('1' + level);
+    Text masked(masked_.data(), end - masked_.data());
+    if (auto known = seen_.find(masked); known != seen_.end()) return groups[known->second];
+    size_t index = find_by_words(masked.substr(0, masked.size() - 1), level);
+    if (masked.size() <= kLongestSeen && seen_.size() < kMaxShapes) {
+      seen_.emplace(kept_.emplace_back(masked), index);
     }
-    size_t index = place(std::move(words), level);
-    shapes_.emplace(shape, index);
     return groups[index];
   }
 
  private:
+  size_t find_by_words(Text masked, int level) {
+    std::vector<std::string> words;
+    std::string shape(1, static_cast<char>('1' + level));
+    for (size_t start, end = 0; words.size() < kMaxWords && (start = skip_blanks(masked, end)) < masked.size();) {
+      end = next_blank(masked, start);
+      shape.append(words.emplace_back(masked.substr(start, end - start))).push_back(' ');
+    }
+    if (auto known = shapes_.find(shape); known != shapes_.end()) return known->second;
+    // Past the limit, new shapes share one catch-all group a level, which bounds memory.
+    if (shapes_.size() >= kMaxShapes) return place({std::string(kAny)}, level);
+    return shapes_[std::move(shape)] = place(std::move(words), level);
+  }
+
   // Joins the newest group of this length and level that shares four words in five.
   size_t place(std::vector<std::string> words, int level) {
     auto& peers = peers_[{words.size(), level}];
@@ -64,26 +82,24 @@ class Grouper {
     return peers.back();
   }
 
+  std::string masked_;
+  std::deque<std::string> kept_;  // what the keys of seen_ point into
+  std::unordered_map<Text, size_t> seen_;
   std::unordered_map<std::string, size_t> shapes_;
   std::map<std::pair<size_t, int>, std::vector<size_t>> peers_;
 };
 
 }  // namespace
 
-std::vector<Group> group_log(Text data, const LogSyntax& syntax, const Clock& clock,
-                             const Window& window) {
+std::vector<Group> group_log(Text data, const LogSyntax& syntax, const Window& window) {
   Grouper grouper;
   std::optional<int64_t> time;
-  std::string shape;
   each_line(data, [&](Text line) {
-    auto stamp = stamp_of(line, syntax, clock);
+    auto stamp = syntax.dater.stamp(line);
     if (stamp) time = stamp->micros;
     if (is_blank(line[0]) || !time || *time > window.until) return;
-    size_t count = 0;
-    shape.clear();
-    if (stamp) mask(line.substr(0, stamp->start), shape, count);
-    mask(line.substr(stamp ? stamp->end : 0), shape, count);
-    Group& group = grouper.find(shape, level_of(line, stamp, syntax));
+    Group& group = grouper.find(line.substr(0, stamp ? stamp->start : 0),
+                                line.substr(stamp ? stamp->end : 0), syntax.levels.of(line, stamp));
     if (*time < window.since) {
       ++group.before;
     } else if (group.inside++ == 0) {

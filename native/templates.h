@@ -1,6 +1,8 @@
 // Groups log lines into templates, and counts each before and inside a window.
 #pragma once
 
+#include <unordered_map>
+
 #include "logs.h"
 
 namespace firsthand {
@@ -13,7 +15,6 @@ struct Group {
   Text sample{};                // the first of them
 };
 
-std::vector<Group> group_log(Text data, const LogSyntax& syntax, const Clock& clock,
-                             const Window& window);
+std::vector<Group> group_log(Text data, const LogSyntax& syntax, const Window& window);
 
 }  // namespace firsthand

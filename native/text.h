@@ -10,11 +10,17 @@ using Text = std::string_view;
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-inline bool is_alpha(char c) { return is_upper(c) || (c >= 'a' && c <= 'z'); }
+inline bool is_alpha(char c) { return is_upper(static_cast<char>(c & ~32)); }
 inline bool is_alnum(char c) { return is_alpha(c) || is_digit(c); }
 inline bool is_blank(char c) { return c == ' ' || c == '\t'; }
 inline char lower(char c) { return is_upper(c) ? static_cast<char>(c + 32) : c; }
-inline bool one_of(char c, Text set) { return set.find(c) != Text::npos; }
+
+// A loop, which unrolls for a literal set where `find` would call memchr.
+inline bool one_of(char c, Text set) {
+  bool found = false;
+  for (char member : set) found |= member == c;
+  return found;
+}
 
 inline size_t skip_blanks(Text text, size_t at) {
   while (at < text.size() && is_blank(text[at])) ++at;
@@ -26,6 +32,14 @@ inline size_t word_end(Text text, size_t at) {
   return at;
 }
 
+inline bool is_empty(Text line) { return skip_blanks(line, 0) == line.size(); }
+
+// The line that holds the byte at `at`, without its line end.
+inline Text line_around(Text data, size_t at) {
+  size_t start = at ? data.rfind('\n', at - 1) + 1 : 0;
+  return data.substr(start, data.find('\n', at) - start);
+}
+
 // Calls visit(line) for each line that is not blank, without its line end.
 template <typename Visit>
 void each_line(Text data, Visit visit) {
@@ -33,7 +47,7 @@ void each_line(Text data, Visit visit) {
     size_t end = data.find('\n', start);
     if (end == Text::npos) end = data.size();
     Text line = data.substr(start, end - start);
-    if (skip_blanks(line, 0) < line.size()) visit(line);
+    if (!is_empty(line)) visit(line);
     start = end + 1;
   }
 }

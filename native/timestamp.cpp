@@ -1,6 +1,7 @@
 #include "timestamp.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 namespace firsthand {
 namespace {
@@ -22,7 +23,7 @@ class Cursor {
   bool follow(Text layout, const Zones& zones, Fields& fields) {
     for (size_t i = 0; i < layout.size(); ++i) {
       char c = layout[i];
-      bool fits = c == '%'   ? directive(layout[++i], zones, fields)
+      bool fits = c == '%'   ? ++i < layout.size() && directive(layout[i], zones, fields)
                   : c == '^' ? at == 0
                   : c == ' ' ? spaces()
                              : take(Text(&c, 1));
@@ -154,22 +155,56 @@ std::optional<int64_t> seconds(const Fields& f, const Clock& clock) {
   return {};
 }
 
+bool opens(Text layout, char c) {
+  if (layout.size() < 2 || layout[0] != '%') return is_digit(c) || is_upper(c);
+  switch (layout[1]) {
+    case 'Y': return one_of(c, "12");
+    case 's': return c == '1';
+    case 'b': return one_of(c, "JFMASOND");
+    case 'L': return one_of(c, "IWEF");
+    default: return is_digit(c);
+  }
+}
+
 }  // namespace
 
-std::optional<Stamp> find_stamp(Text line, const std::vector<std::string>& layouts,
-                                const Zones& zones, const Clock& clock) {
+Dater::Dater(std::vector<std::string> layouts, Zones zones, Clock clock)
+    : layouts_(std::move(layouts)), zones_(std::move(zones)), clock_(clock) {
+  if (layouts_.size() > 32) throw std::invalid_argument("there may be at most 32 layouts");
+  for (size_t index = 0; index < layouts_.size(); ++index) {
+    Text layout = layouts_[index];
+    bool anchored = layout.substr(0, 1) == "^";
+    for (char c = '0'; c <= 'Z'; ++c) {
+      uint32_t bit = uint32_t{opens(layout.substr(anchored), c)} << index;
+      first_[c] |= bit;
+      if (!anchored) later_[c] |= bit;
+    }
+  }
+}
+
+std::optional<Stamp> Dater::stamp(Text line) const {
+  if (is_blank(line[0])) return {};  // a date inside a stack trace is not the line's time
   for (size_t start = 0; start < std::min(line.size(), kSearched); ++start) {
-    bool opens = is_digit(line[start]) || is_upper(line[start]);
-    if (!opens || (start && is_alnum(line[start - 1]))) continue;
-    for (const std::string& layout : layouts) {
+    uint32_t open = (start ? later_ : first_)[static_cast<unsigned char>(line[start])];
+    if (!open || (start && is_alnum(line[start - 1]))) continue;
+    for (; open; open &= open - 1) {
       Fields fields;
       Cursor cursor(line, start);
-      if (!cursor.follow(layout, zones, fields)) continue;
-      auto time = seconds(fields, clock);
+      if (!cursor.follow(layouts_[__builtin_ctz(open)], zones_, fields)) continue;
+      auto time = seconds(fields, clock_);
       if (!time) return {};
       bool zoned = fields.offset || fields.epoch;
       return Stamp{start, cursor.at, *time * 1000000 + fields.micros, zoned, fields.letter};
     }
+  }
+  return {};
+}
+
+std::optional<Stamp> Dater::last_stamp(Text data) const {
+  for (size_t end = data.size(); end;) {
+    Text line = line_around(data, end - 1);
+    if (auto found = is_empty(line) ? std::nullopt : stamp(line)) return found;
+    end = line.data() - data.data();
   }
   return {};
 }

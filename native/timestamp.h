@@ -1,6 +1,7 @@
 // Finds a line's timestamp by layouts, whose directives firsthand.engine.plan.LogSyntax lists.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -27,7 +28,20 @@ struct Stamp {
 
 using Zones = std::map<std::string, int, std::less<>>;
 
-std::optional<Stamp> find_stamp(Text line, const std::vector<std::string>& layouts,
-                                const Zones& zones, const Clock& clock);
+class Dater {
+ public:
+  Dater(std::vector<std::string> layouts, Zones zones, Clock clock);
+
+  // `line` is not blank.
+  std::optional<Stamp> stamp(Text line) const;
+  std::optional<Stamp> last_stamp(Text data) const;
+
+ private:
+  std::vector<std::string> layouts_;
+  Zones zones_;
+  Clock clock_;
+  // The layouts that a byte can open, one a bit: at the line's start, and further on.
+  std::array<uint32_t, 256> first_{}, later_{};
+};
 
 }  // namespace firsthand

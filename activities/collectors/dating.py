@@ -6,7 +6,7 @@ from firsthand.activities.host import Host
 from firsthand.core.times import from_seconds
 from firsthand.diagnosis.facts import File
 from firsthand.engine import engine
-from firsthand.parsers.logs import SYNTAX, clock, flatten_json
+from firsthand.parsers.logs import SYNTAX, clock, plain
 
 _BLOCK = 16 * 1024
 _PARTS = 100
@@ -19,7 +19,7 @@ def written_since(host: Host, file: File, since: float) -> int | None:
     def stamps(offset: int) -> list[float]:
         lines = host.read_at(file.path, max(0, offset), _BLOCK).partition(b"\n")[2]
         now = clock(from_seconds(file.modified + _FURTHEST_ZONE))
-        read = engine().read_log(flatten_json(lines), SYNTAX, now, None, None)
+        read = engine().read_log(plain(lines), SYNTAX, now, None, None)
         return [stamp[0] / 1e6 for _, stamp, _ in read if stamp]
 
     try:

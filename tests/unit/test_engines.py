@@ -1,8 +1,10 @@
 """The native engine and its twin give the same answers."""
 
+import math
 import subprocess
 import sys
 import threading
+from array import array
 
 import pytest
 from hypothesis import given
@@ -157,6 +159,18 @@ def test_groups_past_the_limit_on_shapes():
     assert (len(groups), groups[-1][0], groups[-1][3]) == (50_001, b"<*>", 10)
 
 
+def packed(*rows):
+    return [array("d", row) for row in rows]
+
+
+def aligned(many, grid, tolerance):
+    """With None for NaN, which equals nothing."""
+    arguments = [packed(*series) for series in many], array("d", grid), tolerance
+    rows = native.align(*arguments)
+    assert bytes(rows) == bytes(twin.align(*arguments))
+    return rows, [None if math.isnan(value) else value for value in rows]
+
+
 values = st.floats(-100, 100)
 series = (
     st.lists(st.tuples(values, values))
@@ -169,20 +183,20 @@ series = (
     st.lists(series, max_size=5), st.lists(values).map(sorted), st.floats(0, 50), st.floats(0, 50)
 )
 def test_series(many, grid, tolerance, rise):
-    same("onsets", same("align", many, grid, tolerance), rise)
+    same("onsets", aligned(many, grid, tolerance)[0], len(grid), rise)
 
 
 def test_series_are_aligned_and_ordered_by_onset():
     late, early, spike = ([0, 1, 2, 3], [0, 0, 0, 9]), ([0.5, 1.5], [0, 9]), ([0, 1, 2], [0, 9, 0])
-    aligned = same("align", [late, early, spike], [0, 1, 2, 3], 1)
-    assert aligned == [[0, 0, 0, 9], [None, 0, 9, None], [0, 9, 0, 0]]
-    assert same("onsets", aligned, 5) == [(2, 1), (3, 0)]
+    rows, shown = aligned([late, early, spike], [0, 1, 2, 3], 1)
+    assert shown == [0, 0, 0, 9, None, 0, 9, None, 0, 9, 0, 0]
+    assert same("onsets", rows, 4, 5) == [(2, 1), (3, 0)]
 
 
 @pytest.mark.parametrize("one", [native, twin])
 def test_unordered_times_are_refused(one):
     with pytest.raises(ValueError, match="ordered"):
-        one.align([([2, 1], [0, 0])], [1], 1)
+        one.align([packed([2, 1], [0, 0])], *packed([1]), 1)
 
 
 def test_a_pattern_that_makes_backtracking_explode_is_answered():
@@ -205,7 +219,7 @@ CALLS = {
     "find_lines": lambda data: native.find_lines(data, NOTHING),
     "read_log": lambda data: native.read_log(data, SYNTAX, Clock(0, 2026, 0), None, NOTHING),
     "group_log": lambda data: native.group_log(data, SYNTAX, Clock(0, 2026, 0), (0, 2**53)),
-    "align": lambda data: native.align([([0.0], [0.0])] * 100, [0.0] * 10_000, 1),
+    "align": lambda data: native.align([packed([0], [0])] * 100, *packed([0] * 10_000), 1),
 }
 NOTHING = compile_pattern("zzz")
 

@@ -117,13 +117,20 @@ def parse(
     match: Annotated[
         str | None, typer.Option(help="For a log: only the lines that match.", metavar="PATTERN")
     ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(help="For a log: from this time, or this long ago (10m).", metavar="TIME"),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(help="For a log: up to this time.", metavar="TIME")
+    ] = None,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
     """Read a tool's output as Firsthand does."""
     from firsthand.cli import parse
 
-    parse.run(tool, file, tz, match, as_json, config)
+    parse.run(tool, file, parse.LogOptions(tz, match, since, until), as_json, config)
 
 
 @app.command()

@@ -1,30 +1,36 @@
 """`firsthand parse`."""
 
 import json
+from datetime import UTC
 from pathlib import Path
+from typing import NamedTuple
 
 from firsthand import parsers
 from firsthand.cli import files
 from firsthand.core.errors import InputError
-from firsthand.core.times import read_zone
+from firsthand.core.times import read_moment, read_zone
+from firsthand.parsers.log_files import filter_log
 
 
-def run(
-    tool: str, file: Path, zone: str | None, match: str | None, as_json: bool, config: Path | None
-) -> None:
-    if tool != "log" and (zone or match):
-        raise InputError("--tz and --match are for `parse log`. Leave them out.")
-    data = files.read(file, parsers.MAX_BYTES)
+class LogOptions(NamedTuple):
+    zone: str | None
+    match: str | None
+    since: str | None
+    until: str | None
+
+
+def run(tool: str, file: Path, options: LogOptions, as_json: bool, config: Path | None) -> None:
     if tool == "log":
-        parsed = parsers.parse_log(
-            parsers.prepared(data), read_zone(zone) if zone else None, match=match
-        )
+        parsed = _log(file, options)
+    elif any(options):
+        raise InputError("--tz, --match, --since and --until are for `parse log`. Leave them out.")
     elif tool == "alerts":
         from firsthand.config import Settings
 
-        parsed = parsers.parse_alerts(parsers.prepared(data), Settings.load(config).kinds)
+        data = parsers.prepared(files.read(file, parsers.MAX_BYTES))
+        parsed = parsers.parse_alerts(data, Settings.load(config).kinds)
     else:
-        parsed = parsers.parse(tool, data)
+        parsed = parsers.parse(tool, files.read(file, parsers.MAX_BYTES))
     if as_json:
         print(json.dumps(vars(parsed)))
         return
@@ -34,3 +40,16 @@ def run(
         render.table(parsed.rows)
     for note in parsed.notes:
         render.warn(note)
+
+
+def _log(file: Path, options: LogOptions) -> parsers.Parsed:
+    zone = read_zone(options.zone) if options.zone else None
+    since, until = (
+        read_moment(text, zone or UTC) if text else None for text in (options.since, options.until)
+    )
+    if since and until and since > until:
+        raise InputError("--since is later than --until. Swap them.")
+    if not (options.match or since or until):
+        return parsers.parse_log(parsers.prepared(files.read(file, parsers.MAX_BYTES)), zone)
+    with files.opened(file) as opened:
+        return filter_log(opened, options.match, since, until, zone)

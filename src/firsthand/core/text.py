@@ -4,13 +4,17 @@ import codecs
 import re
 
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07|[(][A-Z])")
-_MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def is_wide(data: bytes) -> bool:
+    return data[:2] in _MARKS
 
 
 def normalise(data: bytes) -> bytes:
     """Text as terminals and editors save it, with plain line ends and no marks or colours."""
-    if encoding := _MARKS.get(data[:2]):
-        data = data.decode(encoding, errors="replace").encode()
+    if is_wide(data):
+        data = data.decode("utf-16", errors="replace").encode()
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"\0" in data:  # what a crash or a truncation leaves in a log
         data = data.replace(b"\0", b"")

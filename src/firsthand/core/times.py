@@ -1,11 +1,17 @@
 """The one place where times become UTC."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from firsthand.core.errors import InputError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_AGO = re.compile(
+    r"-?(\d{1,5}(?:\.\d+)?) ?(s|m|h|d|(?:sec|second|min|minute|hr|hour|day)s?)(?: ago)?"
+)
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 # CST, IST, BST and the like name several zones, so they count as naming none.
 _ZONE_HOURS = {
@@ -65,6 +71,19 @@ def read_time(value: object, zone: tzinfo = UTC) -> datetime | None:
         raise InputError(
             f"{str(value)[:40]!r} is not a time. Write it like 2026-01-31T09:30:00Z."
         ) from None
+
+
+def read_moment(text: str, zone: tzinfo = UTC) -> datetime:
+    """A time, or how long ago: 90s, 10m, "2 hours ago"."""
+    if ago := _AGO.fullmatch(text.strip().lower()):
+        return datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _UNITS[ago[2][0]])
+    with suppress(InputError):
+        if time := read_time(text, zone):
+            return time
+    raise InputError(
+        f"{text[:40]!r} is not a time. Write it like 2026-01-31T09:30:00Z, or 10m for ten "
+        "minutes ago."
+    )
 
 
 def iso(time: datetime) -> str:

@@ -4,14 +4,14 @@ from datetime import datetime
 from math import ceil
 
 from firsthand.core.redact import redact
-from firsthand.core.text import normalise, one_line
+from firsthand.core.text import one_line
 from firsthand.core.times import to_micros
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.facts import LogDigest, LogLine, LogPattern
 from firsthand.engine import engine
 from firsthand.engine.patterns import compile_pattern
 from firsthand.engine.plan import Line
-from firsthand.parsers.logs import SYNTAX, clock, flatten_json, message_of
+from firsthand.parsers.logs import SYNTAX, clock, message_of, plain
 
 _TROUBLE = (
     r"(?i)^<[0-3]>|\b(?:err(?:or)?|fatal|panic|crit(?:ical)?|emerg|fail(?:ed|ure)|refused|denied"
@@ -31,10 +31,10 @@ def digest_log(
     modified: float | None = None,
 ) -> LogDigest:
     """`offset` is the host's zone, and `modified` the time of the file's last write."""
-    data = flatten_json(normalise(data))
+    data = bytes(plain(data))
     tail = data[data.find(b"\n", len(data) - _TAIL) + 1 :] if len(data) > _TAIL else data
     end = b"\n".join(tail.rsplit(b"\n", 300)[-300:])
-    last = _last_stamp(end, now)
+    last = engine().last_stamp(end, SYNTAX, clock(now))
     if last and modified and not last[1]:
         offset = _own_zone(last[0] / 1e6 - modified, offset)
     span = to_micros(window.start), to_micros(window.end or now) + 60_000_000
@@ -70,11 +70,6 @@ def digest_log(
         errors=kept(errors),
         ending=kept(ending[-3:]),
     )
-
-
-def _last_stamp(end: bytes, now: datetime) -> tuple[int, bool, int, int] | None:
-    lines = engine().read_log(end, SYNTAX, clock(now), None, None)
-    return next((stamp for _, stamp, _ in reversed(lines) if stamp), None)
 
 
 def _own_zone(lead: float, default: int) -> int:

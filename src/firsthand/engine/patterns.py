@@ -4,18 +4,16 @@ Patterns work on bytes, one line at a time. Python's own parser reads the syntax
 hand the same text to `re`.
 """
 
-import importlib
 import re
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from firsthand.core.errors import InputError
-
-_sre: Any = importlib.import_module("re._parser")
+from firsthand.engine.fragments import Fragment, fragments_of
+from firsthand.engine.syntax import ONE_BYTE, REPEATS, accepted, sre
 
 MAX_STEPS = 5000
-_ALL = frozenset(range(256))
 
 
 class Op(IntEnum):
@@ -34,23 +32,16 @@ Step = tuple[Op, int, int, bytes]  # op, next step, a fork's other step, the byt
 class Pattern(NamedTuple):
     source: bytes
     steps: tuple[Step, ...]  # the last is the entry
+    fragments: tuple[Fragment, ...]
 
 
 _ANCHORS = {
-    _sre.AT_BEGINNING: Op.LINE_START,
-    _sre.AT_BEGINNING_STRING: Op.LINE_START,
-    _sre.AT_END: Op.LINE_END,
-    _sre.AT_END_STRING: Op.LINE_END,
-    _sre.AT_BOUNDARY: Op.BOUNDARY,
-    _sre.AT_NON_BOUNDARY: Op.NO_BOUNDARY,
-}
-_CATEGORIES = {
-    _sre.CATEGORY_DIGIT: rb"\d",
-    _sre.CATEGORY_NOT_DIGIT: rb"\D",
-    _sre.CATEGORY_SPACE: rb"\s",
-    _sre.CATEGORY_NOT_SPACE: rb"\S",
-    _sre.CATEGORY_WORD: rb"\w",
-    _sre.CATEGORY_NOT_WORD: rb"\W",
+    sre.AT_BEGINNING: Op.LINE_START,
+    sre.AT_BEGINNING_STRING: Op.LINE_START,
+    sre.AT_END: Op.LINE_END,
+    sre.AT_END_STRING: Op.LINE_END,
+    sre.AT_BOUNDARY: Op.BOUNDARY,
+    sre.AT_NON_BOUNDARY: Op.NO_BOUNDARY,
 }
 
 
@@ -59,12 +50,12 @@ def compile_pattern(text: str) -> Pattern:
     source = text.encode()
     builder = _Builder()
     try:
-        tree = _sre.parse(source)
+        tree = sre.parse(source)
         entry = builder.sequence(tree, 0, tree.state.flags)
         builder.add(Op.FORK, entry, entry)
+        return Pattern(source, tuple(builder.steps), fragments_of(tree))
     except (re.error, RecursionError, OverflowError) as error:
         raise InputError(f"The pattern {text!r} can't be used: {error}.") from None
-    return Pattern(source, tuple(builder.steps))
 
 
 class _Builder:
@@ -73,10 +64,10 @@ class _Builder:
     def __init__(self) -> None:
         self.steps: list[Step] = [(Op.MATCH, 0, 0, b"")]
 
-    def add(self, op: Op, then: int, other: int = 0, accepted: bytes = b"") -> int:
+    def add(self, op: Op, then: int, other: int = 0, members: bytes = b"") -> int:
         if len(self.steps) >= MAX_STEPS:
             raise re.error(f"it needs more than {MAX_STEPS} steps; shorten its repeats")
-        self.steps.append((op, then, other, accepted))
+        self.steps.append((op, then, other, members))
         return len(self.steps) - 1
 
     def sequence(self, nodes: Any, then: int, flags: int) -> int:
@@ -85,19 +76,19 @@ class _Builder:
         return then
 
     def node(self, kind: Any, value: Any, then: int, flags: int) -> int:
-        if kind in (_sre.LITERAL, _sre.NOT_LITERAL, _sre.ANY, _sre.IN):
-            return self.add(Op.BYTE, then, accepted=_accepted(kind, value, flags))
-        if kind is _sre.AT:
+        if kind in ONE_BYTE:
+            return self.add(Op.BYTE, then, members=accepted(kind, value, flags))
+        if kind is sre.AT:
             return self.add(_ANCHORS[value], then)
-        if kind is _sre.SUBPATTERN:
+        if kind is sre.SUBPATTERN:
             _, added, removed, nodes = value
             return self.sequence(nodes, then, (flags | added) & ~removed)
-        if kind is _sre.BRANCH:
+        if kind is sre.BRANCH:
             entry, *others = (self.sequence(nodes, then, flags) for nodes in value[1])
             for other in others:
                 entry = self.add(Op.FORK, entry, other)
             return entry
-        if kind in (_sre.MAX_REPEAT, _sre.MIN_REPEAT):
+        if kind in REPEATS:
             least, most, nodes = value
             return self.repeat(least, most, nodes, then, flags)
         raise re.error(
@@ -109,7 +100,7 @@ class _Builder:
         if least > MAX_STEPS:
             raise re.error(f"it repeats more than {MAX_STEPS} times; shorten the repeat")
         entry = then
-        if most == _sre.MAXREPEAT:
+        if most == sre.MAXREPEAT:
             entry = self.add(Op.FORK, then)
             self.steps[entry] = (Op.FORK, then, self.sequence(nodes, entry, flags), b"")
         else:
@@ -118,21 +109,3 @@ class _Builder:
         for _ in range(least):
             entry = self.sequence(nodes, entry, flags)
         return entry
-
-
-def _accepted(kind: Any, value: Any, flags: int) -> bytes:
-    negated = kind in (_sre.NOT_LITERAL, _sre.ANY)
-    items = value if kind is _sre.IN else [] if kind is _sre.ANY else [(_sre.LITERAL, value)]
-    members: set[int] = set()
-    for item, detail in items:
-        if item is _sre.NEGATE:
-            negated = True
-        elif item is _sre.LITERAL:
-            members.add(detail)
-        elif item is _sre.RANGE:
-            members.update(range(detail[0], detail[1] + 1))
-        else:
-            members.update(b"".join(re.findall(_CATEGORIES[detail], bytes(_ALL))))
-    if flags & re.IGNORECASE:
-        members.update(bytes(members).swapcase())
-    return bytes(sorted(_ALL - members if negated else members))

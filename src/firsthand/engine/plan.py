@@ -54,8 +54,14 @@ Span = tuple[int, int]
 Stamp = tuple[int, bool, int, int]  # UTC microseconds, names its zone, start, end
 Line = tuple[bytes, Stamp | None, int]  # text, stamp, syslog severity or -1
 Group = tuple[bytes, int, int, int, int, int, bytes]  # see Engine.group_log
-Series = tuple[Sequence[float], Sequence[float]]  # times, values
-Aligned = list[list[float | None]]
+Data = bytes | memoryview
+Doubles = Sequence[float]  # a buffer of doubles, such as array("d"). NaN is no value
+Series = tuple[Doubles, Doubles]  # times, values
+
+
+class Filter(Protocol):
+    def feed(self, data: Data, /) -> list[Line]:
+        """`Engine.read_log` for a log's next whole lines. For one thread at a time."""
 
 
 class Engine(Protocol):
@@ -69,9 +75,19 @@ class Engine(Protocol):
     def find_lines(self, data: bytes, pattern: Pattern, /) -> list[Span]:
         """Where the lines that hold a match start and end."""
 
+    def is_plain(self, data: Data, /) -> bool:
+        """That it has no mark, NUL, CR, escape, no-break space or line of JSON."""
+
+    def last_stamp(self, data: Data, syntax: LogSyntax, clock: Clock, /) -> Stamp | None:
+        """Of the last line that has one."""
+
+    def LogFilter(
+        self, syntax: LogSyntax, clock: Clock, window: Span | None, pattern: Pattern | None, /
+    ) -> Filter: ...
+
     def read_log(
         self,
-        data: bytes,
+        data: Data,
         syntax: LogSyntax,
         clock: Clock,
         window: Span | None,
@@ -81,14 +97,12 @@ class Engine(Protocol):
         """The lines inside the window that match. One with no stamp goes by the last above it."""
 
     def group_log(
-        self, data: bytes, syntax: LogSyntax, clock: Clock, window: Span, /
+        self, data: Data, syntax: LogSyntax, clock: Clock, window: Span, /
     ) -> list[Group]:
         """Template, severity, lines before and inside the window, first, last and a sample."""
 
-    def align(
-        self, series: Sequence[Series], grid: Sequence[float], tolerance: float, /
-    ) -> Aligned:
-        """Each series' latest value at each grid time, unless older than `tolerance`."""
+    def align(self, series: Sequence[Series], grid: Doubles, tolerance: float, /) -> Doubles:
+        """Row after row, each series' latest value at each grid time, if within `tolerance`."""
 
-    def onsets(self, rows: Aligned, rise: float, /) -> list[Span]:
+    def onsets(self, rows: Doubles, width: int, rise: float, /) -> list[Span]:
         """(grid index, row), earliest first, for rows that rose by `rise` and stayed there."""

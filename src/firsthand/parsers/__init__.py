@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from firsthand.core.errors import InputError
-from firsthand.core.text import normalise
 from firsthand.core.times import iso
+from firsthand.parsers.limits import MAX_BYTES, prepared
 from firsthand.parsers.load_tools import parse_iostat, parse_mpstat, parse_vmstat
 from firsthand.parsers.logs import parse_log
 from firsthand.parsers.process_tools import parse_pidstat, parse_ps, parse_top
@@ -15,8 +15,6 @@ from firsthand.parsers.space_tools import parse_df, parse_free
 
 if TYPE_CHECKING:
     from firsthand.parsers.alert_kinds import KindRule
-
-MAX_BYTES = 128 * 2**20
 
 
 def parse_alerts(data: bytes, rules: "Sequence[KindRule]" = ()) -> Parsed:
@@ -58,18 +56,6 @@ def parse(tool: str, data: bytes | str) -> Parsed:
     if tool not in PARSERS:
         raise InputError(f"There is no parser for {tool!r}. Choose one of: {', '.join(PARSERS)}.")
     return PARSERS[tool](prepared(data))
-
-
-def prepared(data: bytes | str) -> bytes:
-    if len(data) > MAX_BYTES:
-        raise InputError(
-            f"The input is over {MAX_BYTES // 2**20} MiB. Give a part of it, such as "
-            "`tail -c 100M`."
-        )
-    data = normalise(data.encode(errors="replace") if isinstance(data, str) else bytes(data))
-    if not data or data.isspace():
-        raise InputError("The input is empty. Check that the command that made it succeeded.")
-    return data
 
 
 __all__ = ["MAX_BYTES", "Parsed", "parse", "parse_alerts", "parse_log", "prepared"]

@@ -2,14 +2,15 @@
 
 import json
 import re
+from collections import defaultdict
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from firsthand.core.errors import InputError
+from firsthand.core.text import normalise
 from firsthand.core.times import ZONES, from_micros, iso, read_time, to_utc
 from firsthand.engine import engine
-from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Clock, LogSyntax, Row, Stamp
+from firsthand.engine.plan import Clock, Data, Line, LogSyntax, Row, Stamp
 from firsthand.parsers.result import Parsed
 
 _LEVEL_WORDS = {
@@ -49,11 +50,17 @@ _LEVEL_KEYS = ("PRIORITY", "level", "severity", "levelname", "log.level", "lvl")
 _MESSAGE_KEYS = ("MESSAGE", "message", "msg", "log", "event")
 _PINO_LEVELS = {10: 7, 20: 7, 30: 6, 40: 4, 50: 3, 60: 2}
 _LEAD = re.compile(rb"(?:<\d+>(?:1 )?)?\[?(?:[A-Z][a-z]{2} )?")
+_PRIORITY, _KEYED = re.compile(rb"<\d{1,3}>"), re.compile(r"\w+=")
 _LOGFMT_MESSAGE = re.compile(r'(?:^| )msg=(?:"((?:[^"\\]|\\.)*)"|(\S+))')
 
 
 def clock(now: datetime, offset: int = 0) -> Clock:
     return Clock(int(now.timestamp()), now.year, offset)
+
+
+def plain(data: Data) -> Data:
+    """The log as the engine reads it. Most are so already, and are not copied."""
+    return data if engine().is_plain(data) else flatten_json(normalise(bytes(data)))
 
 
 def flatten_json(data: bytes) -> bytes:
@@ -89,34 +96,47 @@ def _first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return next((record[key] for key in keys if record.get(key) is not None), None)
 
 
-def parse_log(
-    data: bytes, zone: tzinfo | None = None, now: datetime | None = None, match: str | None = None
-) -> Parsed:
-    """One row a record. Indented lines belong to the dated line above them."""
-    head = data[:4096]
+def parse_log(data: bytes, zone: tzinfo | None = None, now: datetime | None = None) -> Parsed:
+    check_is_text(data[:4096])
+    at = clock(now or datetime.now(UTC))
+    return rows_of(engine().read_log(flatten_json(data), SYNTAX, at, None, None), zone, at)
+
+
+def check_is_text(head: bytes) -> None:
     if head.startswith(b"\x1f\x8b") or len(_CONTROL.findall(head)) > 2 + len(head) // 50:
         raise InputError("This is not a text log. If it is compressed, unpack it first.")
-    pattern = compile_pattern(match) if match else None
-    lines = engine().read_log(
-        flatten_json(data), SYNTAX, clock(now or datetime.now(UTC)), None, pattern
-    )
+
+
+def rows_of(
+    lines: list[Line],
+    zone: tzinfo | None,
+    at: Clock,
+    whole_records: bool = True,
+    within: tuple[datetime | None, datetime | None] = (None, None),
+) -> Parsed:
+    """One row a record. In whole records, indented lines belong to the dated line above them."""
     rows: list[Row] = []
-    texts: list[list[str]] = []
-    unzoned = False
+    more: defaultdict[int, list[str]] = defaultdict(list)
+    (since, until), unzoned, inside = within, False, True
     for line, stamp, level in lines:
-        if line[:1].isspace() and not pattern and rows and rows[-1]["timestamp"]:
-            texts[-1].append(line.decode(errors="replace").rstrip())
+        time = None
+        if stamp:
+            time = from_micros(stamp[0] if stamp[1] else stamp[0] + at.offset * 1_000_000)
+            if not stamp[1]:
+                unzoned = True
+                time = to_utc(time.replace(tzinfo=None), zone) if zone else time
+            inside = not (since and time < since) and not (until and time > until)
+        if not inside:
             continue
-        time = from_micros(stamp[0]) if stamp else None
-        if time and stamp and not stamp[1]:
-            unzoned = True
-            time = to_utc(time.replace(tzinfo=None), zone or UTC)
-        rows.append({"timestamp": time and iso(time), "level": level_name(level)})
-        texts.append([message_of(line, stamp)])
-    if not rows and not pattern:
-        raise InputError("The log has no lines.")
-    for row, text in zip(rows, texts, strict=True):
-        row["message"] = "\n".join(text)
+        if line[:1].isspace() and whole_records and rows and rows[-1]["timestamp"]:
+            more[len(rows) - 1].append(line.decode(errors="replace").rstrip())
+        else:
+            text = message_of(line, stamp)
+            rows.append(
+                {"timestamp": time and iso(time), "level": level_name(level), "message": text}
+            )
+    for index, texts in more.items():
+        rows[index]["message"] = "\n".join([rows[index]["message"], *texts])
     note = "Times that name no zone were read as UTC. If they are local, give the zone (--tz)."
     return Parsed("exact", rows, (note,) if unzoned and zone is None else ())
 
@@ -129,9 +149,9 @@ def message_of(line: bytes, stamp: Stamp | None) -> str:
     """The line without a leading stamp. One in the middle stays, since what precedes it counts."""
     if stamp and _LEAD.fullmatch(line, 0, stamp[2]):
         line = line[stamp[3] :].removeprefix(b"]")
-    elif priority := re.match(rb"<\d{1,3}>", line):
+    elif priority := _PRIORITY.match(line):
         line = line[priority.end() :]
     text = line.decode(errors="replace").strip()
-    if re.match(r"\w+=", text) and (found := _LOGFMT_MESSAGE.search(text)):
+    if _KEYED.match(text) and (found := _LOGFMT_MESSAGE.search(text)):
         return found[2] or found[1].replace('\\"', '"')
     return text

@@ -1,5 +1,6 @@
 """The order in which the host's series rose. It can separate causes from siblings, no more."""
 
+from array import array
 from itertools import groupby
 
 from firsthand.diagnosis.case import Case
@@ -37,10 +38,10 @@ def order_of_rise(
     series: dict[str, tuple[list[float], list[float]]], grid: list[float], step: float
 ) -> str | None:
     """In words, if more than one series rose by 1."""
-    names, aligned = list(series), engine().align(list(series.values()), grid, 1.5 * step)
+    names, packed = list(series), [(array("d", t), array("d", v)) for t, v in series.values()]
+    onsets = engine().onsets(engine().align(packed, array("d", grid), 1.5 * step), len(grid), 1.0)
     order = [
-        [names[row] for _, row in group]
-        for _, group in groupby(engine().onsets(aligned, 1.0), key=lambda onset: onset[0])
+        [names[row] for _, row in group] for _, group in groupby(onsets, key=lambda onset: onset[0])
     ]
     if sum(map(len, order)) < 2:
         return None

@@ -3,11 +3,12 @@ from collections.abc import Callable
 from functools import cache
 
 from firsthand.engine.patterns import Pattern
-from firsthand.engine.plan import Clock, Line, LogSyntax, Span
+from firsthand.engine.plan import Clock, Data, Line, LogSyntax, Span, Stamp
 from firsthand.engine.twin.text import lines
 from firsthand.engine.twin.timestamp import stamp_finder
 
 _HEAD = 160
+_ODD = (b"\0", b"\r", b"\x1b", b"\xc2\xa0", b"\n{")
 _PRIORITY = re.compile(rb"<(\d{1,3})>")
 _STANDS_AS_LEVEL = re.compile(
     rb"(?<=level=)|(?<=level=\")|(?<=[\[<:])[A-Za-z]+[\]>]|(?<![^ \t])[A-Za-z]+:"
@@ -48,17 +49,39 @@ def level_finder(syntax: LogSyntax) -> Callable[[bytes, bytes | None], int]:
     return find
 
 
+def is_plain(data: Data) -> bool:
+    text = bytes(data)
+    marked = text[:1] in (b"{", b"\xef", b"\xfe", b"\xff")
+    return not marked and not any(odd in text for odd in _ODD)
+
+
+def last_stamp(data: Data, syntax: LogSyntax, clock: Clock) -> Stamp | None:
+    stamps = (stamp_finder(syntax)(line, clock)[0] for line in reversed(lines(data)))
+    return next(filter(None, stamps), None)
+
+
+class LogFilter:
+    def __init__(
+        self, syntax: LogSyntax, clock: Clock, window: Span | None, pattern: Pattern | None
+    ) -> None:
+        self._stamp_of, self._level_of = stamp_finder(syntax), level_finder(syntax)
+        self._search = re.compile(pattern.source if pattern else b"").search
+        self._clock, self._window = clock, window
+        self._time: int | None = None
+
+    def feed(self, data: Data) -> list[Line]:
+        found, window = [], self._window
+        for line in lines(data):
+            stamp, letter = self._stamp_of(line, self._clock)
+            time = self._time = stamp[0] if stamp else self._time
+            if window and (time is None or not window[0] <= time <= window[1]):
+                continue
+            if self._search(line):
+                found.append((line, stamp, self._level_of(line, letter)))
+        return found
+
+
 def read_log(
-    data: bytes, syntax: LogSyntax, clock: Clock, window: Span | None, pattern: Pattern | None
+    data: Data, syntax: LogSyntax, clock: Clock, window: Span | None, pattern: Pattern | None
 ) -> list[Line]:
-    stamp_of, level_of = stamp_finder(syntax), level_finder(syntax)
-    search = re.compile(pattern.source if pattern else b"").search
-    found, time = [], None
-    for line in lines(data):
-        stamp, letter = stamp_of(line, clock)
-        time = stamp[0] if stamp else time
-        if window and (time is None or not window[0] <= time <= window[1]):
-            continue
-        if search(line):
-            found.append((line, stamp, level_of(line, letter)))
-    return found
+    return LogFilter(syntax, clock, window, pattern).feed(data)

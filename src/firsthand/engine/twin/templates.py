@@ -2,7 +2,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from firsthand.engine.plan import Clock, Group, LogSyntax, Span
+from firsthand.engine.plan import Clock, Data, Group, LogSyntax, Span
 from firsthand.engine.twin.logs import level_finder
 from firsthand.engine.twin.text import WORD, lines
 from firsthand.engine.twin.timestamp import stamp_finder
@@ -49,7 +49,7 @@ class _Grouper:
         return peers[-1]
 
 
-def group_log(data: bytes, syntax: LogSyntax, clock: Clock, window: Span) -> list[Group]:
+def group_log(data: Data, syntax: LogSyntax, clock: Clock, window: Span) -> list[Group]:
     stamp_of, level_of = stamp_finder(syntax), level_finder(syntax)
     grouper, time = _Grouper(), None
     for line in lines(data):

@@ -1,7 +1,9 @@
 import re
 
+from firsthand.engine.plan import Data
+
 WORD = re.compile(rb"[^ \t]+")
 
 
-def lines(data: bytes) -> list[bytes]:
-    return [line for line in data.split(b"\n") if line.strip(b" \t")]
+def lines(data: Data) -> list[bytes]:
+    return [line for line in bytes(data).split(b"\n") if line.strip(b" \t")]

@@ -1,0 +1,71 @@
+// Python's values as the engine's. Bulk data is borrowed, never copied.
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "logs.h"
+#include "series.h"
+
+namespace firsthand {
+
+namespace py = pybind11;
+
+// Holds a contiguous buffer, which can't be resized or freed meanwhile.
+class Borrowed {
+ public:
+  explicit Borrowed(py::handle owner) {
+    if (PyObject_GetBuffer(owner.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)) throw py::error_already_set();
+  }
+  Borrowed(const Borrowed&) = delete;
+  ~Borrowed() { PyBuffer_Release(&view_); }
+
+  Text text() const { return {static_cast<const char*>(view_.buf), static_cast<size_t>(view_.len)}; }
+
+  Doubles doubles() const {
+    if (Text(view_.format) != "d") throw py::type_error("a series must be a buffer of doubles");
+    return {static_cast<const double*>(view_.buf), view_.len / sizeof(double)};
+  }
+
+ private:
+  Py_buffer view_;
+};
+
+inline std::bitset<256> to_set(Text bytes) {
+  std::bitset<256> set;
+  for (unsigned char byte : bytes) set[byte] = true;
+  return set;
+}
+
+inline Pattern to_pattern(py::handle given) {
+  Pattern pattern;
+  py::tuple steps = given.attr("steps");
+  if (steps.empty()) throw py::value_error("a pattern has no steps");
+  for (py::handle step : steps) {
+    auto [op, next, other, bytes] = step.cast<std::tuple<int, size_t, size_t, Text>>();
+    if (next >= steps.size() || other >= steps.size()) throw py::value_error("a step leads nowhere");
+    pattern.program.push_back({static_cast<Op>(op), next, other, to_set(bytes)});
+  }
+  for (py::handle item : given.attr("fragments")) {
+    Fragment& fragment = pattern.fragments.emplace_back();
+    fragment.rarest = item.attr("rarest").cast<size_t>();
+    for (py::handle bytes : item.attr("places")) fragment.bytes.push_back(to_set(bytes.cast<Text>()));
+    if (fragment.rarest >= fragment.bytes.size()) throw py::value_error("a fragment is too short");
+  }
+  return pattern;
+}
+
+inline LogSyntax to_syntax(py::handle syntax, py::handle clock) {
+  using Named = std::vector<std::pair<std::string, int>>;
+  auto zones = syntax.attr("zones").cast<Named>();
+  return {Dater(syntax.attr("layouts").cast<std::vector<std::string>>(), Zones(zones.begin(), zones.end()),
+                {clock.attr("now").cast<int64_t>(), clock.attr("year").cast<int>(), clock.attr("offset").cast<int>()}),
+          Levels(syntax.attr("levels").cast<Named>())};
+}
+
+inline Window to_window(py::handle span) {
+  auto [since, until] = span.cast<std::pair<int64_t, int64_t>>();
+  return {since, until};
+}
+
+}  // namespace firsthand

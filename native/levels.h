@@ -1,0 +1,19 @@
+// Finds a log line's severity.
+#pragma once
+
+#include "timestamp.h"
+
+namespace firsthand {
+
+class Levels {
+ public:
+  explicit Levels(const std::vector<std::pair<std::string, int>>& words);
+
+  // A syslog severity, or -1. `line` is not blank.
+  int of(Text line, const std::optional<Stamp>& stamp) const;
+
+ private:
+  std::vector<std::pair<uint64_t, int>> words_;
+};
+
+}  // namespace firsthand

@@ -1,0 +1,77 @@
+// Byte searches, 16 at a time where there is SSE2. Their plain loops are the portable fallback.
+#pragma once
+
+#include <cstdlib>
+
+#include "text.h"
+
+#ifdef __x86_64__
+#define FIRSTHAND_X86
+#include <immintrin.h>
+#endif
+
+namespace firsthand {
+
+#ifdef FIRSTHAND_X86
+
+// FIRSTHAND_ENGINE=portable runs what other processors run, so that it can be tested here.
+inline bool portable() {
+  const char* chosen = std::getenv("FIRSTHAND_ENGINE");
+  return chosen && Text(chosen) == "portable";
+}
+
+inline const bool kSse2 = !portable();
+inline const bool kAvx2 = kSse2 && (__builtin_cpu_init(), __builtin_cpu_supports("avx2"));
+
+inline __m128i equal(__m128i bytes, char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); }
+
+inline __m128i between(__m128i bytes, char low, char high) {
+  return _mm_and_si128(_mm_cmpgt_epi8(bytes, _mm_set1_epi8(static_cast<char>(low - 1))),
+                       _mm_cmplt_epi8(bytes, _mm_set1_epi8(static_cast<char>(high + 1))));
+}
+
+#endif
+
+struct Digit {
+  static bool is(char c) { return is_digit(c); }
+#ifdef FIRSTHAND_X86
+  static __m128i are(__m128i bytes) { return between(bytes, '0', '9'); }
+#endif
+};
+
+struct Blank {
+  static bool is(char c) { return is_blank(c); }
+#ifdef FIRSTHAND_X86
+  static __m128i are(__m128i bytes) { return _mm_or_si128(equal(bytes, ' '), equal(bytes, '\t')); }
+#endif
+};
+
+struct Letter {
+  static bool is(char c) { return is_alpha(c); }
+#ifdef FIRSTHAND_X86
+  static __m128i are(__m128i bytes) { return between(_mm_or_si128(bytes, _mm_set1_epi8(32)), 'a', 'z'); }
+#endif
+};
+
+// The first byte from `at` on that is of the kind (or is not), or else the text's size.
+template <typename Kind, bool kWanted = true>
+size_t next(Text text, size_t at) {
+#ifdef FIRSTHAND_X86
+  for (; kSse2 && at + 16 <= text.size(); at += 16) {
+    __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text.data() + at));
+    if (unsigned found = _mm_movemask_epi8(Kind::are(bytes)) ^ (kWanted ? 0 : 0xFFFF)) {
+      return at + __builtin_ctz(found);
+    }
+  }
+#endif
+  while (at < text.size() && Kind::is(text[at]) != kWanted) ++at;
+  return at < text.size() ? at : text.size();
+}
+
+inline size_t next_digit(Text text, size_t at) { return next<Digit>(text, at); }
+inline size_t next_blank(Text text, size_t at) { return next<Blank>(text, at); }
+inline size_t next_non_blank(Text text, size_t at) { return next<Blank, false>(text, at); }
+inline size_t next_letter(Text text, size_t at) { return next<Letter>(text, at); }
+inline size_t next_non_letter(Text text, size_t at) { return next<Letter, false>(text, at); }
+
+}  // namespace firsthand
