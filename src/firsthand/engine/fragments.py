@@ -70,7 +70,7 @@ def _node(kind: Any, value: Any, flags: int) -> tuple[list[Run], bool]:
 
 
 def _cost(runs: list[Run]) -> float:
-    """For each byte of text: a run is compared where its rarest places fit, then its line is read."""
+    """A run is compared where its rarest places fit, and where all do, its line is read."""
     return sum(_rarest(run)[0] + 10 * prod(map(_share, run)) for run in runs)
 
 

@@ -1,15 +1,19 @@
-"""Validates one large incident with the native engine and with its twin, and compares the two.
+"""Validates one large incident beside the twin, and on two threads beside one.
 
 The incident has 2,000 processes in /proc samples and in top's output, and 100,000 log lines.
 Validation is all from the raw text to the findings: reducing the log, unpacking and parsing the
 captures, cross-checking, grading and the hypotheses.
 """
 
+import asyncio
 import os
 import random
-import statistics
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from unittest.mock import patch
 
 from firsthand import Alert
 from firsthand.activities.collectors.processes import fill
@@ -20,10 +24,10 @@ from firsthand.diagnosis.digest import digest_log
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.facts import Logs
 from firsthand.diagnosis.report import Findings
-from firsthand.engine import engine, is_native
+from firsthand.engine import engine
+from speed.measure import Result, Setting, Work, agree, faster, race, took
 
-PROCESSES, LINES, ROUNDS, TARGET = 2000, 100_000, 7, 10
-CPUS, HOG = 16, 1234
+CPUS, HOG = 16, 12
 NOW = datetime(2026, 3, 2, 10, tzinfo=UTC)
 WINDOW = Window(start=NOW - timedelta(minutes=30))
 MESSAGES = [
@@ -65,11 +69,11 @@ def top(ticks: dict[int, int]) -> Capture:
     return Capture.of("top", Seen([Frame(at), Frame(at + 2, {"stdout": text})], ""))
 
 
-def log(chance: random.Random) -> bytes:
+def log(chance: random.Random, count: int) -> bytes:
     lines = []
-    for number in range(LINES):
-        at = NOW - timedelta(hours=1 - number / LINES)
-        failing = number > 0.9 * LINES and chance.random() < 0.1
+    for number in range(count):
+        at = NOW - timedelta(hours=1 - number / count)
+        failing = number > 0.9 * count and chance.random() < 0.1
         message = (
             "ERROR [pool-{a}] no connection within {b} ms" if failing else chance.choice(MESSAGES)
         )
@@ -85,33 +89,55 @@ def validate(captures: list[Capture], text: bytes) -> Findings:
     return assess(Case(Alert(name="HighCPU"), "cpu", WINDOW, Thresholds(), by_name)).findings
 
 
-def main() -> None:
+def work(setting: Setting) -> Work:
     chance = random.Random(1)
     # A quarter of the processes run a little, and one runs a lot.
-    ticks = {pid: int(chance.random() < 0.25) for pid in range(2, PROCESSES + 2)} | {HOG: 900}
-    captures, text = [proc_samples(ticks), top(ticks)], log(chance)
-    seconds: dict[str, list[float]] = {"native": [], "python": []}
-    answers = []
-    for _ in range(ROUNDS):
-        for name, times in seconds.items():
-            os.environ["FIRSTHAND_ENGINE"] = name
+    pids = range(2, setting.count(2000) + 2)
+    ticks = {pid: int(chance.random() < 0.25) for pid in pids} | {HOG: 900}
+    return partial(validate, [proc_samples(ticks), top(ticks)], log(chance, setting.count(100_000)))
+
+
+def _with_twin(validation: Work) -> Findings:
+    try:
+        with patch.dict(os.environ, FIRSTHAND_ENGINE="python"):
             engine.cache_clear()
-            if is_native() != (name == "native"):
-                raise SystemExit("The native module is not built, so there is nothing to compare.")
-            start = time.perf_counter()
-            answers.append(validate(captures, text))
-            times.append(time.perf_counter() - start)
-    cause = answers[0].cause
-    if not cause or cause.subject.pid != HOG or any(answer != answers[0] for answer in answers):
-        raise SystemExit("The engines did not give the same, right answer.")
-    native, twin = map(statistics.median, seconds.values())
-    verdict = "met" if twin / native >= TARGET else "MISSED"
-    print(
-        f"{PROCESSES} processes, {LINES} log lines ({len(text) / 1e6:.1f} MB), median of {ROUNDS}"
-    )
-    print(f"native {native * 1000:.0f} ms, twin {twin * 1000:.0f} ms, the same findings")
-    print(f"ratio {twin / native:.1f}x; the target of {TARGET}x is {verdict}")
+            return validation()
+    finally:
+        engine.cache_clear()
 
 
-if __name__ == "__main__":
-    main()
+def beside_twin(setting: Setting) -> Iterator[Result]:
+    what, validation = "Validate a large incident", work(setting)
+    native, twin = race(validation, partial(_with_twin, validation), rounds=setting.rounds(7))
+    agree(what, native.answer, twin.answer)
+    agree(what, HOG, native.answer.cause and native.answer.cause.subject.pid)
+    yield faster(what, native.seconds, "the twin", twin.seconds, 20)
+
+
+async def _beside_loop(validation: Work, threads: int, count: int) -> tuple[Findings, float]:
+    """Also by how much the event loop was late at worst, when it asked to wake every 10 ms."""
+    loop, late = asyncio.get_running_loop(), 0.0
+    with ThreadPoolExecutor(threads) as pool:
+        done = asyncio.gather(*(loop.run_in_executor(pool, validation) for _ in range(count)))
+        while not done.done():
+            due = time.perf_counter() + 0.01
+            await asyncio.wait([done], timeout=0.01)
+            late = max(late, time.perf_counter() - due)
+    findings = done.result()
+    agree("Validation on threads", *findings)
+    return findings[0], late
+
+
+def on_threads(setting: Setting) -> Iterator[Result]:
+    validation, count, delays = work(setting), setting.count(40), []
+
+    def on(threads: int) -> Findings:
+        findings, late = asyncio.run(_beside_loop(validation, threads, count))
+        delays.extend([late] * (threads > 1))
+        return findings
+
+    two, one = race(partial(on, 2), partial(on, 1), rounds=setting.rounds(7))
+    agree("Validation on threads", two.answer, one.answer)
+    yield faster("Validate it 40 times on two threads", two.seconds, "one", one.seconds, 1.8)
+    late = max(delays)
+    yield Result("The event loop's worst delay", took(late), "", "", "< 100 ms", late < 0.1)

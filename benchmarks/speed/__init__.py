@@ -1,0 +1,1 @@
+"""`make bench`: each kind of work beside its peer, in one run."""

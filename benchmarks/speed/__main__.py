@@ -1,0 +1,63 @@
+"""Prints a Markdown table. It exits with 1 if a target is missed, and fails if answers differ."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from firsthand.engine import is_native
+from speed import (
+    filtering,
+    grouping,
+    growth,
+    latency,
+    series,
+    startup,
+    tables,
+    throughput,
+    validation,
+)
+from speed.measure import Result, Setting
+from speed.station import on_station
+
+ROWS: dict[str, Callable[[Setting], Iterator[Result]]] = {
+    "parse": tables.run,
+    "filter": filtering.whole,
+    "window": filtering.last_minutes,
+    "group": grouping.run,
+    "align": series.run,
+    "validate": validation.beside_twin,
+    "threads": validation.on_threads,
+    "latency": partial(on_station, latency.run),
+    "diagnoses": partial(on_station, throughput.diagnoses),
+    "refunds": partial(on_station, throughput.refunds),
+    "startup": startup.run,
+    "growth": growth.run,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"of: {' '.join(ROWS)} (default: all)")
+    parser.add_argument("--loghub", type=Path, help="a clone of Loghub, to score grouping on")
+    given = parser.parse_args()
+    if unknown := set(given.rows) - set(ROWS):
+        parser.error(f"there is no row {min(unknown)!r}. Choose from: {' '.join(ROWS)}.")
+    if given.loghub and not any(given.loghub.glob("*/*_structured.csv")):
+        parser.error(f"{given.loghub} holds no labelled sample. Give the top of a clone of Loghub.")
+    if not is_native():
+        parser.error("the native module is not in use. Install a C++17 compiler, and reinstall.")
+    print("| Work | Firsthand | Peer | Result | Target |\n|---|---|---|---|---|")
+    missed = False
+    for name in given.rows or ROWS:
+        with tempfile.TemporaryDirectory(prefix="firsthand-bench-") as folder:
+            for *cells, met in ROWS[name](Setting(Path(folder), loghub=given.loghub)):
+                missed |= met is False
+                print(f"| {' | '.join(cells)}{': **missed**' * (met is False)} |", flush=True)
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,98 @@
+"""Filters large logs, which lie in the page cache, beside ripgrep and Python's `re`."""
+
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from firsthand.parsers.log_files import filter_log
+from speed import made_logs, memory
+from speed.measure import Result, Setting, Work, agree, faster, race, times, took
+
+PATTERN = r"Connection refused|timed out after \d+|No space|Out of memory|segfault|\w+Exception"
+_MOST_MEMORY = 100e6
+
+
+def _ours(path: Path, since: datetime, until: datetime | None, seek: bool) -> list[str]:
+    with path.open("rb") as file:
+        return [row["message"] for row in filter_log(file, PATTERN, since, until, seek=seek).rows]
+
+
+def _inside(lines: Iterable[bytes], since: datetime, until: datetime) -> list[str]:
+    """The peers' window is a comparison of text, on the lines that match: the least they can do."""
+    first, last = made_logs.stamp(since).encode(), made_logs.stamp(until).encode()
+    return [line[25:].decode().rstrip() for line in lines if first <= line[:24] <= last]
+
+
+def _ripgrep(path: Path) -> list[bytes]:
+    command = ["rg", "--no-config", "--threads=1", "--no-unicode", "--no-line-number", PATTERN]
+    return subprocess.run([*command, path], capture_output=True, check=True).stdout.splitlines()
+
+
+def _re(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from filter(re.compile(PATTERN.encode()).search, file)
+
+
+def _made(setting: Setting, size: float) -> tuple[Path, datetime]:
+    path = setting.folder / "app.log"
+    return path, made_logs.write(path, round(size * setting.scale))
+
+
+def work(setting: Setting) -> Work:
+    path, end = _made(setting, 500e6)
+    return partial(_ours, path, made_logs.START, end, seek=False)
+
+
+def whole(setting: Setting) -> Iterator[Result]:
+    """Firsthand reads it all too: it is not allowed to bisect here."""
+    path, end = _made(setting, 500e6)
+    span = made_logs.START + timedelta(minutes=10), end - timedelta(minutes=10)
+    what, filtered = "Filter a 500 MB log", partial(_ours, path, *span, seek=False)
+    if shutil.which("rg"):
+        version = subprocess.check_output(["rg", "--version"], text=True).split()[1]
+        ours, rg = race(filtered, lambda: _inside(_ripgrep(path), *span), rounds=setting.rounds(9))
+        agree(what, ours.answer, rg.answer)
+        yield faster(what, ours.seconds, f"ripgrep {version}", rg.seconds, 0.7)
+    else:
+        yield Result(what, "", "ripgrep is not installed", "not run")
+    ours, python = race(filtered, lambda: _inside(_re(path), *span), rounds=1)
+    agree(what, ours.answer, python.answer)
+    yield faster(what, ours.seconds, "`re`", python.seconds, 10)
+    command = [sys.executable, "-m", "firsthand", "parse", "log", str(path), "--match", PATTERN]
+    seconds, peak = memory.of_command(command)
+    yield Result(
+        f"{what}, the whole command",
+        took(seconds),
+        "",
+        f"{peak / 1e6:.0f} MB",
+        "< 100 MB",
+        peak < _MOST_MEMORY,
+    )
+
+
+def last_minutes(setting: Setting) -> Iterator[Result]:
+    def recent(path: Path, end: datetime, minutes: int, seek: bool = True) -> Work:
+        return partial(_ours, path, end - timedelta(minutes=minutes), None, seek)
+
+    rounds = setting.rounds(5)
+    [small] = race(recent(*_made(setting, 500e6), 10), rounds=rounds)
+    log = _made(setting, 5e9)
+    works = recent(*log, 10), recent(*log, 10, seek=False), recent(*log, 100)
+    ours, scan, wide = race(*works, rounds=rounds)
+    what = "The last 10 minutes of a 5 GB log"
+    agree(what, ours.answer, scan.answer)
+    yield faster(what, ours.seconds, "a full scan", scan.seconds, None)
+    by_file = ours.seconds / small.seconds
+    yield Result(
+        what,
+        took(ours.seconds),
+        f"of 500 MB {took(small.seconds)}; 100 minutes {took(wide.seconds)}",
+        f"{times(by_file)} for 10× the file",
+        "follows the window",
+        by_file < 1.5 and wide.seconds > 5 * ours.seconds,
+    )
