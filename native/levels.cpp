@@ -1,13 +1,14 @@
 #include "levels.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "vectors.h"
 
 namespace firsthand {
 namespace {
 
-constexpr size_t kHead = 160, kLongestLevel = 9;
+constexpr size_t kHead = 160;
 
 int priority(Text line) {
   size_t at = 1;
@@ -25,7 +26,7 @@ bool ends_with(Text text, Text tail) {
 bool stands_as_level(Text line, size_t start, size_t end) {
   char before = start ? line[start - 1] : ' ', after = end < line.size() ? line[end] : ' ';
   Text lead = line.substr(0, start);
-  if (ends_with(lead, "level=") || ends_with(lead, "level=\"")) return true;
+  if (one_of(before, "=\"")) return ends_with(lead, "level=") || ends_with(lead, "level=\"");
   if (one_of(before, "[<:") && one_of(after, "]>")) return true;
   if ((is_blank(before) && after == ':') || (before == '\t' && after == '\t')) return true;
   return one_of(before, " \t[|") && one_of(after, " \t]:|") &&
@@ -42,7 +43,10 @@ uint64_t packed(Text word) {
 }  // namespace
 
 Levels::Levels(const std::vector<std::pair<std::string, int>>& words) {
-  for (const auto& [word, level] : words) words_.emplace_back(packed(word), level);
+  for (const auto& [word, level] : words) {
+    if (word.empty() || word.size() > kLongest) throw std::invalid_argument("a level has 1 to 12 letters");
+    words_[word.size()].emplace_back(packed(word), level);
+  }
 }
 
 int Levels::of(Text line, const std::optional<Stamp>& stamp) const {
@@ -52,10 +56,10 @@ int Levels::of(Text line, const std::optional<Stamp>& stamp) const {
   Text head = line.substr(0, kHead);
   for (size_t start, end = 0; (start = next_letter(head, end)) < head.size();) {
     end = next_non_letter(line, start);
-    if (end - start > kLongestLevel || !stands_as_level(line, start, end)) continue;
+    if (end - start > kLongest || words_[end - start].empty()) continue;
     uint64_t word = packed(line.substr(start, end - start));
-    for (const auto& [known, level] : words_) {
-      if (known == word) return level;
+    for (const auto& [known, level] : words_[end - start]) {
+      if (known == word && stands_as_level(line, start, end)) return level;
     }
   }
   return -1;

@@ -13,7 +13,8 @@ class Levels {
   int of(Text line, const std::optional<Stamp>& stamp) const;
 
  private:
-  std::vector<std::pair<uint64_t, int>> words_;
+  static constexpr size_t kLongest = 12;
+  std::array<std::vector<std::pair<uint64_t, int>>, kLongest + 1> words_;  // by length
 };
 
 }  // namespace firsthand

@@ -27,14 +27,14 @@ py::object made(PyObject* object) {
 
 py::bytes copy(Text text) { return {text.data(), text.size()}; }
 
-struct ToPython {
-  py::object operator()(std::monostate) const { return py::none(); }
-  py::object operator()(Text text) const {
-    return made(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+py::object to_python(const Value& value) {
+  switch (value.kind) {
+    case Value::kNone: return py::none();
+    case Value::kNumber: return made(PyFloat_FromDouble(value.number));
+    case Value::kInteger: return made(PyLong_FromLongLong(value.integer));
+    default: return made(PyUnicode_DecodeUTF8(value.text, static_cast<Py_ssize_t>(value.kind), "replace"));
   }
-  py::object operator()(double value) const { return py::float_(value); }
-  py::object operator()(int64_t value) const { return py::int_(value); }
-};
+}
 
 py::object to_python(const std::optional<Stamp>& stamp) {
   if (!stamp) return py::none();
@@ -65,7 +65,7 @@ py::tuple py_read_table(py::handle data, const py::sequence& plan, const py::dic
     row = made(PyDict_Copy(row.ptr()));
     for (const py::str& name : names) {
       bool same = i && *value == *(value - names.size());
-      if (!same && PyDict_SetItem(row.ptr(), name.ptr(), std::visit(ToPython{}, *value).ptr())) {
+      if (!same && PyDict_SetItem(row.ptr(), name.ptr(), to_python(*value).ptr())) {
         throw py::error_already_set();
       }
       ++value;

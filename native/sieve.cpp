@@ -44,16 +44,18 @@ __attribute__((target("avx2"))) size_t Sieve::skip_with_avx2(Text data, size_t a
     tables[i / 2][i % 2] = _mm256_broadcastsi128_si256(_mm_loadu_si128(table));
   }
   for (; at + 32 + kWidth <= data.size(); at += 32) {
-    __m256i open = _mm256_set1_epi8(-1);
+    // Five of the eight halves rule out nearly every block.
+    __m256i bytes[kWidth], open = _mm256_set1_epi8(-1);
     for (size_t place = 0; place < kWidth; ++place) {
-      __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at + place));
-      // A shuffle gives zero for a byte over 127, hence the masks.
-      __m256i low = _mm256_and_si256(bytes, half), high = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), half);
-      open = _mm256_and_si256(open, _mm256_and_si256(_mm256_shuffle_epi8(tables[place][0], low),
-                                                     _mm256_shuffle_epi8(tables[place][1], high)));
+      bytes[place] = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at + place));
+      open &= _mm256_shuffle_epi8(tables[place][0], bytes[place] & half);
+    }
+    open &= _mm256_shuffle_epi8(tables[0][1], _mm256_srli_epi16(bytes[0], 4) & half);
+    if (__builtin_expect(_mm256_testz_si256(open, open), 1)) continue;
+    for (size_t place = 1; place < kWidth; ++place) {
+      open &= _mm256_shuffle_epi8(tables[place][1], _mm256_srli_epi16(bytes[place], 4) & half);
     }
     uint32_t places = ~_mm256_movemask_epi8(_mm256_cmpeq_epi8(open, _mm256_setzero_si256()));
-    if (__builtin_expect(!places, 1)) continue;
     uint8_t each[32];
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(each), open);
     for (; places; places &= places - 1) {

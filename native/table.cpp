@@ -28,7 +28,7 @@ double multiplier(Text suffix, double scale) {
 }
 
 bool read_number(Text word, const Column& column, Value& out) {
-  if (word == "-" || word == "?") return true;
+  if (word.size() == 1 && one_of(word[0], "-?")) return true;
   size_t first = word[0] == '-';
   uint64_t mantissa = 0;
   size_t at = read_digits(word, first, mantissa), whole = at - first, decimals = 0;
@@ -46,7 +46,7 @@ bool read_number(Text word, const Column& column, Value& out) {
   if (decimals == 3 && suffix.empty()) return false;
   if (column.cell == Cell::integer) {
     if (decimals || !suffix.empty()) return false;
-    if (!first) out = static_cast<int64_t>(mantissa);
+    if (!first) out = Value(static_cast<int64_t>(mantissa));
     return true;
   }
   double factor = multiplier(suffix, column.scale);
@@ -54,11 +54,11 @@ bool read_number(Text word, const Column& column, Value& out) {
   if (first) return true;
   double value = static_cast<double>(mantissa) / divisor * factor;
   if (column.cell == Cell::number) {
-    out = value;
+    out = Value(value);
     return true;
   }
   if (value >= kMaxBytes) return false;
-  out = static_cast<int64_t>(std::floor(value + 0.5));
+  out = Value(static_cast<int64_t>(value + 0.5));
   return true;
 }
 
@@ -79,20 +79,21 @@ size_t span_end(Text line, size_t start, size_t end, const Column& column) {
   return end;
 }
 
-bool read_row(Text line, const std::vector<Column>& columns, std::vector<Value>& values) {
+bool read_row(Text line, const std::vector<Column>& columns, Value* values) {
   while (is_blank(line.back())) line.remove_suffix(1);
+  Words words(line);
   size_t end = 0;
   for (const Column& column : columns) {
-    size_t start = next_non_blank(line, end);
+    size_t start = words.start_from(end);
     if (start == line.size()) return false;
-    end = next_blank(line, start);
+    end = words.end_from(start);
     Value value;
     switch (column.cell) {
       case Cell::number:
       case Cell::integer:
       case Cell::bytes:
         if (!read_number(line.substr(start, end - start), column, value)) return false;
-        if (column.keep) values.push_back(value);
+        if (column.keep) *values++ = value;
         continue;
       case Cell::word:
         break;
@@ -112,12 +113,12 @@ bool read_row(Text line, const std::vector<Column>& columns, std::vector<Value>&
       case Cell::parens: {
         size_t close = line.rfind(')');
         if (line[start] != '(' || close == Text::npos || close < start) return false;
-        if (column.keep) values.emplace_back(line.substr(start + 1, close - start - 1));
+        if (column.keep) *values++ = Value(line.substr(start + 1, close - start - 1));
         end = close + 1;
         continue;
       }
     }
-    if (column.keep) values.emplace_back(line.substr(start, end - start));
+    if (column.keep) *values++ = Value(line.substr(start, end - start));
   }
   return end == line.size();
 }
@@ -126,14 +127,14 @@ bool read_row(Text line, const std::vector<Column>& columns, std::vector<Value>&
 
 Table read_table(Text data, const std::vector<Column>& columns) {
   Table table;
+  size_t kept = std::count_if(columns.begin(), columns.end(), [](const Column& column) { return column.keep; });
+  // Tools pad their cells, so this is room for most tables. What stays unused is never touched.
+  table.values.reserve(data.size() / 6);
+  std::vector<Value> row(kept);
   each_line(data, [&](Text line) {
-    size_t before = table.values.size();
-    if (read_row(line, columns, table.values)) {
-      ++table.rows;
-    } else {
-      table.values.resize(before);
-      table.rejected.push_back(line);
-    }
+    if (!read_row(line, columns, row.data())) return table.rejected.push_back(line);
+    table.values.insert(table.values.end(), row.begin(), row.end());
+    ++table.rows;
   });
   return table;
 }

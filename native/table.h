@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <variant>
 #include <vector>
 
 #include "text.h"
@@ -19,7 +18,28 @@ struct Column {
   size_t left, limit;
 };
 
-using Value = std::variant<std::monostate, Text, double, int64_t>;
+// Two words, which compare and copy far quicker than a std::variant.
+struct Value {
+  static constexpr size_t kNone = -1, kNumber = -2, kInteger = -3;
+
+  union {
+    int64_t integer = 0;
+    double number;
+    const char* text;
+  };
+  size_t kind = kNone;  // or the size of the text
+
+  Value() = default;
+  explicit Value(int64_t value) : integer(value), kind(kInteger) {}
+  explicit Value(double value) : number(value), kind(kNumber) {}
+  explicit Value(Text value) : text(value.data()), kind(value.size()) {}
+
+  bool operator==(const Value& other) const {
+    if (kind != other.kind) return false;
+    if (kind == kNumber) return number == other.number;
+    return kind >= kInteger ? integer == other.integer : Text(text, kind) == Text(other.text, kind);
+  }
+};
 
 struct Table {
   size_t rows = 0;

@@ -51,7 +51,10 @@ class Cursor {
 
   bool digits(size_t least, size_t most, int64_t& value) {
     size_t count = 0;
-    for (value = 0; count < most && is_digit(peek()); ++count) value = value * 10 + (line_[at++] - '0');
+    int64_t sum = 0;  // a local, which the compiler knows is not `at`
+    for (char c; count < most && is_digit(c = peek(count)); ++count) sum = sum * 10 + (c - '0');
+    at += count;
+    value = sum;
     return count >= least;
   }
 
@@ -128,13 +131,13 @@ class Cursor {
   Text line_;
 };
 
-std::optional<int64_t> days_since_epoch(int64_t year, int64_t month, int64_t day) {
-  constexpr int kBefore[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+std::optional<int64_t> days_since_epoch(int year, int month, int day) {
+  static constexpr int kBefore[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
   if (month < 1 || month > 12) return {};
   bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
   if (day < 1 || day > kBefore[month] - kBefore[month - 1] + (leap && month == 2)) return {};
-  int64_t past = year - 1;
-  int64_t days = past * 365 + past / 4 - past / 100 + past / 400;
+  int past = year - 1;
+  int64_t days = past * int64_t{365} + past / 4 - past / 100 + past / 400;
   return days + kBefore[month - 1] + (leap && month > 2) + day - 719163;
 }
 

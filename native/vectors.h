@@ -1,6 +1,8 @@
 // Byte searches, 16 at a time where there is SSE2. Their plain loops are the portable fallback.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 
 #include "text.h"
@@ -70,8 +72,43 @@ size_t next(Text text, size_t at) {
 
 inline size_t next_digit(Text text, size_t at) { return next<Digit>(text, at); }
 inline size_t next_blank(Text text, size_t at) { return next<Blank>(text, at); }
-inline size_t next_non_blank(Text text, size_t at) { return next<Blank, false>(text, at); }
 inline size_t next_letter(Text text, size_t at) { return next<Letter>(text, at); }
 inline size_t next_non_letter(Text text, size_t at) { return next<Letter, false>(text, at); }
+
+// Where a line's words start and end. It finds the blanks of 64 bytes at once.
+class Words {
+ public:
+  explicit Words(Text line) : line_(line) { look(0); }
+
+  size_t start_from(size_t at) { return find(at, ~uint64_t{0}); }
+  size_t end_from(size_t at) { return find(at, 0); }
+
+ private:
+  size_t find(size_t at, uint64_t flip) {
+    for (; at < line_.size(); at = from_ + 64) {
+      if (at - from_ >= 64) look(at);
+      if (uint64_t found = (blanks_ ^ flip) >> (at - from_)) return at + __builtin_ctzll(found);
+    }
+    return line_.size();
+  }
+
+  void look(size_t from) {
+    size_t count = std::min<size_t>(64, line_.size() - from), at = from, end = from + count;
+    from_ = from;
+    blanks_ = count < 64 ? ~uint64_t{0} << count : 0;
+#ifdef FIRSTHAND_X86
+    for (; kSse2 && end >= 16 && at < end; at += 16) {
+      size_t load = std::min(at, end - 16);  // the last one overlaps, so as to stay in the line
+      __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(line_.data() + load));
+      blanks_ |= static_cast<uint64_t>(_mm_movemask_epi8(Blank::are(bytes))) >> (at - load) << (at - from);
+    }
+#endif
+    for (; at < end; ++at) blanks_ |= uint64_t{is_blank(line_[at])} << (at - from);
+  }
+
+  Text line_;
+  size_t from_;
+  uint64_t blanks_;  // the bytes past the line's end count as blank
+};
 
 }  // namespace firsthand

@@ -5,10 +5,12 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
 from firsthand import Alert, InputError, Refund, Settings
 from firsthand.actions.refunds import judge, rule
 from firsthand.actions.request import ActionRequest, Order
+from firsthand.actions.runbooks import Parameter
 from firsthand.activities.actions.audit import AuditFile
 from firsthand.activities.payments.ledger import Ledger
 from firsthand.diagnosis.evidence import Conflict
@@ -93,8 +95,6 @@ def test_the_ids_that_providers_and_journals_hold_never_change():
         ("runbooks.a = { command = ['a', '{v}'], check = ['b'] }", "not under its parameters"),
         ("runbooks.a = { command = ['{v}'], check = ['b'], parameters.v = {} }", "the program"),
         ("runbooks.a = { command = ['a'], check = ['b'], parameters.host = {} }", "is taken"),
-        ("runbooks.a.parameters.n = { max = 5 }", 'need type = "integer"'),
-        ("runbooks.a.parameters.n = { type = 'integer', choices = ['1'] }", "not choices"),
     ],
 )
 def test_a_mistake_in_the_policy_is_named(text, said):
@@ -173,3 +173,19 @@ def test_the_ledger_keeps_its_payments_and_leaves_other_files_alone():
         sqlite3.connect(ledger.path).execute(f"PRAGMA {statement}").connection.close()
         with pytest.raises(ActionError, match=said):
             ledger.payments()
+
+
+@pytest.mark.parametrize(
+    ("limits", "good", "bad"),
+    [
+        ({"max": 5}, "5", "6"),
+        ({"max": 5}, "0", "all"),
+        ({"type": "integer", "choices": ["1"]}, 1, 2),
+        ({"type": "integer", "pattern": "[0-9]"}, 9, 10),
+    ],
+)
+def test_a_runbooks_limit_holds_whatever_the_type(limits, good, bad):
+    adapter = TypeAdapter(Parameter(**limits).annotation())
+    assert adapter.validate_python(good) == good
+    with pytest.raises(ValueError):
+        adapter.validate_python(bad)

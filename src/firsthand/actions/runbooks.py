@@ -1,5 +1,6 @@
 """A command from config as an action, with typed parameters and a check of its own."""
 
+import math
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -30,20 +31,16 @@ class Parameter(Setting):
             raise ValueError(f"not a regular expression ({error})") from None
         return pattern
 
-    @model_validator(mode="after")
-    def _limits_suit_the_type(self) -> Self:
-        """A limit of the other type would be ignored, and let through what it was to keep out."""
-        given = self.model_dump(exclude_defaults=True).keys()
-        if self.type == "integer" and given & {"choices", "pattern"}:
-            raise ValueError("an integer takes min and max, not choices or a pattern")
-        if self.type == "string" and given & {"min", "max"}:
-            raise ValueError('min and max need type = "integer"')
-        return self
-
     def annotation(self) -> Any:
+        """Each limit that is given holds, whatever the type."""
         if self.type == "integer":
-            return Annotated[int, Field(ge=self.min, le=self.max)]
+            return Annotated[int, Field(ge=self.min, le=self.max), AfterValidator(self._listed)]
         return Annotated[str, Field(max_length=1000), AfterValidator(self._allowed)]
+
+    def _listed(self, number: int) -> int:
+        if self.model_dump(exclude_defaults=True).keys() & {"choices", "pattern"}:
+            self._allowed(str(number))
+        return number
 
     def _allowed(self, text: str) -> str:
         if self.choices and text not in self.choices:
@@ -52,6 +49,10 @@ class Parameter(Setting):
             text.startswith("-") or not text.isprintable() or not re.fullmatch(self.pattern, text)
         ):
             raise ValueError(f"it must match {self.pattern}, and not start with -")
+        if self.min or self.max is not None:
+            most = math.inf if self.max is None else self.max
+            if not (re.fullmatch("-?[0-9]+", text) and self.min <= int(text) <= most):
+                raise ValueError(f"it must be a whole number from {self.min} to {most}")
         return text
 
 

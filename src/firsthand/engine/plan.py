@@ -59,6 +59,15 @@ Doubles = Sequence[float]  # a buffer of doubles, such as array("d"). NaN is no 
 Series = tuple[Doubles, Doubles]  # times, values
 
 
+def blank_row(values: Row) -> Row:
+    """A dict whose copies share its keys, as objects' dicts do, and so take half the room."""
+    holder = type("Holder", (), {})()
+    for name, value in values.items():
+        setattr(holder, name, value)
+    row: Row = vars(holder)
+    return row
+
+
 class Filter(Protocol):
     def feed(self, data: Data, /) -> list[Line]:
         """`Engine.read_log` for a log's next whole lines. For one thread at a time."""
@@ -68,7 +77,7 @@ class Engine(Protocol):
     """The work that the C++ module and its Python twin both do. Blank lines are passed over."""
 
     def read_table(
-        self, data: bytes, columns: Sequence[Column], blank: Row, /
+        self, data: Data, columns: Sequence[Column], blank: Row, /
     ) -> tuple[list[Row], list[bytes]]:
         """Each line that fits every column as a filled copy of `blank`, and the other lines."""
 

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 from firsthand.engine.plan import Cell, Column, Row
 from firsthand.parsers.result import Parsed
@@ -138,13 +140,18 @@ def parse_iostat(data: bytes) -> Parsed:
         return read_json(IOSTAT, data, _IOSTAT_JSON)
     parsed = read_tables(IOSTAT, data)
     rows: list[Row] = []
-    latest: dict[tuple[int, str], Row] = {}
-    for row in parsed.rows:
-        known = latest.get((row["sample"], row["device"]))
-        fresh = {k: v for k, v in row.items() if v is not None and k not in ("sample", "device")}
-        if known and all(known[name] is None for name in fresh):
-            known.update(fresh)
-        else:  # with -g a device may be listed twice
-            latest[row["sample"], row["device"]] = row
-            rows.append(row)
+    for _, taken in groupby(parsed.rows, itemgetter("sample")):
+        latest: dict[str, Row] = {}
+        for row in taken:
+            known = latest.get(row["device"])
+            if not (known and _completes(known, row)):  # with -g a device may be listed twice
+                latest[row["device"]] = row
+                rows.append(row)
     return replace(parsed, rows=rows)
+
+
+def _completes(known: Row, row: Row) -> bool:
+    fresh = {k: v for k, v in row.items() if v is not None and k not in ("sample", "device")}
+    if fits := all(known[name] is None for name in fresh):
+        known.update(fresh)
+    return fits

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 from firsthand.core.errors import InputError
 from firsthand.engine.plan import Cell, Row
@@ -98,15 +100,15 @@ _TREE = re.compile(r"^(?:[|`\\ ]*(?:`-|\\_) )")
 
 
 def parse_top(data: bytes) -> Parsed:
-    return _without_tree(read_tables(TOP, data))
+    return _without_tree(read_tables(TOP, data), data)
 
 
 def parse_ps(data: bytes) -> Parsed:
-    return _without_tree(read_tables(PS, data))
+    return _without_tree(read_tables(PS, data), data)
 
 
-def _without_tree(parsed: Parsed) -> Parsed:
-    for row in parsed.rows:
+def _without_tree(parsed: Parsed, data: bytes) -> Parsed:
+    for row in parsed.rows if b"`" in data or b"\\" in data else ():
         if row["command"] and row["command"][0] in "|`\\":
             row["command"] = _TREE.sub("", row["command"])
     return parsed
@@ -117,16 +119,16 @@ def parse_pidstat(data: bytes) -> Parsed:
     parsed = (
         read_json(PIDSTAT, data, _PIDSTAT_JSON) if is_json(data) else read_tables(PIDSTAT, data)
     )
-    rows: dict[tuple[int, int], Row] = {}
-    sample, time = -1, None
-    for row in parsed.rows:
-        if row["time"] != time:
-            sample, time = sample + 1, row["time"]
-        if row["pid"] is not None:
+    rows: list[Row] = []
+    for sample, (_, taken) in enumerate(groupby(parsed.rows, itemgetter("time"))):
+        by_pid: dict[int | None, Row] = {}
+        for row in taken:
             row["sample"] = sample
-            known = rows.setdefault((sample, row["pid"]), row)
+            known = by_pid.setdefault(row["pid"], row)
             if known is not row:
                 known.update({name: value for name, value in row.items() if known[name] is None})
+        by_pid.pop(None, None)
+        rows += by_pid.values()
     if not rows:
         raise InputError("The pidstat report lists threads but no process. Run it without -t.")
-    return replace(parsed, rows=list(rows.values()))
+    return replace(parsed, rows=rows)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from firsthand.engine import engine
-from firsthand.engine.plan import Cell, Column, Row
+from firsthand.engine.plan import Cell, Column, Row, blank_row
 
 STAT_FIELDS = 24
 KERNEL_THREAD = 0x200000  # among its flags
@@ -19,6 +19,7 @@ _STAT = [
     else _STAT_TEXTS.get(field, Column("", Cell.WORD))
     for field in range(1, STAT_FIELDS + 1)
 ]
+_BLANK = blank_row({column.name: None for column in _STAT if column.name})
 _CPU_STATES = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
 
 
@@ -29,7 +30,7 @@ def trim_stat(text: str) -> str:
 
 
 def stats(text: str) -> list[Row]:
-    rows, _ = engine().read_table(text.encode(), _STAT, {})
+    rows, _ = engine().read_table(text.encode(), _STAT, _BLANK)
     return rows
 
 

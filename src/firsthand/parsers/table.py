@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
 from firsthand.engine import engine
 from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Cell, Column, Row
+from firsthand.engine.plan import Cell, Column, Row, blank_row
 from firsthand.parsers.result import Parsed
 
 KIB = 1024.0
@@ -45,8 +46,12 @@ class Layout:
     may_be_empty: bool = False
 
     def blank(self) -> Row:
+        return self._blank.copy()
+
+    @cached_property
+    def _blank(self) -> Row:
         names = [*self.key, *(column.name for column in self.columns.values() if column.name)]
-        return dict.fromkeys(names) | self.extra
+        return blank_row(dict.fromkeys(names) | self.extra)
 
 
 class _Plan(NamedTuple):
@@ -61,8 +66,9 @@ def read_tables(layout: Layout, data: bytes) -> Parsed:
     lost: list[bytes] = []
     notes: dict[str, None] = {}
     first, sample, strange = None, -1, False
+    plans: dict[str, _Plan] = {}
     for header, body in _tables(layout, data):
-        plan = _plan(layout, header)
+        plan = plans[header] = plans.get(header) or _plan(layout, header)
         first = first or plan.columns
         sample += [c.name for c in plan.columns] == [c.name for c in first]
         if plan.strangers:
@@ -90,12 +96,14 @@ def _read_body(
     layout: Layout, plan: _Plan, body: bytes, sample: int
 ) -> tuple[list[Row], list[bytes], bool]:
     """The rows, the lines that should have been rows, and whether the last row may be short."""
-    if layout.wraps:
+    if layout.wraps and engine().find_lines(body, compile_pattern(r"^[ \t]{8}")):
         body = re.sub(rb"(?m)^([ \t]*\S+)[ \t]*\n(?=[ \t]{8,}\S)", rb"\1", body)
-    whole, _, tail = body.rpartition(b"\n")
+    whole, _, tail = (body, b"", b"") if body.endswith(b"\n") else body.rpartition(b"\n")
     cut = _is_cut(tail, plan)
     body = layout.prepare(whole if cut else body)
-    blank = layout.blank() | ({"sample": sample} if "sample" in layout.extra else {})
+    blank = layout.blank()
+    if "sample" in blank:
+        blank["sample"] = sample
     rows, rejected = engine().read_table(body, plan.columns, blank)
     if not rows and whole.strip() and not plan.strangers:
         # The rows may not line up with the header, so try names of one word.

@@ -2,7 +2,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from firsthand.engine.plan import Cell, Column, Row
+from firsthand.engine.plan import Cell, Column, Data, Row
 from firsthand.engine.twin.text import WORD, lines
 
 _NUMBER = re.compile(rb"(-?)(\d+)(?:[.,](\d+))?(|%|B|[kmgtpeKMGTPE]i?B?)")
@@ -11,7 +11,7 @@ _HALF = re.compile(rb"[ \t]+(?:[AP]M|[ap]m)(?![^ \t])")
 _CONTINUATION = bytes(range(0x80, 0xC0))
 
 
-def read_table(data: bytes, columns: Sequence[Column], blank: Row) -> tuple[list[Row], list[bytes]]:
+def read_table(data: Data, columns: Sequence[Column], blank: Row) -> tuple[list[Row], list[bytes]]:
     rows, rejected = [], []
     for line in lines(data):
         try:
