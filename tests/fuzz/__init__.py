@@ -1,0 +1,1 @@
+"""`make fuzz`: the native engine under ASan and UBSan, held to the answers of its twin."""

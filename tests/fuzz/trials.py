@@ -1,0 +1,77 @@
+"""`python -m fuzz.trials MODULE SEED CASES`. The seed and a case's number fix that case."""
+
+import ctypes
+import importlib.util
+import random
+import sys
+
+from firsthand.engine import twin
+from firsthand.engine.patterns import compile_pattern
+from firsthand.engine.plan import Clock
+from firsthand.parsers.logs import SYNTAX
+from fuzz import inputs
+
+_NOW = 1772442005
+
+
+def _exact(data):
+    """With nothing after its last byte, where `bytes` has a NUL that hides a read too far."""
+    return memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data))
+
+
+def _table(chance):
+    data = inputs.text(chance, chance.choice([inputs.TABLES, [chance.choice(inputs.TABLES)]]))
+    plan = inputs.plan(chance, data)
+    return data, plan, lambda engine, given: engine.read_table(given, plan, {"a": None})
+
+
+def _log(chance):
+    data = inputs.text(chance, inputs.LOGS)
+    source = inputs.pattern(chance, data)
+    pattern, cut = compile_pattern(source), data.find(b"\n", chance.randrange(len(data) + 1)) + 1
+    clock = Clock(_NOW, 2026, chance.choice([0, 28800, -18000]))
+    window = tuple((_NOW + sign * 10 ** chance.randrange(10)) * 10**6 for sign in (-1, 1))
+    chosen = chance.choice([window, window, None]), chance.choice([pattern, pattern, None])
+
+    def read(engine, given):
+        pieces = engine.LogFilter(SYNTAX, clock, *chosen)
+        lines = engine.read_log(given, SYNTAX, clock, *chosen)
+        assert pieces.feed(given[:cut]) + pieces.feed(given[cut:]) == lines
+        found = engine.find_lines(given, pattern), engine.last_stamp(given, SYNTAX, clock)
+        return lines, found, engine.is_plain(given), engine.group_log(given, SYNTAX, clock, window)
+
+    return data, (source, clock, window), read
+
+
+def _series(chance):
+    grid = inputs.doubles(chance, chance.randrange(8), ordered=True)
+    many = [
+        (inputs.doubles(chance, count, ordered=True), inputs.doubles(chance, count))
+        for count in chance.choices(range(8), k=chance.randrange(4))
+    ]
+    tolerance, rise = inputs.doubles(chance, 2)
+
+    def read(engine, _):
+        try:
+            rows = engine.align(many, grid, tolerance)
+        except ValueError as error:
+            return str(error)
+        return bytes(rows), engine.onsets(rows, len(grid), rise)
+
+    return b"", (many, grid, tolerance, rise), read
+
+
+def main(module, seed, cases):
+    spec = importlib.util.spec_from_file_location("_native", module)
+    native = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(native)
+    for number in range(int(cases)):
+        chance = random.Random(f"{seed}/{number}")
+        data, given, read = chance.choice([_table, _table, _log, _log, _log, _series])(chance)
+        ours, theirs = read(native, _exact(data)), read(twin, data)
+        assert ours == theirs, f"case {number} of {seed}\n{data=}\n{given=}\n{ours=}\n{theirs=}"
+    print(f"{seed}: {cases} cases, no difference")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
