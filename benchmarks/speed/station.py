@@ -18,17 +18,22 @@ from firsthand.embedded.server import embedded_server
 from speed.bare import Bare, nothing
 from speed.measure import Result, Setting
 
-QUEUE = "bench"
+QUEUE, BARE = "firsthand", "bare"
 
 
 @dataclass
 class Station:
     client: Client
+    plain: Client  # without the plugin, as is the bare workflow's worker
     settings: Settings
 
     async def start(self, workflow: Any, given: object) -> WorkflowHandle[Any, Any]:
         name = uuid.uuid4().hex
         return await self.client.start_workflow(workflow, given, id=name, task_queue=QUEUE)
+
+    async def bare(self, stages: list[int]) -> int:
+        name = uuid.uuid4().hex
+        return await self.plain.execute_workflow(Bare.run, stages, id=name, task_queue=BARE)
 
     async def events(self, *names: str) -> list[HistoryEvent]:
         handles = map(self.client.get_workflow_handle, names)
@@ -43,8 +48,12 @@ def on_station(
         plugin = FirsthandPlugin(settings, roles=("diagnosis", "host", "payments"))
         async with embedded_server(setting.folder) as server:
             client = await Client.connect(server.address, plugins=[plugin])
-            async with Worker(client, task_queue=QUEUE, workflows=[Bare], activities=[nothing]):
-                return [row async for row in rows(Station(client, settings), setting)]
+            plain = await Client.connect(server.address)
+            async with (
+                Worker(client, task_queue=QUEUE),
+                Worker(plain, task_queue=BARE, workflows=[Bare], activities=[nothing]),
+            ):
+                return [row async for row in rows(Station(client, plain, settings), setting)]
 
     with patch.dict(os.environ, FIRSTHAND_HOME=str(setting.folder), FIRSTHAND_MODEL=""):
         return iter(asyncio.run(run()))

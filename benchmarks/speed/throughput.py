@@ -1,4 +1,4 @@
-"""Runs a second beside a bare workflow with as many activities, on one server and one worker."""
+"""Runs a second beside a bare workflow with as many activities, on one server."""
 
 import asyncio
 import statistics
@@ -15,7 +15,6 @@ from firsthand import DiagnoseRequest, DiagnoseWorkflow, Refund, Stop, run_actio
 from firsthand.actions.payments import Payment
 from firsthand.activities.payments.ledger import Ledger
 from firsthand.diagnosis.recording import load_manifest
-from speed.bare import Bare
 from speed.measure import Result, Setting, agree, times
 from speed.station import QUEUE, Station, stages
 
@@ -47,7 +46,7 @@ def _bare(on: Station, shapes: list[list[int]]) -> Run:
 
     async def run() -> None:
         shape = next(turns)
-        agree("A bare workflow", await (await on.start(Bare.run, shape)).result(), sum(shape))
+        agree("A bare workflow", await on.bare(shape), sum(shape))
 
     return run
 

@@ -1,16 +1,16 @@
 """Settings: firsthand.toml, and the environment's part of them."""
 
+import logging
 import os
-import re
 import tomllib
-from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_core import ErrorDetails
 
+from firsthand import config_advice
 from firsthand.actions.approvals import Policy
 from firsthand.actions.ops import BUILT_IN, OpsSettings
 from firsthand.actions.refunds import RefundSettings
@@ -18,7 +18,7 @@ from firsthand.actions.runbooks import NAME, Runbook
 from firsthand.agents.needs import AgentSettings
 from firsthand.core.alert import Kind
 from firsthand.core.budget import Budget
-from firsthand.core.errors import InputError, describe, slip
+from firsthand.core.errors import InputError, describe
 from firsthand.core.text import normalise
 from firsthand.core.times import fixed_zone, read_zone
 from firsthand.core.value import Setting
@@ -41,25 +41,6 @@ _MAX_FILE = 2**20
 COLLECTOR_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
 
 S = TypeVar("S", bound=Setting)
-
-_NUMBER = "write a bare number, with no unit or separator"
-_SLIPS = {
-    r'^\s*(?:\{|---|- |"?[\w.-]+"?:)': "It looks like YAML or JSON; write `key = value` lines",
-    r"^\s*(?://|;)": "Start a comment with #",
-    r"=\s*(?i:true|false|yes|no|on|off)\s*(?:#|$)": "Write true or false, in lower case",
-    r"=\s*\d[\d.,]* ?[a-zA-Z%]*\s*(?:#|$)": _NUMBER.capitalize(),
-    r'"[^"]*\\': "Put text that has a backslash in single quotes",
-    r"=\s*\[?\s*[a-zA-Z/~*]": "Put text in quotes",
-}
-_SHAPES = {
-    "tuple_type": "write a list, with [...] around values or [[...]] around a table's name",
-    "model_type": "write a table, with [...] around its name",
-    "string_type": "put it in quotes, as one text",
-    "float_parsing": _NUMBER,
-    "int_parsing": _NUMBER,
-}
-_PATHS = {"logs", "deploys", "actions.audit", "refunds.ledger", "ops.log_paths", "ops.archive"}
-_GLOBS = {"logs", "host_aliases", "ops.protected", "ops.log_paths"}
 
 
 class Command(Setting):
@@ -172,14 +153,13 @@ class Settings(Setting):
         except UnicodeDecodeError:
             raise InputError(f"{file} is not UTF-8. Save it as UTF-8, as TOML requires.") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            line = re.search(r"at line (\d+)", str(error))
-            fix = slip(text, int(line[1]) if line else text.rstrip().count("\n") + 1, _SLIPS)
+            fix = config_advice.on_syntax(text, error)
             raise InputError(f"{file} is not valid TOML: {error}.{fix}") from None
         except ValidationError as error:
-            faults = describe(error, _in_toml_terms)
+            faults = describe(error, partial(config_advice.on_key, cls))
             raise InputError(f"{file}: {faults}. See docs/configuration.md.") from None
-        for fault in _misreadings("", written, settings):
-            raise InputError(f"{file}: {fault}.")
+        for doubt in config_advice.misreadings("", written, settings):
+            logging.getLogger("firsthand").warning("%s: %s.", file, doubt)
         return settings._with_paths_from(file.absolute().parent)
 
     def _with_paths_from(self, folder: Path) -> Self:
@@ -201,46 +181,6 @@ class Settings(Setting):
             "ops": placed(self.ops, "log_paths", "archive"),
         }
         return placed(self, "logs", "deploys").model_copy(update=sections)
-
-
-def _in_toml_terms(fault: ErrorDetails) -> str | None:
-    if fault["type"] != "extra_forbidden":
-        return _SHAPES.get(fault["type"])
-    *table, key = map(str, fault["loc"])
-    tables = {name: _keys(field.annotation) for name, field in Settings.model_fields.items()}
-    if meant := get_close_matches(key.lower(), tables[table[0]] if table else tables, 1, 0.8):
-        return f"unknown key (did you mean {meant[0]}?)"
-    if key in tables:
-        return "unknown key (put it above the first [table])"
-    owners = [name for name, keys in tables.items() if key in keys]
-    return f"unknown key (it is a key of {' and '.join(owners)})" if owners else None
-
-
-def _keys(kind: Any) -> list[str]:
-    """Of a table, or of the tables in a list or under names."""
-    if isinstance(kind, type) and issubclass(kind, Setting):
-        return list(kind.model_fields)
-    return [key for inner in get_args(kind) for key in _keys(inner)]
-
-
-def _misreadings(place: str, written: Any, read: Any) -> Iterator[str]:
-    """What is valid, but would be taken for something that nobody means."""
-    if isinstance(written, dict):
-        for key, value in written.items():
-            inner = read.get(key) if isinstance(read, dict) else getattr(read, key, None)
-            yield from _misreadings(f"{place}.{key}".lstrip("."), value, inner)
-    elif isinstance(written, list) and isinstance(read, tuple):
-        for pair in zip(written, read, strict=False):
-            yield from _misreadings(place, *pair)
-    elif isinstance(written, bool) and type(read) in (int, float):
-        yield f"{place}: write a number, not true or false"
-    elif isinstance(written, str):
-        if "\b" in written:
-            yield rf"{place}: in double quotes \b is a backspace; use single quotes"
-        if place in _PATHS and written.startswith("$"):
-            yield f"{place}: variables are not expanded; write the path, which may start with ~"
-        if place in _GLOBS and (", " in written or written != written.strip()):
-            yield f'{place}: {written!r} would match nothing; write each by itself, as ["a", "b"]'
 
 
 class ModelAccess(Setting):

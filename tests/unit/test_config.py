@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from firsthand import FirsthandPlugin, InputError, Settings
@@ -36,13 +38,9 @@ def test_a_file_saved_on_windows_is_read_and_paths_are_relative_to_it(tmp_path):
         ("[serve]\nfix = True", "in lower case"),
         ("lookback_minutes = 30m", "bare number"),
         ('lookback_minutes = "30m"', "bare number"),
-        ("lookback_minutes = true", "not true or false"),
         ("deploys = /var/log/deploys", "Put text in quotes"),
         ('logs = "a.log"', "write a list"),
         ('[[kinds]]\nkind = "cpu"\nname = "\\d"', "single quotes"),
-        ('[[kinds]]\nkind = "cpu"\nname = "\\bcpu"', "kinds.name: .* backspace"),
-        ('[actions]\naudit = "$HOME/audit"', "not expanded"),
-        ('[ops]\nprotected = ["postgres*, nginx"]', "would match nothing"),
         ('[[kinds]]\nkind = "cpu"\nname = "("', "can't be used"),
         (
             '[[planned]]\nname = "a"\ncommand = "b"\nminutes = 1\nschedule = "nightly"',
@@ -79,3 +77,18 @@ def test_each_kind_has_three_to_five_base_collectors(kind):
     template = template_for(kind, {})
     assert 3 <= len(template.base) <= 5
     assert set(template.base + template.extended) <= BUILT_IN.keys()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("lookback_minutes = true", "not true or false"),
+        ('[[kinds]]\nkind = "cpu"\nname = "\\bcpu"', "kinds.name: .* backspace"),
+        ('[actions]\naudit = "$HOME/audit"', "not expanded"),
+        ('[ops]\nprotected = ["postgres*, nginx"]', "would match nothing"),
+    ],
+)
+def test_a_valid_value_that_nobody_means_loads_with_a_warning(tmp_path, caplog, text, said):
+    (tmp_path / "a.toml").write_text(text)
+    assert Settings.load(tmp_path / "a.toml")
+    assert re.search(said, caplog.text)

@@ -61,6 +61,8 @@ def read_time(value: object, zone: tzinfo = UTC) -> datetime | None:
     try:
         text = str(value).strip()
         if text.replace(".", "", 1).isdigit() and len(text) > 8:
+            if re.fullmatch(r"20\d\d[01]\d{7}(?:\d\d)?", text):  # as an epoch, centuries away
+                return to_utc(datetime.fromisoformat(f"{text[:8]}T{text[8:]}"), zone)
             seconds = float(text)
             while 1e11 < seconds < 1e20:
                 seconds /= 1000

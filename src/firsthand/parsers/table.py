@@ -17,6 +17,7 @@ KIB = 1024.0
 _LONGEST_HEADER = 2000
 _NUMERIC = (Cell.NUMBER, Cell.INTEGER, Cell.BYTES)
 _PROMPT = re.compile(rb"\s*(?:```|\^C|[$#%>] |\S*@[^$#%\n]{0,200}[$#%](?: |$))")
+_COMMAND = re.compile(rb"\n(?:\(\S+\) )?(?:\[\S+?@[^\]\n]{1,200}\]|[^@\s]+@\S+)?[$#] [a-z./]")
 
 
 def dropped(cell: Cell, labels: str, scale: float = 0) -> dict[str, Column]:
@@ -126,7 +127,13 @@ def _tables(layout: Layout, data: bytes) -> Iterator[tuple[str, bytes]]:
         if len(line) <= _LONGEST_HEADER and is_header(line):
             header = layout.relabel(line.decode(errors="replace"))
             if layout.wanted(set(header.split())):
-                yield header, data[end:stop]
+                yield header, _before_prompt(data[end:stop])
+
+
+def _before_prompt(body: bytes) -> bytes:
+    """What follows the next command in a pasted session is another tool's, however well it fits."""
+    command = _COMMAND.search(body) if b"$" in body or b"#" in body else None
+    return body[: command.start() + 1] if command else body
 
 
 def _plan(layout: Layout, header: str) -> _Plan:
