@@ -48,9 +48,8 @@ inline Pattern to_pattern(py::handle given) {
   }
   for (py::handle item : given.attr("fragments")) {
     Fragment& fragment = pattern.fragments.emplace_back();
-    fragment.rarest = item.attr("rarest").cast<size_t>();
-    for (py::handle bytes : item.attr("places")) fragment.bytes.push_back(to_set(bytes.cast<Text>()));
-    if (fragment.rarest >= fragment.bytes.size()) throw py::value_error("a fragment is too short");
+    for (py::handle bytes : item) fragment.push_back(to_set(bytes.cast<Text>()));
+    if (fragment.empty()) throw py::value_error("a fragment is empty");
   }
   return pattern;
 }

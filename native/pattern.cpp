@@ -6,13 +6,29 @@ namespace firsthand {
 namespace {
 
 constexpr int kEnd = 256, kSymbols = 257;
-constexpr int32_t kUnknown = -1, kMatched = -2;
+constexpr int32_t kUnknown = -1, kMatched = -2, kHopeless = -3;
 constexpr size_t kMaxStates = 2048;
+
+// Whether every way from the entry begins with "^".
+bool is_anchored(const Program& program) {
+  std::vector<bool> seen(program.size());
+  for (std::vector<size_t> pending{program.size() - 1}; !pending.empty();) {
+    size_t index = pending.back();
+    pending.pop_back();
+    const Step& step = program[index];
+    if (seen[index] || step.op == Op::line_start) continue;
+    if (step.op != Op::fork) return false;
+    seen[index] = true;
+    pending.insert(pending.end(), {step.next, step.other});
+  }
+  return true;
+}
 
 }  // namespace
 
 Matcher::Matcher(Pattern pattern)
-    : program_(std::move(pattern.program)), sieve_(std::move(pattern.fragments)) {
+    : program_(std::move(pattern.program)), sieve_(std::move(pattern.fragments)),
+      anchored_(is_anchored(program_)) {
   reset();
 }
 
@@ -63,6 +79,7 @@ int32_t Matcher::advance(int32_t from, int symbol) {
     }
     if (passes) pending.push_back(step.next);
   }
+  if (anchored_ && reached.empty()) return moves_[from + symbol] = kHopeless;
   std::sort(reached.begin(), reached.end());
   reached.erase(std::unique(reached.begin(), reached.end()), reached.end());
   State next{word ? Before::word : Before::other, std::move(reached)};
@@ -80,7 +97,7 @@ bool Matcher::search(Text line) {
     int32_t next = moves_[state + symbol];
     if (next < 0) {
       if (next == kUnknown) next = advance(state, symbol);
-      if (next == kMatched) return true;
+      if (next < 0) return next == kMatched;
     }
     state = next;
   }

@@ -59,6 +59,7 @@ class Matcher {
 
   Program program_;
   Sieve sieve_;
+  bool anchored_;
   std::map<State, int32_t> ids_;
   std::vector<const State*> states_;
   std::vector<int32_t> moves_;

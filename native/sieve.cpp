@@ -7,55 +7,73 @@
 namespace firsthand {
 
 Sieve::Sieve(std::vector<Fragment> fragments) {
+  // They come sorted, and neighbours that share a bucket open it less often than strangers.
   for (size_t index = 0; index < fragments.size(); ++index) {
-    const Fragment& fragment = fragments[index];
-    // They come sorted, and neighbours that share a bucket open it less often than strangers.
-    size_t bucket = index * buckets_.size() / fragments.size();
-    for (size_t place = 0, at = fragment.rarest; place < kWidth; ++place, ++at) {
-      for (size_t byte = 0; byte < 256; ++byte) {
-        if (at < fragment.bytes.size() && !fragment.bytes[at][byte]) continue;
-        by_byte_[byte] |= uint32_t{1} << (8 * place + bucket);
-        by_half_[place][0][byte & 15] |= 1 << bucket;
-        by_half_[place][1][byte >> 4] |= 1 << bucket;
-      }
-    }
-    buckets_[bucket].push_back(std::move(fragments[index]));
+    buckets_[index * buckets_.size() / fragments.size()].members.push_back({std::move(fragments[index])});
+  }
+  for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
+    if (!buckets_[bucket].members.empty()) tabulate(bucket);
   }
 }
 
-bool Sieve::holds(Text data, size_t at, unsigned open) const {
+void Sieve::tabulate(size_t bucket) {
+  for (size_t place = 0; place < kWidth; ++place) {
+    std::bitset<256> fitting;
+    for (const auto& [bytes, part] : buckets_[bucket].members) {
+      fitting |= part + place < bytes.size() ? bytes[part + place] : ~fitting;
+    }
+    for (size_t half = 0; half < 32; ++half) by_half_[place][half / 16][half % 16] &= ~(1 << bucket);
+    for (size_t byte = 0; byte < 256; ++byte) {
+      uint32_t bit = uint32_t{fitting[byte]} << bucket;
+      by_byte_[byte] = (by_byte_[byte] & ~(uint32_t{1} << bucket << 8 * place)) | bit << 8 * place;
+      by_half_[place][0][byte & 15] |= bit;
+      by_half_[place][1][byte >> 4] |= bit;
+    }
+  }
+}
+
+// Which part of a fragment is rare depends on the log. A rare one is kept the longest.
+void Sieve::move_on_from_common_parts() {
+  for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
+    if (buckets_[bucket].misses < kMostMisses) continue;
+    buckets_[bucket].misses = 0;
+    for (auto& [bytes, part] : buckets_[bucket].members) part = part + kWidth < bytes.size() ? part + 1 : 0;
+    tabulate(bucket);
+  }
+}
+
+bool Sieve::holds(Text data, size_t at, unsigned open) {
   for (; open; open &= open - 1) {
-    for (const auto& [rarest, bytes] : buckets_[__builtin_ctz(open)]) {
-      if (at < rarest || at - rarest + bytes.size() > data.size()) continue;
+    Bucket& bucket = buckets_[__builtin_ctz(open)];
+    for (const auto& [bytes, part] : bucket.members) {
+      if (at < part || at - part + bytes.size() > data.size()) continue;
       size_t same = 0;
-      while (same < bytes.size() && bytes[same][static_cast<unsigned char>(data[at - rarest + same])]) ++same;
+      while (same < bytes.size() && bytes[same][static_cast<unsigned char>(data[at - part + same])]) ++same;
       if (same == bytes.size()) return true;
     }
+    ++bucket.misses;
   }
   return false;
 }
 
 #ifdef FIRSTHAND_X86
-// Stops at a fragment, or where fewer than 32 places are left.
-__attribute__((target("avx2"))) size_t Sieve::skip_with_avx2(Text data, size_t at) const {
+// Stops at a fragment, or where fewer than 32 places are left. It looks at each byte's low half,
+// and at the high half of two, which rules out nearly as much as all four would.
+__attribute__((target("avx2"))) size_t Sieve::skip_with_avx2(Text data, size_t at) {
   __m256i tables[kWidth][2], half = _mm256_set1_epi8(15);
   for (size_t i = 0; i < 2 * kWidth; ++i) {
     auto table = reinterpret_cast<const __m128i*>(by_half_[i / 2][i % 2]);
     tables[i / 2][i % 2] = _mm256_broadcastsi128_si256(_mm_loadu_si128(table));
   }
   for (; at + 32 + kWidth <= data.size(); at += 32) {
-    // Five of the eight halves rule out nearly every block.
-    __m256i bytes[kWidth], open = _mm256_set1_epi8(-1);
+    __m256i open = _mm256_set1_epi8(-1);
     for (size_t place = 0; place < kWidth; ++place) {
-      bytes[place] = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at + place));
-      open &= _mm256_shuffle_epi8(tables[place][0], bytes[place] & half);
-    }
-    open &= _mm256_shuffle_epi8(tables[0][1], _mm256_srli_epi16(bytes[0], 4) & half);
-    if (__builtin_expect(_mm256_testz_si256(open, open), 1)) continue;
-    for (size_t place = 1; place < kWidth; ++place) {
-      open &= _mm256_shuffle_epi8(tables[place][1], _mm256_srli_epi16(bytes[place], 4) & half);
+      __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at + place));
+      open &= _mm256_shuffle_epi8(tables[place][0], bytes & half);
+      if (place % 2 == 0) open &= _mm256_shuffle_epi8(tables[place][1], _mm256_srli_epi16(bytes, 4) & half);
     }
     uint32_t places = ~_mm256_movemask_epi8(_mm256_cmpeq_epi8(open, _mm256_setzero_si256()));
+    if (__builtin_expect(!places, 1)) continue;
     uint8_t each[32];
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(each), open);
     for (; places; places &= places - 1) {
@@ -67,7 +85,8 @@ __attribute__((target("avx2"))) size_t Sieve::skip_with_avx2(Text data, size_t a
 }
 #endif
 
-size_t Sieve::find(Text data, size_t at) const {
+size_t Sieve::find(Text data, size_t at) {
+  move_on_from_common_parts();
 #ifdef FIRSTHAND_X86
   if (kAvx2) at = skip_with_avx2(data, at);
 #endif

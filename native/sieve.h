@@ -10,30 +10,38 @@
 
 namespace firsthand {
 
-// Mirrors firsthand.engine.fragments.Fragment.
-struct Fragment {
-  size_t rarest;
-  std::vector<std::bitset<256>> bytes;
-};
+// The bytes accepted at each place, as in firsthand.engine.fragments. It is never empty.
+using Fragment = std::vector<std::bitset<256>>;
 
-// The fragments share eight buckets, one a bit. A bucket stays open at a place in the text while
-// the next bytes fit the rarest ones of its fragments, and only then are those compared in full.
+// The fragments share eight buckets, one a bit. A bucket is open at a place in the text if the next
+// four bytes fit a part of one of its fragments, and only then are those compared in full.
 class Sieve {
  public:
-  static constexpr size_t kWidth = 4;
-
   explicit Sieve(std::vector<Fragment> fragments);
-  bool empty() const { return buckets_[0].empty(); }
+  bool empty() const { return buckets_[0].members.empty(); }
 
   // A place inside the first fragment found from `at` on, or else the data's size.
-  size_t find(Text data, size_t at) const;
+  size_t find(Text data, size_t at);
 
  private:
-  bool holds(Text data, size_t at, unsigned open) const;
-  size_t skip_with_avx2(Text data, size_t at) const;
+  static constexpr size_t kWidth = 4, kMostMisses = 256;
 
-  std::array<std::vector<Fragment>, 8> buckets_;
-  std::array<uint32_t, 256> by_byte_{};  // open buckets, a byte for each of the places
+  struct Member {
+    Fragment bytes;
+    size_t part = 0;  // where the four bytes begin
+  };
+  struct Bucket {
+    std::vector<Member> members;
+    size_t misses = 0;
+  };
+
+  void tabulate(size_t bucket);
+  void move_on_from_common_parts();
+  bool holds(Text data, size_t at, unsigned open);
+  size_t skip_with_avx2(Text data, size_t at);
+
+  std::array<Bucket, 8> buckets_;
+  std::array<uint32_t, 256> by_byte_{};  // open buckets, a byte for each of the four places
   uint8_t by_half_[kWidth][2][16] = {};  // the same by a byte's low and high half, which is looser
 };
 

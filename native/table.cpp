@@ -1,66 +1,12 @@
 #include "table.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "numbers.h"
 #include "vectors.h"
 
 namespace firsthand {
 namespace {
-
-constexpr size_t kMaxDigits = 18;  // fits an int64
-constexpr double kMaxBytes = 9e18;
-
-size_t read_digits(Text word, size_t at, uint64_t& value) {
-  for (; at < word.size() && is_digit(word[at]); ++at) value = value * 10 + (word[at] - '0');
-  return at;
-}
-
-// The multiplier that a suffix stands for, or 0 if the column can't have it.
-double multiplier(Text suffix, double scale) {
-  if (suffix.empty()) return scale == 0 ? 1 : scale;
-  if (scale == 0) return suffix == "%" ? 1 : 0;
-  if (suffix == "B") return 1;
-  size_t power = Text("kmgtpe").find(lower(suffix[0]));
-  Text tail = suffix.substr(1);
-  if (power == Text::npos || !(tail.empty() || tail == "i" || tail == "B" || tail == "iB")) return 0;
-  return std::ldexp(1.0, 10 * static_cast<int>(power + 1));
-}
-
-bool read_number(Text word, const Column& column, Value& out) {
-  if (word.size() == 1 && one_of(word[0], "-?")) return true;
-  size_t first = word[0] == '-';
-  uint64_t mantissa = 0;
-  size_t at = read_digits(word, first, mantissa), whole = at - first, decimals = 0;
-  double divisor = 1;
-  if (whole == 0 || whole > kMaxDigits) return false;
-  if (at + 1 < word.size() && one_of(word[at], ".,") && is_digit(word[at + 1])) {
-    for (++at; at < word.size() && is_digit(word[at]); ++at, ++decimals) {
-      if (whole + decimals >= kMaxDigits) continue;  // beyond a double's precision anyway
-      mantissa = mantissa * 10 + (word[at] - '0');
-      divisor *= 10;
-    }
-  }
-  Text suffix = word.substr(at);
-  // 11,832 could be a thousands group.
-  if (decimals == 3 && suffix.empty()) return false;
-  if (column.cell == Cell::integer) {
-    if (decimals || !suffix.empty()) return false;
-    if (!first) out = Value(static_cast<int64_t>(mantissa));
-    return true;
-  }
-  double factor = multiplier(suffix, column.scale);
-  if (factor == 0) return false;
-  if (first) return true;
-  double value = static_cast<double>(mantissa) / divisor * factor;
-  if (column.cell == Cell::number) {
-    out = Value(value);
-    return true;
-  }
-  if (value >= kMaxBytes) return false;
-  out = Value(static_cast<int64_t>(value + 0.5));
-  return true;
-}
 
 size_t characters(Text text) {
   return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
@@ -92,7 +38,7 @@ bool read_row(Text line, const std::vector<Column>& columns, Value* values) {
       case Cell::number:
       case Cell::integer:
       case Cell::bytes:
-        if (!read_number(line.substr(start, end - start), column, value)) return false;
+        if (!read_number(line.substr(0, end), start, column, value)) return false;
         if (column.keep) *values++ = value;
         continue;
       case Cell::word:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from firsthand.cli import process
 from firsthand.engine import is_native
 from speed import (
     filtering,
@@ -49,6 +50,7 @@ def main() -> int:
         parser.error(f"{given.loghub} holds no labelled sample. Give the top of a clone of Loghub.")
     if not is_native():
         parser.error("the native module is not in use. Install a C++17 compiler, and reinstall.")
+    process.settle()  # as `serve` and `worker` do
     print("| Work | Firsthand | Peer | Result | Target |\n|---|---|---|---|---|")
     missed = False
     for name in given.rows or ROWS:

@@ -114,7 +114,7 @@ def beside_twin(setting: Setting) -> Iterator[Result]:
     yield faster(what, native.seconds, "the twin", twin.seconds, 20)
 
 
-async def _beside_loop(validation: Work, threads: int, count: int) -> tuple[Findings, float]:
+async def _beside_loop(validation: Work, threads: int, count: int) -> tuple[object, float]:
     """Also by how much the event loop was late at worst, when it asked to wake every 10 ms."""
     loop, late = asyncio.get_running_loop(), 0.0
     with ThreadPoolExecutor(threads) as pool:
@@ -129,15 +129,20 @@ async def _beside_loop(validation: Work, threads: int, count: int) -> tuple[Find
 
 
 def on_threads(setting: Setting) -> Iterator[Result]:
-    validation, count, delays = work(setting), setting.count(40), []
+    count, delays = setting.count(40), []
 
-    def on(threads: int) -> Findings:
-        findings, late = asyncio.run(_beside_loop(validation, threads, count))
+    def on(threads: int, validation: Work) -> object:
+        answer, late = asyncio.run(_beside_loop(validation, threads, count))
         delays.extend([late] * (threads > 1))
-        return findings
+        return answer
 
-    two, one = race(partial(on, 2), partial(on, 1), rounds=setting.rounds(7))
-    agree("Validation on threads", two.answer, one.answer)
-    yield faster("Validate it 40 times on two threads", two.seconds, "one", one.seconds, 1.8)
+    text = log(random.Random(1), setting.count(100_000))
+    for what, part, target in (
+        ("Validate it 40 times on two threads", work(setting), 1.8),
+        ("Only reduce its log, likewise", partial(digest_log, "app", text, WINDOW, NOW, 0), None),
+    ):
+        two, one = race(partial(on, 2, part), partial(on, 1, part), rounds=setting.rounds(7))
+        agree(what, two.answer, one.answer)
+        yield faster(what, two.seconds, "one thread", one.seconds, target)
     late = max(delays)
     yield Result("The event loop's worst delay", took(late), "", "", "< 100 ms", late < 0.1)

@@ -208,6 +208,19 @@ def test_a_pattern_with_more_states_than_the_cache_is_still_right():
     assert 0 < len(same("find_lines", data, compile_pattern("1[01]{13}$"))) < 3000
 
 
+def test_a_fragment_whose_parts_are_common_is_still_found_each_time():
+    """The sieve moves from part to part of it as it goes."""
+    lines = [b"connection refused", *[b"connection reused, connect refused"] * 40] * 300
+    assert len(same("find_lines", b"\n".join(lines), compile_pattern("connection refused"))) == 300
+
+
+@pytest.mark.parametrize("odd", [b"\0", b"\r", b"\x1b", b"\xc2\xa0", b"\n{"])
+def test_an_odd_byte_is_found_wherever_it_stands(odd):
+    text = "a {b} \u00e0 \u00b5s\n".encode() * 60
+    assert same("is_plain", text)
+    assert not any(same("is_plain", text[:at] + odd + text[at:]) for at in range(len(text) + 1))
+
+
 @pytest.mark.parametrize("pattern", [r"(a)\1", "(?=a)", "(", "a{9999}", "(a{100}){100}"])
 def test_a_pattern_that_is_not_linear_is_refused(pattern):
     with pytest.raises(InputError, match="can't be used"):

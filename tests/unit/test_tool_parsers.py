@@ -314,3 +314,9 @@ def test_damaged_input_is_read_or_refused_but_never_crashes(tool, data):
         assert parse(tool, text).mode in ("exact", "lenient")
     except InputError as error:
         assert str(error)
+
+
+@pytest.mark.parametrize("prompt", ["$", "#", "me@web-1:~$", "[root@web-1 my dir]#", "(venv) $"])
+def test_the_next_commands_output_gives_no_rows(prompt):
+    pasted = f"  PID TTY TIME CMD\n 42 pts/0 00:00:00 bash\n{prompt} vmstat\n 1 0 0 123456 2000\n"
+    assert [row["pid"] for row in parse("ps", pasted).rows] == [42]

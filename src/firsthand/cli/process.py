@@ -1,8 +1,9 @@
-"""How the command's process meets Ctrl-C, and output that has nowhere to go.
+"""How the command's process meets Ctrl-C, output that has nowhere to go, and a long life.
 
 It is loaded before all else, so it imports little.
 """
 
+import gc
 import io
 import os
 import signal
@@ -24,6 +25,13 @@ def end_on_interrupt() -> None:
     """A KeyboardInterrupt is a traceback during an import, and is lost in a finaliser."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, end)
+
+
+def settle() -> None:
+    """For a process that lasts, once it has made its imports."""
+    gc.set_threshold(2000)  # a command's start wants few collections, but this would swell
+    gc.collect()
+    gc.freeze()  # or each full collection would walk every module, and stall the event loop
 
 
 class _Outlet(io.FileIO):

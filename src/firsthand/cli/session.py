@@ -1,7 +1,6 @@
 """A command's connection to Temporal, and the worker that it runs meanwhile."""
 
 import asyncio
-import gc
 import hashlib
 import logging
 import os
@@ -127,7 +126,7 @@ def _is_refusal(error: Exception) -> bool:
 
 def lasting_runtime(metrics: str | None = None) -> Runtime:
     """For a process that nobody watches, whose log must say when it loses Temporal."""
-    gc.set_threshold(2000)  # a command's start wants few collections, but this would swell
+    process.settle()
     exporter = PrometheusConfig(bind_address=metrics) if metrics else None
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
     errors = LoggingConfig(filter="error", forwarding=forwarding)

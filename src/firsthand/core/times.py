@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from firsthand.core.errors import InputError
@@ -90,6 +91,19 @@ def read_moment(text: str, zone: tzinfo = UTC) -> datetime:
 
 def iso(time: datetime) -> str:
     return to_utc(time).isoformat().replace("+00:00", "Z")
+
+
+def iso_of_micros(micros: int) -> str:
+    """As `iso`, for a log's many times."""
+    minute, rest = divmod(micros, 60_000_000)
+    digits = str(100_000_000 + rest)
+    fraction = f".{digits[3:]}" if rest % 1_000_000 else ""
+    return f"{_minute(minute)}{digits[1:3]}{fraction}Z"
+
+
+@lru_cache(maxsize=64)
+def _minute(number: int) -> str:
+    return iso(from_seconds(number * 60))[:17]
 
 
 def short(time: datetime) -> str:

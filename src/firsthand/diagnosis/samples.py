@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from operator import itemgetter, sub
 from typing import TypeVar
 
 from firsthand.diagnosis.capture import Frame
@@ -81,14 +82,11 @@ class Samples:
     def _read_active(self) -> list[Process]:
         found: dict[Key, Process] = {}
         for index, frame in enumerate(self.frames):
-            io = dict(line.split(" ", 1) for line in frame.files.get(IO, "").splitlines())
             for row in procfs.stats(frame.files[ACTIVE]):
-                key = row["pid"], row["start"]
-                if key not in found:
+                if not (process := found.get(key := (row["pid"], row["start"]))):
                     rows: list[Row | None] = [None] * len(self.frames)
-                    found[key] = Process(row["pid"], row["ppid"], row["command"], rows, row)
-                row["io"] = sum(map(int, io[pid].split())) if (pid := str(key[0])) in io else None
-                found[key].rows[index] = found[key].last = row
+                    process = found[key] = Process(key[0], row["ppid"], row["command"], rows, row)
+                process.rows[index] = process.last = row
         return list(found.values())
 
     def ancestors(self, process: Process) -> list[int]:
@@ -103,8 +101,8 @@ class Samples:
         return [read(frame.files.get(path, "")) for frame in self.frames]
 
     def rates(self, totals: list[float]) -> list[float]:
-        steps = zip(pairwise(totals), self.seconds, strict=True)
-        return [max(0, after - before) / seconds for (before, after), seconds in steps]
+        steps = zip(map(sub, totals[1:], totals), self.seconds, strict=True)
+        return [step / seconds if step > 0 else 0.0 for step, seconds in steps]
 
     def shares(self, *states: str, cpu: str = "cpu") -> list[float]:
         """The share of all CPU time that was spent in these states."""
@@ -137,7 +135,13 @@ class Samples:
     @cached_property
     def io(self) -> list[Usage]:
         """Bytes a second. The kernel adds a dead child's count to its parent's."""
-        return self._with_children(lambda row: row.get("io"), lambda row: row.get("io"))
+        for index, frame in enumerate(self.frames):
+            lines = (map(int, line.split()) for line in frame.files.get(IO, "").splitlines())
+            counts = {pid: sum(each) for pid, *each in lines}
+            for process in self._active:
+                if row := process.rows[index]:
+                    row["io"] = counts.get(process.pid)
+        return self._with_children(itemgetter("io"), itemgetter("io"))
 
     def _usages(self, processes: Iterable[Process], total: Callable[[Row], float]) -> list[Usage]:
         return [
@@ -155,16 +159,16 @@ class Samples:
             ancestor: Process | None = process
             for _ in range(64):
                 if ancestor is None or ancestor.lasting:
+                    if ancestor:
+                        families[ancestor.pid] += [] if ancestor is process else [process]
                     break
                 ancestor = ancestor.parent
-            if ancestor and ancestor.lasting:
-                families[ancestor.pid] += [] if ancestor is process else [process]
         usages = []
         for pid, children in families.items():
             head = self.by_pid[pid]
-            own = [inherited(row) for row in head.rows if row]
-            if not children and own[0] == own[-1]:
+            if not children and inherited(head.rows[0] or head.last) == inherited(head.last):
                 continue
+            own = [inherited(row) for row in head.rows if row]
             totals = [0.0 if None in own else value or 0 for value in own]
             for child in children:
                 counts = (total(row) or 0 if row else 0 for row in child.rows)

@@ -6,7 +6,7 @@ lines that have one.
 
 from functools import cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from firsthand.engine.syntax import ONE_BYTE, REPEATS, accepted, sre
 
@@ -26,18 +26,10 @@ Run = tuple[bytes, ...]  # the bytes accepted at each place
 _NONE: list[Run] = [()]  # every text holds the empty run
 
 
-class Fragment(NamedTuple):
-    rarest: int  # where its least likely places begin
-    places: Run
-
-
-def fragments_of(tree: Any) -> tuple[Fragment, ...]:
+def fragments_of(tree: Any) -> tuple[Run, ...]:
     """None at all, if they would not help."""
     runs, _ = _sequence(tree, tree.state.flags)
-    if _cost(runs) > _TOO_COMMON:
-        return ()
-    found = {Fragment(_rarest(run)[1], run) for run in runs}
-    return tuple(sorted(found, key=lambda one: (one.places[one.rarest :], one)))
+    return () if _cost(runs) > _TOO_COMMON else tuple(sorted(set(runs)))
 
 
 def _sequence(nodes: Any, flags: int) -> tuple[list[Run], bool]:
@@ -71,12 +63,12 @@ def _node(kind: Any, value: Any, flags: int) -> tuple[list[Run], bool]:
 
 def _cost(runs: list[Run]) -> float:
     """A run is compared where its rarest places fit, and where all do, its line is read."""
-    return sum(_rarest(run)[0] + 10 * prod(map(_share, run)) for run in runs)
+    return sum(_rarest(run) + 10 * prod(map(_share, run)) for run in runs)
 
 
-def _rarest(run: Run) -> tuple[float, int]:
+def _rarest(run: Run) -> float:
     starts = range(max(1, len(run) - _WIDTH + 1))
-    return min((prod(map(_share, run[at : at + _WIDTH])), at) for at in starts)
+    return min(prod(map(_share, run[at : at + _WIDTH])) for at in starts)
 
 
 @cache

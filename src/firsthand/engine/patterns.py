@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from firsthand.core.errors import InputError
-from firsthand.engine.fragments import Fragment, fragments_of
+from firsthand.engine.fragments import Run, fragments_of
 from firsthand.engine.syntax import ONE_BYTE, REPEATS, accepted, sre
 
 MAX_STEPS = 5000
@@ -32,7 +32,7 @@ Step = tuple[Op, int, int, bytes]  # op, next step, a fork's other step, the byt
 class Pattern(NamedTuple):
     source: bytes
     steps: tuple[Step, ...]  # the last is the entry
-    fragments: tuple[Fragment, ...]
+    fragments: tuple[Run, ...]
 
 
 _ANCHORS = {

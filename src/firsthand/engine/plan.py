@@ -61,9 +61,11 @@ Series = tuple[Doubles, Doubles]  # times, values
 
 def blank_row(values: Row) -> Row:
     """A dict whose copies share its keys, as objects' dicts do, and so take half the room."""
-    holder = type("Holder", (), {})()
-    for name, value in values.items():
-        setattr(holder, name, value)
+    kind = type("Holder", (), {})
+    for _ in range(30):  # CPython keeps spare room in a class's first 30 objects
+        holder = kind()
+        for name, value in values.items():
+            setattr(holder, name, value)
     row: Row = vars(holder)
     return row
 

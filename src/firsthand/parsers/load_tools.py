@@ -139,6 +139,8 @@ def parse_iostat(data: bytes) -> Parsed:
     if is_json(data):
         return read_json(IOSTAT, data, _IOSTAT_JSON)
     parsed = read_tables(IOSTAT, data)
+    if len(set(map(itemgetter("sample", "device"), parsed.rows))) == len(parsed.rows):
+        return parsed
     rows: list[Row] = []
     for _, taken in groupby(parsed.rows, itemgetter("sample")):
         latest: dict[str, Row] = {}

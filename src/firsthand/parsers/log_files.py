@@ -41,7 +41,10 @@ def filter_log(
     check_is_text(prepared(start) if len(start) < 4096 else start)
     now = datetime.now(UTC)
     at = clock(now, _offset(zone, since or until or now))
-    window = _window(since, until, zone, now)
+    within = to_micros(since) if since else -_FOREVER, to_micros(until) if until else _FOREVER
+    # The engine knows one offset, so its window is wider by what the zone's clocks move.
+    margin = abs(at.offset - _offset(zone, until or now)) * 1_000_000
+    window = (within[0] - margin, within[1] + margin) if since or until else None
     length, notes = None, []
     if window and seek and file.seekable() and (part := _part(file, window, at)):
         start, length = b"", part[1] - part[0]
@@ -54,35 +57,22 @@ def filter_log(
     lines: list[Line] = []
     kept, dated = 0, not window
     for piece in map(plain, _pieces(file, start, length)):
-        found = wanted.feed(piece)
-        lines += found
+        for line in wanted.feed(piece):
+            lines.append(line)
+            kept += len(line[0])
         dated = dated or bool(engine().last_stamp(piece, SYNTAX, at))
-        if (kept := kept + sum(len(line[0]) for line in found)) > MAX_BYTES:
+        if kept > MAX_BYTES:
             raise InputError(
                 f"Over {size(MAX_BYTES)} of the log was chosen. Narrow --match, --since or --until."
             )
     if not dated and length is None:
         raise InputError("No line has a time that can be read. Leave out --since and --until.")
-    parsed = rows_of(lines, zone, at, whole_records=not pattern, within=(since, until))
+    parsed = rows_of(lines, zone, at, whole_records=not pattern, within=within)
     return Parsed(parsed.mode, parsed.rows, (*parsed.notes, *notes))
 
 
 def _offset(zone: tzinfo | None, time: datetime) -> int:
     return int((time.astimezone(zone or UTC).utcoffset() or timedelta()).total_seconds())
-
-
-def _window(
-    since: datetime | None, until: datetime | None, zone: tzinfo | None, now: datetime
-) -> Span | None:
-    """The engine knows one offset, so the window is wider by what the zone's clocks move."""
-    if not since and not until:
-        return None
-    offsets = [_offset(zone, time or now) for time in (since or until, until)]
-    margin = (max(offsets) - min(offsets)) * 1_000_000
-    return (
-        to_micros(since) - margin if since else -_FOREVER,
-        to_micros(until) + margin if until else _FOREVER,
-    )
 
 
 def _part(file: BinaryIO, window: Span, at: Clock) -> Span | None:

@@ -8,9 +8,17 @@ from typing import Any
 
 from firsthand.core.errors import InputError
 from firsthand.core.text import normalise
-from firsthand.core.times import ZONES, from_micros, iso, read_time, to_utc
+from firsthand.core.times import (
+    ZONES,
+    from_micros,
+    iso,
+    iso_of_micros,
+    read_time,
+    to_micros,
+    to_utc,
+)
 from firsthand.engine import engine
-from firsthand.engine.plan import Clock, Data, Line, LogSyntax, Row, Stamp
+from firsthand.engine.plan import Clock, Data, Line, LogSyntax, Row, Span, Stamp
 from firsthand.parsers.result import Parsed
 
 _LEVEL_WORDS = {
@@ -112,46 +120,44 @@ def rows_of(
     zone: tzinfo | None,
     at: Clock,
     whole_records: bool = True,
-    within: tuple[datetime | None, datetime | None] = (None, None),
+    within: Span | None = None,
 ) -> Parsed:
     """One row a record. In whole records, indented lines belong to the dated line above them."""
     rows: list[Row] = []
     more: defaultdict[int, list[str]] = defaultdict(list)
-    (since, until), unzoned, inside = within, False, True
+    unzoned, inside = False, True
     for line, stamp, level in lines:
         time = None
         if stamp:
-            time = from_micros(stamp[0] if stamp[1] else stamp[0] + at.offset * 1_000_000)
+            micros = stamp[0]
             if not stamp[1]:
                 unzoned = True
-                time = to_utc(time.replace(tzinfo=None), zone) if zone else time
-            inside = not (since and time < since) and not (until and time > until)
+                micros = _in_zone(micros + at.offset * 1_000_000, zone) if zone else micros
+            time, inside = iso_of_micros(micros), not within or within[0] <= micros <= within[1]
         if not inside:
             continue
         if line[:1].isspace() and whole_records and rows and rows[-1]["timestamp"]:
             more[len(rows) - 1].append(line.decode(errors="replace").rstrip())
         else:
             text = message_of(line, stamp)
-            rows.append(
-                {"timestamp": time and iso(time), "level": level_name(level), "message": text}
-            )
+            rows.append({"timestamp": time, "level": _LEVEL_NAMES[level], "message": text})
     for index, texts in more.items():
         rows[index]["message"] = "\n".join([rows[index]["message"], *texts])
     note = "Times that name no zone were read as UTC. If they are local, give the zone (--tz)."
     return Parsed("exact", rows, (note,) if unzoned and zone is None else ())
 
 
-def level_name(level: int) -> str | None:
-    return _LEVEL_NAMES[level]
+def _in_zone(wall: int, zone: tzinfo) -> int:
+    return to_micros(to_utc(from_micros(wall).replace(tzinfo=None), zone))
 
 
 def message_of(line: bytes, stamp: Stamp | None) -> str:
     """The line without a leading stamp. One in the middle stays, since what precedes it counts."""
-    if stamp and _LEAD.fullmatch(line, 0, stamp[2]):
+    if stamp and (not stamp[2] or _LEAD.fullmatch(line, 0, stamp[2])):
         line = line[stamp[3] :].removeprefix(b"]")
     elif priority := _PRIORITY.match(line):
         line = line[priority.end() :]
     text = line.decode(errors="replace").strip()
-    if _KEYED.match(text) and (found := _LOGFMT_MESSAGE.search(text)):
+    if "msg=" in text and _KEYED.match(text) and (found := _LOGFMT_MESSAGE.search(text)):
         return found[2] or found[1].replace('\\"', '"')
     return text

@@ -1,6 +1,7 @@
 """top, ps and pidstat."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
@@ -120,15 +121,23 @@ def parse_pidstat(data: bytes) -> Parsed:
         read_json(PIDSTAT, data, _PIDSTAT_JSON) if is_json(data) else read_tables(PIDSTAT, data)
     )
     rows: list[Row] = []
-    for sample, (_, taken) in enumerate(groupby(parsed.rows, itemgetter("time"))):
-        by_pid: dict[int | None, Row] = {}
-        for row in taken:
-            row["sample"] = sample
-            known = by_pid.setdefault(row["pid"], row)
-            if known is not row:
-                known.update({name: value for name, value in row.items() if known[name] is None})
-        by_pid.pop(None, None)
-        rows += by_pid.values()
+    for sample, (_, group) in enumerate(groupby(parsed.rows, itemgetter("time"))):
+        taken = list(group)
+        if taken[0]["sample"] != sample or taken[-1]["sample"] != sample:
+            for row in taken:
+                row["sample"] = sample
+        pids = set(map(itemgetter("pid"), taken))
+        rows += taken if len(pids) == len(taken) and None not in pids else _joined(taken)
     if not rows:
         raise InputError("The pidstat report lists threads but no process. Run it without -t.")
     return replace(parsed, rows=rows)
+
+
+def _joined(rows: list[Row]) -> Iterable[Row]:
+    by_pid: dict[int | None, Row] = {}
+    for row in rows:
+        known = by_pid.setdefault(row["pid"], row)
+        if known is not row:
+            known.update({name: value for name, value in row.items() if known[name] is None})
+    by_pid.pop(None, None)
+    return by_pid.values()
