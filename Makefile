@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Shows pip's and venv's errors only if they fail: on Ctrl-C they would print a traceback.
+QUIETLY = 2>.venv/errors || { cat .venv/errors >&2; exit 1; }
+extra = $$($(BIN)/python -c 'import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$1"])')
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo test programs lint format bench accuracy chaos storm tickets wheel pin clean
+.PHONY: demo test programs lint format bench fuzz accuracy chaos storm tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -30,7 +34,11 @@ format: .venv/dev-installed
 	$(BIN)/ruff format .
 
 bench: .venv/installed
-	$(BIN)/python benchmarks/validation.py
+	@$(INSTALL) $(call extra,bench) $(QUIETLY)
+	PYTHONPATH=benchmarks $(BIN)/python -m speed $(ARGS)
+
+fuzz: .venv/dev-installed
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(ARGS)
 
 accuracy: .venv/dev-installed build/lab
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m accuracy $(ARGS)
@@ -49,8 +57,14 @@ storm: .venv/dev-installed
 tickets: .venv/installed
 	$(BIN)/python benchmarks/tickets.py $(ARGS)
 
-wheel: .venv/dev-installed
-	$(BIN)/python -m build
+# Zig's compiler links against an old glibc and brings its own C++ library, so no container is needed.
+wheel: .venv/installed
+	@$(INSTALL) $(call extra,wheel) $(QUIETLY)
+	rm -rf build/wheel
+	CXX="$(CURDIR)/$(BIN)/python -m ziglang c++ -target $$(uname -m)-linux-gnu.2.17" \
+		$(BIN)/python -m build --outdir build/wheel
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist
 
 # Rewrites constraints.txt with the newest versions that pyproject.toml allows.
 pin:
@@ -64,15 +78,15 @@ clean:
 .venv/created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Firsthand needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 2; }
-	@$(PYTHON) -m venv .venv
+	@mkdir -p .venv && $(PYTHON) -m venv .venv $(QUIETLY)
 	@touch $@
 
 .venv/installed: .venv/created $(BUILD_INPUTS)
 	@echo "Installing Firsthand into .venv and building its native module..."
-	@$(INSTALL) -e .
+	@$(INSTALL) -e . $(QUIETLY)
 	@touch $@
 
 .venv/dev-installed: .venv/created $(BUILD_INPUTS)
 	@echo "Installing Firsthand and its test tools into .venv..."
-	@$(INSTALL) -e '.[dev]'
+	@$(INSTALL) -e '.[dev]' $(QUIETLY)
 	@touch .venv/installed $@

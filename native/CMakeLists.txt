@@ -9,5 +9,5 @@ pybind11_add_module(_native
   series.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
 # Fused multiply-add would round differently from the Python twin.
-target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off)
+target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off -fno-plt)
 install(TARGETS _native DESTINATION firsthand/engine)

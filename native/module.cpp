@@ -70,7 +70,7 @@ py::tuple py_read_table(py::handle data, const py::sequence& plan, const py::dic
       }
       ++value;
     }
-    rows[i] = row;
+    PyList_SET_ITEM(rows.ptr(), i, row.inc_ref().ptr());
   }
   for (Text line : table.rejected) rejected.append(copy(line));
   return py::make_tuple(rows, rejected);

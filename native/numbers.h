@@ -89,7 +89,8 @@ inline bool read_number(Text text, size_t start, const Column& column, Value& ou
   double factor = multiplier(suffix, column.scale);
   if (factor == 0) return false;
   if (negative || (!column.keep && column.cell == Cell::number)) return true;
-  double value = static_cast<double>(mantissa) / digits.divisor * factor;
+  double value = static_cast<double>(mantissa);
+  value = (digits.decimals ? value / digits.divisor : value) * factor;
   if (column.cell == Cell::bytes && value >= kMaxBytes) return false;
   out = column.cell == Cell::number ? Value(value) : Value(static_cast<int64_t>(value + 0.5));
   return true;

@@ -28,18 +28,17 @@ size_t span_end(Text line, size_t start, size_t end, const Column& column) {
 bool read_row(Text line, const std::vector<Column>& columns, Value* values) {
   while (is_blank(line.back())) line.remove_suffix(1);
   Words words(line);
+  Value dropped;
   size_t end = 0;
   for (const Column& column : columns) {
     size_t start = words.start_from(end);
     if (start == line.size()) return false;
     end = words.end_from(start);
-    Value value;
     switch (column.cell) {
       case Cell::number:
       case Cell::integer:
       case Cell::bytes:
-        if (!read_number(line.substr(0, end), start, column, value)) return false;
-        if (column.keep) *values++ = value;
+        if (!read_number(line.substr(0, end), start, column, column.keep ? *values++ : dropped)) return false;
         continue;
       case Cell::word:
         break;
@@ -76,11 +75,14 @@ Table read_table(Text data, const std::vector<Column>& columns) {
   size_t kept = std::count_if(columns.begin(), columns.end(), [](const Column& column) { return column.keep; });
   // Tools pad their cells, so this is room for most tables. What stays unused is never touched.
   table.values.reserve(data.size() / 6);
-  std::vector<Value> row(kept);
   each_line(data, [&](Text line) {
-    if (!read_row(line, columns, row.data())) return table.rejected.push_back(line);
-    table.values.insert(table.values.end(), row.begin(), row.end());
-    ++table.rows;
+    table.values.resize((table.rows + 1) * kept);
+    if (read_row(line, columns, table.values.data() + table.rows * kept)) {
+      ++table.rows;
+    } else {
+      table.values.resize(table.rows * kept);
+      table.rejected.push_back(line);
+    }
   });
   return table;
 }

@@ -100,7 +100,7 @@ def run(setting: Setting) -> Iterator[Result]:
         ours, peer = race(
             partial(firsthand.parse, tool, text.encode()),
             partial(jc.parse, tool, text, quiet=True),
-            rounds=setting.rounds(3 if tool == "top" else 15),
+            rounds=setting.rounds(3 if tool == "top" else 41),
         )
         agree(
             tool,

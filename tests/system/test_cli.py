@@ -54,6 +54,9 @@ def test_parse_prints_json_or_a_table():
         ]
         Path("a.log").write_text("2026-03-02 17:00:00 WARN a\n2026-03-02 17:00:01 INFO b\n")
         found = cli.json("parse", "log", "a.log", "--tz", "+08:00", "--match", "WARN", code=0)
+        window = "--since", "2026-03-02 17:00:01", "--until", "1m"
+        [late] = cli.json("parse", "log", "a.log", "--tz", "+08:00", *window, code=0)["rows"]
+    assert late["message"] == "INFO b"
     assert found["rows"] == [
         {"timestamp": "2026-03-02T09:00:00Z", "level": "warning", "message": "WARN a"}
     ]

@@ -83,7 +83,7 @@ class Engine(Protocol):
     ) -> tuple[list[Row], list[bytes]]:
         """Each line that fits every column as a filled copy of `blank`, and the other lines."""
 
-    def find_lines(self, data: bytes, pattern: Pattern, /) -> list[Span]:
+    def find_lines(self, data: Data, pattern: Pattern, /) -> list[Span]:
         """Where the lines that hold a match start and end."""
 
     def is_plain(self, data: Data, /) -> bool:

@@ -10,7 +10,7 @@ from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
 from firsthand.engine import engine
 from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Cell, Column, Row, blank_row
+from firsthand.engine.plan import Cell, Column, Data, Row, blank_row
 from firsthand.parsers.result import Parsed
 
 KIB = 1024.0
@@ -41,7 +41,7 @@ class Layout:
     wanted: Callable[[set[str]], bool] = lambda labels: True
     relabel: Callable[[str], str] = lambda header: header  # must keep the labels' positions
     unknown: Callable[[str], Column | None] = lambda label: None
-    prepare: Callable[[bytes], bytes] = lambda body: body
+    prepare: Callable[[Data], Data] = lambda body: body
     extra: Row = field(default_factory=dict)
     wraps: bool = False  # a long name may have a line of its own
     may_be_empty: bool = False
@@ -94,19 +94,19 @@ def read_tables(layout: Layout, data: bytes) -> Parsed:
 
 
 def _read_body(
-    layout: Layout, plan: _Plan, body: bytes, sample: int
+    layout: Layout, plan: _Plan, body: Data, sample: int
 ) -> tuple[list[Row], list[bytes], bool]:
     """The rows, the lines that should have been rows, and whether the last row may be short."""
     if layout.wraps and engine().find_lines(body, compile_pattern(r"^[ \t]{8}")):
         body = re.sub(rb"(?m)^([ \t]*\S+)[ \t]*\n(?=[ \t]{8,}\S)", rb"\1", body)
-    whole, _, tail = (body, b"", b"") if body.endswith(b"\n") else body.rpartition(b"\n")
+    whole, _, tail = (body, b"", b"") if body[-1:] == b"\n" else bytes(body).rpartition(b"\n")
     cut = _is_cut(tail, plan)
     body = layout.prepare(whole if cut else body)
     blank = layout.blank()
     if "sample" in blank:
         blank["sample"] = sample
     rows, rejected = engine().read_table(body, plan.columns, blank)
-    if not rows and whole.strip() and not plan.strangers:
+    if not rows and bytes(whole).strip() and not plan.strangers:
         # The rows may not line up with the header, so try names of one word.
         words = [c._replace(cell=Cell.WORD) if c.cell is Cell.SPAN else c for c in plan.columns]
         rows, rejected = engine().read_table(body, words, blank)
@@ -116,7 +116,7 @@ def _read_body(
     return rows, lost, bool(tail.strip() and tail not in rejected and ends_in_text)
 
 
-def _tables(layout: Layout, data: bytes) -> Iterator[tuple[str, bytes]]:
+def _tables(layout: Layout, data: bytes) -> Iterator[tuple[str, Data]]:
     is_header = re.compile(layout.header.encode()).search
     marks = engine().find_lines(
         data, compile_pattern("|".join(filter(None, [layout.header, layout.breaks])))
@@ -127,13 +127,14 @@ def _tables(layout: Layout, data: bytes) -> Iterator[tuple[str, bytes]]:
         if len(line) <= _LONGEST_HEADER and is_header(line):
             header = layout.relabel(line.decode(errors="replace"))
             if layout.wanted(set(header.split())):
-                yield header, _before_prompt(data[end:stop])
+                yield header, memoryview(data)[end : _next_command(data, end, stop)]
 
 
-def _before_prompt(body: bytes) -> bytes:
-    """What follows the next command in a pasted session is another tool's, however well it fits."""
-    command = _COMMAND.search(body) if b"$" in body or b"#" in body else None
-    return body[: command.start() + 1] if command else body
+def _next_command(data: bytes, start: int, stop: int) -> int:
+    """What follows it in a pasted session is another tool's, however well it fits."""
+    maybe = any(data.find(sign, start, stop) >= 0 for sign in b"$#")
+    command = _COMMAND.search(data, start, stop) if maybe else None
+    return command.start() + 1 if command else stop
 
 
 def _plan(layout: Layout, header: str) -> _Plan:

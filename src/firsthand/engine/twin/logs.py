@@ -16,10 +16,10 @@ _STANDS_AS_LEVEL = re.compile(
 )
 
 
-def find_lines(data: bytes, pattern: Pattern) -> list[Span]:
+def find_lines(data: Data, pattern: Pattern) -> list[Span]:
     search = re.compile(pattern.source).search
     spans, start = [], 0
-    for line in data.split(b"\n"):
+    for line in bytes(data).split(b"\n"):
         if search(line) and line.strip(b" \t"):
             spans.append((start, start + len(line)))
         start += len(line) + 1
