@@ -12,6 +12,7 @@ from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow, Diagnosis
 from firsthand.activities.collect import HostActivities
 from firsthand.activities.collectors import collectors_for
 from firsthand.activities.messages import CollectInput
+from firsthand.workflows.incident import IncidentRequest, IncidentWorkflow
 from speed.measure import Result, Setting, agree, took
 from speed.station import Station
 
@@ -58,6 +59,11 @@ def _row(work: str, ours: float, name: str, peer: float, counts: bool = True) ->
 
 
 async def run(on: Station, setting: Setting) -> AsyncIterator[Result]:
+    with _hog():
+        diagnosis = DiagnoseRequest(alert=Alert(name="HighCPU", host="localhost"), on_call=True)
+        request = IncidentRequest(diagnosis=diagnosis, requester="bench")
+        await (await on.start(IncidentWorkflow.run, request)).result()
+    size = await on.size("An incident from the gateway, a CPU hog", await on.names())
     _, seconds, longest = await _timed(on, "HostOomKillDetected", setting.rounds(3))
     yield _row("Alert to report, OOM", seconds, "the longest collector", max(longest))
     with _hog() as pid:
@@ -67,3 +73,4 @@ async def run(on: Station, setting: Setting) -> AsyncIterator[Result]:
     yield _row(what, seconds, "the longest collector", max(longest))
     if len(longest) > 1:
         yield _row(what, seconds, "the longest of each stage", sum(longest), counts=False)
+    yield size

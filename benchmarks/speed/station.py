@@ -5,7 +5,9 @@ import os
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -14,7 +16,9 @@ from temporalio.client import Client, WorkflowHandle
 from temporalio.worker import Worker
 
 from firsthand import FirsthandPlugin, Settings
+from firsthand.config import home
 from firsthand.embedded.server import embedded_server
+from firsthand.parsers import procfs
 from speed.bare import Bare, nothing
 from speed.measure import Result, Setting
 
@@ -38,6 +42,34 @@ class Station:
     async def events(self, *names: str) -> list[HistoryEvent]:
         handles = map(self.client.get_workflow_handle, names)
         return [event for handle in handles async for event in handle.fetch_history_events()]
+
+    async def size(self, work: str, names: list[str], runs: int = 1) -> Result:
+        """What these workflows have left in Temporal, for each run."""
+        events = await self.events(*names)
+        described = [await self.client.get_workflow_handle(name).describe() for name in names]
+        writes = sum(each.raw_info.state_transition_count for each in described)
+        kb = sum(event.ByteSize() for event in events) / 1000
+        counts = f"{len(names) / runs:g} workflow(s), {activities(events) / runs:.0f} activities"
+        stored = f"{len(events) / runs:.0f} events, {kb / runs:.0f} kB"
+        return Result(work, counts, "", f"{stored}, {writes / runs:.0f} state transitions")
+
+    async def names(self) -> list[str]:
+        await asyncio.sleep(2)  # for the listing, which lags
+        return [run.id async for run in self.client.list_workflows()]
+
+
+def server_seconds() -> float:
+    """The CPU time of the embedded server, which runs in its home."""
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            [row] = procfs.stats(procfs.trim_stat((folder / "stat").read_text()))
+            if row["command"] == "temporal" and (folder / "cwd").samefile(home()):
+                return float((row["user"] + row["system"]) / os.sysconf("SC_CLK_TCK"))
+    raise LookupError("The embedded server is not running.")
+
+
+def activities(events: list[HistoryEvent]) -> int:
+    return sum(event.HasField("activity_task_scheduled_event_attributes") for event in events)
 
 
 def on_station(

@@ -8,15 +8,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-
-from temporalio.api.history.v1 import HistoryEvent
+from typing import NamedTuple
 
 from firsthand import DiagnoseRequest, DiagnoseWorkflow, Refund, Stop, run_action
 from firsthand.actions.payments import Payment
 from firsthand.activities.payments.ledger import Ledger
 from firsthand.diagnosis.recording import load_manifest
 from speed.measure import Result, Setting, agree, times
-from speed.station import QUEUE, Station, stages
+from speed.station import QUEUE, Station, activities, server_seconds, stages
 
 Run = Callable[[], Awaitable[object]]
 
@@ -24,21 +23,32 @@ _RECORDED = Path(__file__).parents[2] / "tests/recorded"
 _AT_ONCE, _RUNS = 12, 72
 
 
-async def _rate(run: Run, count: int) -> float:
+class Pace(NamedTuple):
+    rate: float
+    server: float  # CPU seconds for one run
+    worker: float  # with the callers
+
+    def __str__(self) -> str:
+        return f"{self.rate:.1f} ({self.server * 1000:.0f} + {self.worker * 1000:.0f} ms)"
+
+
+async def _pace(run: Run, count: int) -> Pace:
     left = iter(range(count))
 
     async def lane() -> None:
         for _ in left:
             await run()
 
-    start = time.perf_counter()
+    clocks = time.perf_counter, server_seconds, time.process_time
+    before = [clock() for clock in clocks]
     await asyncio.gather(*(lane() for _ in range(_AT_ONCE)))
-    return count / (time.perf_counter() - start)
+    wall, *cpu = ((clock() - start) / count for clock, start in zip(clocks, before, strict=True))
+    return Pace(1 / wall, *cpu)
 
 
-async def _rates(setting: Setting, count: int, *runs: Run) -> list[float]:
-    rounds = [[await _rate(run, count) for run in runs] for _ in range(setting.rounds(3))]
-    return [statistics.median(rates) for rates in zip(*rounds, strict=True)]
+async def _paces(setting: Setting, count: int, *runs: Run) -> list[Pace]:
+    rounds = [[await _pace(run, count) for run in runs] for _ in range(setting.rounds(3))]
+    return [statistics.median_low(paces) for paces in zip(*rounds, strict=True)]
 
 
 def _bare(on: Station, shapes: list[list[int]]) -> Run:
@@ -51,17 +61,10 @@ def _bare(on: Station, shapes: list[list[int]]) -> Run:
     return run
 
 
-def _row(work: str, ours: float, name: str, bare: float, target: float | None) -> Result:
-    goal, met = (f"≥ {target}×", ours / bare >= target) if target else ("", None)
-    return Result(work, f"{ours:.1f}", f"{name} {bare:.1f}", times(ours / bare), goal, met)
-
-
-def _size(work: str, events: list[HistoryEvent], runs: int) -> Result:
-    activities = sum(e.HasField("activity_task_scheduled_event_attributes") for e in events)
-    tasks = sum(e.HasField("workflow_task_completed_event_attributes") for e in events)
-    kb = sum(event.ByteSize() for event in events) / 1000
-    counts = f"{activities / runs:.1f} activities, {tasks / runs:.1f} workflow tasks"
-    return Result(work, counts, "", f"{len(events) / runs:.0f} events, {kb / runs:.0f} kB")
+def _row(work: str, ours: Pace, name: str, bare: Pace, target: float | None) -> Result:
+    ratio = ours.rate / bare.rate
+    goal, met = (f"≥ {target}×", ratio >= target) if target else ("", None)
+    return Result(work, str(ours), f"{name} {bare}", times(ratio), goal, met)
 
 
 async def diagnoses(on: Station, setting: Setting) -> AsyncIterator[Result]:
@@ -79,10 +82,10 @@ async def diagnoses(on: Station, setting: Setting) -> AsyncIterator[Result]:
 
     shapes = [stages(events) for events in histories]
     peers = _bare(on, [[1] * sum(shape) for shape in shapes]), _bare(on, shapes)
-    ours, in_turn, alike = await _rates(setting, setting.count(_RUNS), diagnose, *peers)
+    ours, in_turn, alike = await _paces(setting, setting.count(_RUNS), diagnose, *peers)
     yield _row("Diagnoses a second", ours, "bare, in turn", in_turn, 0.7)
     yield _row("Diagnoses a second", ours, "bare, as many at once", alike, None)
-    yield _size("A diagnosis, mean", [e for events in histories for e in events], len(histories))
+    yield await on.size("A diagnosis, mean", [report.run for report in alone], len(alone))
 
 
 async def refunds(on: Station, setting: Setting) -> AsyncIterator[Result]:
@@ -98,11 +101,9 @@ async def refunds(on: Station, setting: Setting) -> AsyncIterator[Result]:
         agree("A refund", report.status, Stop.SUCCEEDED)
 
     await refund()
-    await asyncio.sleep(2)  # for the listing, which lags
-    names = [run.id async for run in on.client.list_workflows()]
-    events = await on.events(*names)
-    activities = sum(e.HasField("activity_task_scheduled_event_attributes") for e in events)
-    ours, bare = await _rates(setting, count, refund, _bare(on, [[1] * activities]))
+    names = await on.names()
+    peer = _bare(on, [[1] * activities(await on.events(*names))])
+    ours, bare = await _paces(setting, count, refund, peer)
     agree("The ledger", {payment.refunded for payment in ledger.payments()}, {1200})
     yield _row("Refunds a second", ours, "bare, in turn", bare, 0.4)
-    yield _size(f"A refund, in its {len(names)} workflows", events, 1)
+    yield await on.size("A refund", names)
