@@ -58,11 +58,12 @@ tickets: .venv/installed
 	$(BIN)/python benchmarks/tickets.py $(ARGS)
 
 # Zig's compiler links against an old glibc and brings its own C++ library, so no container is needed.
+# Debian keeps one of Python's headers among the system's.
 wheel: .venv/installed
 	@$(INSTALL) $(call extra,wheel) $(QUIETLY)
 	rm -rf build/wheel
 	CXX="$(CURDIR)/$(BIN)/python -m ziglang c++ -target $$(uname -m)-linux-gnu.2.17" \
-		$(BIN)/python -m build --outdir build/wheel
+		CXXFLAGS="-idirafter /usr/include" $(BIN)/python -m build --outdir build/wheel
 	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
 	cp build/wheel/*.tar.gz dist
 

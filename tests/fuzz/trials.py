@@ -43,6 +43,13 @@ def _log(chance):
     return data, (source, clock, window), read
 
 
+def _flood(chance):
+    """Enough near misses to move the sieve on, or enough states to empty the DFA's cache."""
+    data = bytes(chance.choices(b"ab\n", [20, 20, 1], k=20_000))
+    source = chance.choice(["a[ab]{12}$", "".join(chance.choices("ab", k=11))])
+    return data, source, lambda engine, given: engine.find_lines(given, compile_pattern(source))
+
+
 def _series(chance):
     grid = inputs.doubles(chance, chance.randrange(8), ordered=True)
     many = [
@@ -67,7 +74,9 @@ def main(module, seed, cases):
     spec.loader.exec_module(native)
     for number in range(int(cases)):
         chance = random.Random(f"{seed}/{number}")
-        data, given, read = chance.choice([_table, _table, _log, _log, _log, _series])(chance)
+        data, given, read = chance.choices([_table, _log, _series, _flood], [33, 50, 15, 2])[0](
+            chance
+        )
         ours, theirs = read(native, _exact(data)), read(twin, data)
         assert ours == theirs, f"case {number} of {seed}\n{data=}\n{given=}\n{ours=}\n{theirs=}"
     print(f"{seed}: {cases} cases, no difference")
