@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "vectors.h"
-
 namespace firsthand {
 
 Sieve::Sieve(std::vector<Fragment> fragments) {
@@ -30,6 +28,7 @@ void Sieve::tabulate(size_t bucket) {
       by_half_[place][1][byte >> 4] |= bit;
     }
   }
+  ascii_ = std::all_of(by_byte_.begin() + 128, by_byte_.end(), [](uint32_t open) { return !open; });
 }
 
 // Which part of a fragment is rare depends on the log. A rare one is kept the longest.
@@ -59,6 +58,7 @@ bool Sieve::holds(Text data, size_t at, unsigned open) {
 #ifdef FIRSTHAND_X86
 // Stops at a fragment, or where fewer than 32 places are left. It looks at each byte's low half,
 // and at the high half of two, which rules out nearly as much as all four would.
+template <bool kAscii>
 __attribute__((target("avx2"))) size_t Sieve::skip_with_avx2(Text data, size_t at) {
   __m256i tables[kWidth][2], half = _mm256_set1_epi8(15);
   for (size_t i = 0; i < 2 * kWidth; ++i) {
@@ -69,7 +69,8 @@ __attribute__((target("avx2"))) size_t Sieve::skip_with_avx2(Text data, size_t a
     __m256i open = _mm256_set1_epi8(-1);
     for (size_t place = 0; place < kWidth; ++place) {
       __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at + place));
-      open &= _mm256_shuffle_epi8(tables[place][0], bytes & half);
+      // A shuffle gives zero for a byte over 127, which is right if no fragment has one.
+      open &= _mm256_shuffle_epi8(tables[place][0], kAscii ? bytes : bytes & half);
       if (place % 2 == 0) open &= _mm256_shuffle_epi8(tables[place][1], _mm256_srli_epi16(bytes, 4) & half);
     }
     uint32_t places = ~_mm256_movemask_epi8(_mm256_cmpeq_epi8(open, _mm256_setzero_si256()));
@@ -88,7 +89,7 @@ __attribute__((target("avx2"))) size_t Sieve::skip_with_avx2(Text data, size_t a
 size_t Sieve::find(Text data, size_t at) {
   move_on_from_common_parts();
 #ifdef FIRSTHAND_X86
-  if (kAvx2) at = skip_with_avx2(data, at);
+  if (kAvx2) at = ascii_ ? skip_with_avx2<true>(data, at) : skip_with_avx2<false>(data, at);
 #endif
   // Byte n of `open` holds the buckets whose first n + 1 places fit the bytes up to `end`.
   uint32_t open = 0;

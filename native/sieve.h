@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "text.h"
+#include "vectors.h"
 
 namespace firsthand {
 
@@ -38,11 +38,15 @@ class Sieve {
   void tabulate(size_t bucket);
   void move_on_from_common_parts();
   bool holds(Text data, size_t at, unsigned open);
-  size_t skip_with_avx2(Text data, size_t at);
+#ifdef FIRSTHAND_X86
+  template <bool kAscii>
+  __attribute__((target("avx2"))) size_t skip_with_avx2(Text data, size_t at);
+#endif
 
   std::array<Bucket, 8> buckets_;
   std::array<uint32_t, 256> by_byte_{};  // open buckets, a byte for each of the four places
   uint8_t by_half_[kWidth][2][16] = {};  // the same by a byte's low and high half, which is looser
+  bool ascii_ = true;
 };
 
 }  // namespace firsthand

@@ -1,4 +1,4 @@
-"""Prints a Markdown table. It exits with 1 if a target is missed, and fails if answers differ."""
+"""Prints a Markdown table. It exits with 1 if a target is missed or two answers differ."""
 
 import argparse
 import sys
@@ -20,7 +20,7 @@ from speed import (
     throughput,
     validation,
 )
-from speed.measure import Result, Setting
+from speed.measure import Disagreement, Result, Setting
 from speed.station import on_station
 
 ROWS: dict[str, Callable[[Setting], Iterator[Result]]] = {
@@ -39,6 +39,14 @@ ROWS: dict[str, Callable[[Setting], Iterator[Result]]] = {
 }
 
 
+def _results(name: str, loghub: Path | None) -> Iterator[Result]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="firsthand-bench-") as folder:
+            yield from ROWS[name](Setting(Path(folder), loghub=loghub))
+    except Disagreement as error:
+        yield Result(name, "", "", str(error), "the same answer", False)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"of: {' '.join(ROWS)} (default: all)")
@@ -54,10 +62,9 @@ def main() -> int:
     print("| Work | Firsthand | Peer | Result | Target |\n|---|---|---|---|---|")
     missed = False
     for name in given.rows or ROWS:
-        with tempfile.TemporaryDirectory(prefix="firsthand-bench-") as folder:
-            for *cells, met in ROWS[name](Setting(Path(folder), loghub=given.loghub)):
-                missed |= met is False
-                print(f"| {' | '.join(cells)}{': **missed**' * (met is False)} |", flush=True)
+        for *cells, met in _results(name, given.loghub):
+            missed |= met is False
+            print(f"| {' | '.join(cells)}{': **missed**' * (met is False)} |", flush=True)
     return missed
 
 

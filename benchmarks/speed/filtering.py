@@ -55,7 +55,7 @@ def whole(setting: Setting) -> Iterator[Result]:
     what, filtered = "Filter a 500 MB log", partial(_ours, path, *span, seek=False)
     if shutil.which("rg"):
         version = subprocess.check_output(["rg", "--version"], text=True).split()[1]
-        ours, rg = race(filtered, lambda: _inside(_ripgrep(path), *span), rounds=setting.rounds(9))
+        ours, rg = race(filtered, lambda: _inside(_ripgrep(path), *span), rounds=setting.rounds(21))
         agree(what, ours.answer, rg.answer)
         yield faster(what, ours.seconds, f"ripgrep {version}", rg.seconds, 0.7)
     else:

@@ -68,7 +68,9 @@ async def run(on: Station, setting: Setting) -> AsyncIterator[Result]:
     yield _row("Alert to report, OOM", seconds, "the longest collector", max(longest))
     with _hog() as pid:
         report, seconds, longest = await _timed(on, "HighCPU", setting.rounds(3))
-    agree("The CPU hog", pid, report.cause and report.cause.subject.pid)
+    agree(
+        f"The CPU hog, pid {pid} ({report.reason})", pid, report.cause and report.cause.subject.pid
+    )
     what = "Alert to report, a CPU hog"
     yield _row(what, seconds, "the longest collector", max(longest))
     if len(longest) > 1:

@@ -17,7 +17,7 @@ from firsthand.parsers.limits import MAX_BYTES, prepared
 from firsthand.parsers.logs import SYNTAX, check_is_text, clock, plain, rows_of
 from firsthand.parsers.result import Parsed
 
-_PIECE = 256 * 1024  # stays in the processor's cache from its read to its search
+_PIECE = 2**20  # stays in the processor's cache from its read to its search
 _BLOCK, _SAMPLES = 16 * 1024, 32
 _SEEK_FROM = 32 * 2**20  # a smaller file is read whole in a moment, whatever its order
 _DISORDER = 60_000_000  # microseconds; threads and buffers write a little out of turn
