@@ -1,6 +1,7 @@
 #include "templates.h"
 
 #include <algorithm>
+#include <cstring>
 #include <deque>
 
 #include "vectors.h"
@@ -29,6 +30,19 @@ char* mask(Text text, char* out) {
   }
   return out;
 }
+
+// Eight bytes a step, and no final mixing: a map's prime number of buckets does that.
+struct QuickHash {
+  size_t operator()(Text text) const {
+    uint64_t hash = text.size(), word = 0;
+    if (text.size() < 8) return std::hash<Text>{}(text);
+    for (size_t at = 0; at < text.size(); at += 8) {
+      std::memcpy(&word, text.data() + std::min(at, text.size() - 8), 8);
+      hash = (hash << 23 | hash >> 41) + word * 0x9E3779B97F4A7C15;
+    }
+    return hash;
+  }
+};
 
 class Grouper {
  public:
@@ -84,7 +98,7 @@ class Grouper {
 
   std::string masked_;
   std::deque<std::string> kept_;  // what the keys of seen_ point into
-  std::unordered_map<Text, size_t> seen_;
+  std::unordered_map<Text, size_t, QuickHash> seen_;
   std::unordered_map<std::string, size_t> shapes_;
   std::map<std::pair<size_t, int>, std::vector<size_t>> peers_;
 };

@@ -10,18 +10,13 @@ constexpr size_t kSearched = 128;
 constexpr int64_t kDay = 86400;
 constexpr Text kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
 
-struct Fields {
-  int64_t year = 0, month = 0, day = 0, hour = 0, minute = 0, second = 0, micros = 0, epoch = 0;
-  std::optional<int> offset;
-  char letter = 0, half = 0;
-};
-
 class Cursor {
  public:
   Cursor(Text line, size_t start) : at(start), line_(line) {}
 
-  bool follow(Text layout, const Zones& zones, Fields& fields) {
-    for (size_t i = 0; i < layout.size(); ++i) {
+  // It stops before `until`, a place in the layout, and can go on from there.
+  bool follow(Text layout, const Zones& zones, Fields& fields, size_t from, size_t until) {
+    for (size_t i = from; i < until; ++i) {
       char c = layout[i];
       bool fits = c == '%'   ? ++i < layout.size() && directive(layout[i], zones, fields)
                   : c == '^' ? at == 0
@@ -29,7 +24,7 @@ class Cursor {
                              : take(Text(&c, 1));
       if (!fits) return false;
     }
-    return !is_digit(peek());
+    return until < layout.size() || !is_digit(peek());
   }
 
   size_t at;
@@ -174,6 +169,7 @@ bool opens(Text layout, char c) {
 Dater::Dater(std::vector<std::string> layouts, Zones zones, Clock clock)
     : layouts_(std::move(layouts)), zones_(std::move(zones)), clock_(clock) {
   if (layouts_.size() > 32) throw std::invalid_argument("there may be at most 32 layouts");
+  if (size_t at = layouts_.empty() ? Text::npos : layouts_[0].find("%M:"); at != Text::npos) minute_ = at + 3;
   for (size_t index = 0; index < layouts_.size(); ++index) {
     Text layout = layouts_[index];
     bool anchored = layout.substr(0, 1) == "^";
@@ -193,7 +189,17 @@ std::optional<Stamp> Dater::stamp(Text line) const {
     for (; open; open &= open - 1) {
       Fields fields;
       Cursor cursor(line, start);
-      if (!cursor.follow(layouts_[__builtin_ctz(open)], zones_, fields)) continue;
+      size_t index = __builtin_ctz(open), done = 0;
+      Text layout = layouts_[index];
+      if (!index && !start && minute_) {
+        if (head_.empty() || line.substr(0, head_.size()) != head_) {
+          if (!cursor.follow(layout, zones_, fields, 0, minute_)) continue;
+          head_ = line.substr(0, cursor.at);
+          head_fields_ = fields;
+        }
+        fields = head_fields_, cursor.at = head_.size(), done = minute_;
+      }
+      if (!cursor.follow(layout, zones_, fields, done, layout.size())) continue;
       auto time = seconds(fields, clock_);
       if (!time) return {};
       bool zoned = fields.offset || fields.epoch;

@@ -28,6 +28,13 @@ struct Stamp {
 
 using Zones = std::map<std::string, int, std::less<>>;
 
+struct Fields {
+  int64_t year = 0, month = 0, day = 0, hour = 0, minute = 0, second = 0, micros = 0, epoch = 0;
+  std::optional<int> offset;
+  char letter = 0, half = 0;
+};
+
+// It remembers the last line, so each thread needs its own.
 class Dater {
  public:
   Dater(std::vector<std::string> layouts, Zones zones, Clock clock);
@@ -42,6 +49,10 @@ class Dater {
   Clock clock_;
   // The layouts that a byte can open, one a bit: at the line's start, and further on.
   std::array<uint32_t, 256> first_{}, later_{};
+  // Most lines begin as the last did, up to the minute. In the first layout that part is not reread.
+  size_t minute_ = 0;
+  mutable std::string head_;
+  mutable Fields head_fields_;
 };
 
 }  // namespace firsthand
