@@ -78,7 +78,13 @@ def work(setting: Setting) -> Work:
 def run(setting: Setting) -> Iterator[Result]:
     messages, templates = _made(setting.count(1_000_000))
     works = partial(_drain, messages), partial(_drain, messages, _MASKS)
-    ours, bare, masked = race(partial(_ours, _dated(messages)), *works, rounds=setting.rounds(3))
+    data, repeats = _dated(messages), 20  # so that a slow spell can't take up all of one turn
+
+    def repeatedly() -> set[Group]:
+        return [_ours(data) for _ in range(repeats)][-1]
+
+    ours, bare, masked = race(repeatedly, *works, rounds=setting.rounds(3))
+    ours = ours._replace(seconds=ours.seconds / repeats)
     what, truth = "Group 1,000,000 lines", _groups(templates)
     yield faster(what, ours.seconds, "Drain3", bare.seconds, 30)
     yield faster(what, ours.seconds, "Drain3 with masks", masked.seconds, None)
