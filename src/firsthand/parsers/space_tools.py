@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from firsthand.core.errors import InputError
-from firsthand.engine.plan import Cell, Column, Data, Row
+from firsthand.engine.plan import Cell, Column, Row
 from firsthand.parsers.result import Parsed
 from firsthand.parsers.table import KIB, Layout, dropped, named, read_tables
 
@@ -105,7 +105,7 @@ _SURELY_KIB = 2 * 1024**2  # as MiB it would be 2 TiB
 
 
 def _free(unit: float) -> Layout:
-    def pad(body: Data) -> bytes:
+    def pad(body: bytes) -> bytes:
         """The Swap row stops after three cells, so fill it up to the length of the Mem row."""
         memory = re.search(rb"Mem:.*", body)
         empty = b" -" * (len(memory[0].split()) - 4 if memory else 0)

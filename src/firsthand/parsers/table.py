@@ -41,7 +41,7 @@ class Layout:
     wanted: Callable[[set[str]], bool] = lambda labels: True
     relabel: Callable[[str], str] = lambda header: header  # must keep the labels' positions
     unknown: Callable[[str], Column | None] = lambda label: None
-    prepare: Callable[[Data], Data] = lambda body: body
+    prepare: Callable[[bytes], bytes] | None = None
     extra: Row = field(default_factory=dict)
     wraps: bool = False  # a long name may have a line of its own
     may_be_empty: bool = False
@@ -98,10 +98,11 @@ def _read_body(
 ) -> tuple[list[Row], list[bytes], bool]:
     """The rows, the lines that should have been rows, and whether the last row may be short."""
     if layout.wraps and engine().find_lines(body, compile_pattern(r"^[ \t]{8}")):
-        body = re.sub(rb"(?m)^([ \t]*\S+)[ \t]*\n(?=[ \t]{8,}\S)", rb"\1", body)
+        body = re.sub(rb"(?m)^([ \t]*\S+)[ \t]*\n(?=[ \t]{8,}\S)", rb"\1", bytes(body))
     whole, _, tail = (body, b"", b"") if body[-1:] == b"\n" else bytes(body).rpartition(b"\n")
     cut = _is_cut(tail, plan)
-    body = layout.prepare(whole if cut else body)
+    body = whole if cut else body
+    body = layout.prepare(bytes(body)) if layout.prepare else body
     blank = layout.blank()
     if "sample" in blank:
         blank["sample"] = sample
