@@ -7,8 +7,11 @@ import pytest
 
 from firsthand import Alert, Settings
 from firsthand.activities.collectors import BUILT_IN, Request, proc
+from firsthand.activities.collectors.processes import fill
 from firsthand.activities.host import Host, Output
+from firsthand.diagnosis.capture import Frame
 from firsthand.diagnosis.report import Focus
+from firsthand.diagnosis.samples import Samples
 from support.scenes import WINDOW, T
 
 
@@ -107,3 +110,13 @@ def test_a_units_last_errors_come_from_the_journal_in_order(tmp_path):
     digest = collect("logs", host, unit="api.service").frames[0].facts["digests"][0]
     assert digest["source"] == "the journal of api.service"
     assert [error["text"] for error in digest["errors"]] == ["first", "second"]
+
+
+def test_the_io_of_a_new_child_counts_for_its_idle_parent():
+    def row(pid, parent, written):
+        return f"{pid} (a) S {parent} 0 0 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 5 0 9", f"0 {written}"
+
+    stat = "cpu 0 0 0 0\ncpu0 0 0 0 0"
+    frames = [Frame(at, {"/proc/stat": stat}, {"hz": 100, "page": 4096}) for at in (0, 1)]
+    fill(frames, [{7: row(7, 1, 0)}, {7: row(7, 1, 0), 8: row(8, 7, 500)}])
+    assert [(usage.process.pid, usage.rates) for usage in Samples(frames).io] == [(7, [500])]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from operator import itemgetter, sub
+from operator import methodcaller, sub
 from typing import TypeVar
 
 from firsthand.diagnosis.capture import Frame
@@ -141,7 +141,8 @@ class Samples:
             for process in self._active:
                 if row := process.rows[index]:
                     row["io"] = counts.get(process.pid)
-        return self._with_children(itemgetter("io"), itemgetter("io"))
+        count = methodcaller("get", "io")  # an idle parent has none
+        return self._with_children(count, count)
 
     def _usages(self, processes: Iterable[Process], total: Callable[[Row], float]) -> list[Usage]:
         return [
