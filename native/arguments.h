@@ -6,6 +6,7 @@
 
 #include "logs.h"
 #include "series.h"
+#include "table.h"
 
 namespace firsthand {
 
@@ -30,6 +31,20 @@ class Borrowed {
  private:
   Py_buffer view_;
 };
+
+// `names` gets those of the columns that are kept. Of columns that share a name, only the last is.
+inline std::vector<Column> to_columns(const py::sequence& plan, std::vector<py::str>& names) {
+  auto given = plan.cast<std::vector<std::tuple<py::str, int, double, size_t, size_t>>>();
+  py::dict last;
+  for (size_t i = 0; i < given.size(); ++i) last[std::get<0>(given[i])] = i;
+  std::vector<Column> columns;
+  for (const auto& [name, cell, scale, left, limit] : given) {
+    bool keep = py::len(name) > 0 && last[name].cast<size_t>() == columns.size();
+    if (keep) names.push_back(name);
+    columns.push_back({static_cast<Cell>(cell), keep, scale, left, limit});
+  }
+  return columns;
+}
 
 inline std::bitset<256> to_set(Text bytes) {
   std::bitset<256> set;

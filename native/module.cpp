@@ -42,18 +42,8 @@ py::object to_python(const std::optional<Stamp>& stamp) {
 }
 
 py::tuple py_read_table(py::handle data, const py::sequence& plan, const py::dict& blank) {
-  std::vector<Column> columns;
   std::vector<py::str> names;
-  py::dict last;  // of the columns that share a name, only the last counts
-  for (size_t i = 0; i < plan.size(); ++i) last[plan[i].attr("name")] = i;
-  for (py::handle column : plan) {
-    py::str name = column.attr("name");
-    bool keep = py::len(name) > 0 && last[name].cast<size_t>() == columns.size();
-    if (keep) names.push_back(name);
-    columns.push_back({static_cast<Cell>(column.attr("cell").cast<int>()), keep,
-                       column.attr("scale").cast<double>(), column.attr("left").cast<size_t>(),
-                       column.attr("limit").cast<size_t>()});
-  }
+  std::vector<Column> columns = to_columns(plan, names);
   Borrowed borrowed(data);
   Text text = borrowed.text();
   Table table = without_gil(text.size(), [&] { return read_table(text, columns); });

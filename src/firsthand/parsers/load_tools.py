@@ -139,17 +139,23 @@ def parse_iostat(data: bytes) -> Parsed:
     if is_json(data):
         return read_json(IOSTAT, data, _IOSTAT_JSON)
     parsed = read_tables(IOSTAT, data)
-    if len(set(map(itemgetter("sample", "device"), parsed.rows))) == len(parsed.rows):
-        return parsed
     rows: list[Row] = []
-    for _, taken in groupby(parsed.rows, itemgetter("sample")):
-        latest: dict[str, Row] = {}
-        for row in taken:
-            known = latest.get(row["device"])
-            if not (known and _completes(known, row)):  # with -g a device may be listed twice
-                latest[row["device"]] = row
-                rows.append(row)
+    for _, group in groupby(parsed.rows, itemgetter("sample")):
+        taken = list(group)
+        devices = set(map(itemgetter("device"), taken))
+        rows += taken if len(devices) == len(taken) else _joined(taken)
     return replace(parsed, rows=rows)
+
+
+def _joined(rows: list[Row]) -> list[Row]:
+    kept = []
+    latest: dict[str, Row] = {}
+    for row in rows:
+        known = latest.get(row["device"])
+        if not (known and _completes(known, row)):  # with -g a device may be listed twice
+            latest[row["device"]] = row
+            kept.append(row)
+    return kept
 
 
 def _completes(known: Row, row: Row) -> bool:
