@@ -9,6 +9,7 @@ namespace firsthand {
 namespace {
 
 constexpr size_t kHead = 160;
+constexpr size_t kStride = kHead / 4;  // so that a level which starts in one ends within 64 bytes
 
 int priority(Text line) {
   size_t at = 1;
@@ -44,7 +45,7 @@ uint64_t packed(Text word) {
 
 Levels::Levels(const std::vector<std::pair<std::string, int>>& words) {
   for (const auto& [word, level] : words) {
-    if (word.empty() || word.size() > kLongest) throw std::invalid_argument("a level has 1 to 12 letters");
+    if (word.size() < 2 || word.size() > kLongest) throw std::invalid_argument("a level has 2 to 12 letters");
     words_[word.size()].emplace_back(packed(word), level);
   }
 }
@@ -53,13 +54,19 @@ int Levels::of(Text line, const std::optional<Stamp>& stamp) const {
   if (is_blank(line[0])) return -1;
   if (int level = priority(line); level >= 0) return level;
   if (stamp && stamp->letter) return static_cast<int>(Text("..FEW.I").find(stamp->letter));
-  Text head = line.substr(0, kHead);
-  for (size_t start, end = 0; (start = next_letter(head, end)) < head.size();) {
-    end = next_non_letter(line, start);
-    if (end - start > kLongest || words_[end - start].empty()) continue;
-    uint64_t word = packed(line.substr(start, end - start));
-    for (const auto& [known, level] : words_[end - start]) {
-      if (known == word && stands_as_level(line, start, end)) return level;
+  uint64_t carried = 0;  // whether the last stride ended in a letter
+  for (size_t from = 0; from < std::min(line.size(), kHead); from += kStride) {
+    uint64_t letters = marks<Letter>(line, from);
+    uint64_t starts = letters & letters >> 1 & ~(letters << 1 | carried);  // of two letters or more
+    carried = letters >> (kStride - 1) & 1;
+    for (starts &= (uint64_t{1} << kStride) - 1; starts; starts &= starts - 1) {
+      size_t offset = __builtin_ctzll(starts), start = from + offset;
+      size_t size = __builtin_ctzll(~(letters >> offset) | uint64_t{2} << kLongest);
+      if (size > kLongest || words_[size].empty()) continue;
+      uint64_t word = packed(line.substr(start, size));
+      for (const auto& [known, level] : words_[size]) {
+        if (known == word && stands_as_level(line, start, start + size)) return level;
+      }
     }
   }
   return -1;

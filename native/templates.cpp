@@ -11,24 +11,32 @@ namespace {
 
 constexpr size_t kMaxWords = 48, kMaxShapes = 50000, kCompared = 64, kLongestSeen = 400;
 constexpr Text kAny = "<*>";
-constexpr auto kEndsKey = [] {
-  std::array<bool, 256> ends{};
-  for (char c : Text(" \t=[(:")) ends[c] = true;
-  return ends;
-}();
+
+struct KeyEnd {
+  static bool is(char c) { return one_of(c, "=[(:"); }
+#ifdef FIRSTHAND_X86
+  static __m128i are(__m128i bytes) { return equal(bytes, '=') | equal(bytes, '[') | equal(bytes, '(') | equal(bytes, ':'); }
+#endif
+};
 
 // Copies `text` to `out`. A word with a digit is a variable, but keeps its key: "pid=12" becomes
-// "pid=<*>". It writes at most twice the text, and two bytes more.
+// "pid=<*>". It writes at most twice the text, and two bytes more. It looks at 64 bytes at once.
 char* mask(Text text, char* out) {
-  for (size_t done = 0, end; done < text.size(); done = end) {
-    size_t digit = next_digit(text, done), key = digit;
-    if (digit == text.size()) return std::copy(text.begin() + done, text.end(), out);
-    while (key > done && !kEndsKey[static_cast<unsigned char>(text[key - 1])]) --key;
-    out = std::copy(text.begin() + done, text.begin() + key, out);
-    out = std::copy(kAny.begin(), kAny.end(), out);
-    end = next_blank(text, digit);
+  size_t done = 0, key = 0;  // where the last variable ended, and where the last key did
+  for (size_t from = 0; from < text.size(); from = std::max(done, from + 64)) {
+    uint64_t digits = marks<Digit>(text, from), blanks = marks<Blank>(text, from);
+    uint64_t keys = blanks | marks<KeyEnd>(text, from);
+    while (digits) {
+      uint64_t below = (digits - 1) & ~digits, ends = blanks & ~below;
+      if (keys & below) key = from + 64 - __builtin_clzll(keys & below);
+      out = std::copy(text.begin() + done, text.begin() + key, out);
+      out = std::copy(kAny.begin(), kAny.end(), out);
+      done = ends ? from + __builtin_ctzll(ends) : word_end(text, std::min(from + 64, text.size()));
+      digits &= ends | -ends;
+    }
+    if (keys) key = from + 64 - __builtin_clzll(keys);
   }
-  return out;
+  return std::copy(text.begin() + done, text.end(), out);
 }
 
 // Eight bytes a step, and no final mixing: a map's prime number of buckets does that.
@@ -69,7 +77,7 @@ class Grouper {
     std::vector<std::string> words;
     std::string shape(1, static_cast<char>('1' + level));
     for (size_t start, end = 0; words.size() < kMaxWords && (start = skip_blanks(masked, end)) < masked.size();) {
-      end = next_blank(masked, start);
+      end = word_end(masked, start);
       shape.append(words.emplace_back(masked.substr(start, end - start))).push_back(' ');
     }
     if (auto known = shapes_.find(shape); known != shapes_.end()) return known->second;

@@ -136,14 +136,16 @@ std::optional<int64_t> days_since_epoch(int year, int month, int day) {
   return days + kBefore[month - 1] + (leap && month > 2) + day - 719163;
 }
 
-std::optional<int64_t> seconds(const Fields& f, const Clock& clock) {
+std::optional<int64_t> seconds(const Fields& f, const Clock& clock, Day& last) {
   if (f.epoch) return f.epoch;
   if (f.hour > (f.half ? 12 : 23) || f.minute > 59 || f.second > 60) return {};
   int64_t hour = f.half ? f.hour % 12 + (f.half == 'P' ? 12 : 0) : f.hour;
   int64_t time = hour * 3600 + f.minute * 60 + f.second - f.offset.value_or(clock.offset);
   if (f.year) {
-    auto days = days_since_epoch(f.year, f.month, f.day);
-    return days ? std::optional(*days * kDay + time) : std::nullopt;
+    if (int64_t date = f.year << 16 | f.month << 8 | f.day; date != last.date) {
+      last = {date, days_since_epoch(f.year, f.month, f.day)};
+    }
+    return last.days ? std::optional(*last.days * kDay + time) : std::nullopt;
   }
   // The latest year that doesn't put the line in the future; 29 February may be 8 years back.
   for (int year = clock.year + 1; year >= clock.year - 8; --year) {
@@ -200,7 +202,7 @@ std::optional<Stamp> Dater::stamp(Text line) const {
         fields = head_fields_, cursor.at = head_.size(), done = minute_;
       }
       if (!cursor.follow(layout, zones_, fields, done, layout.size())) continue;
-      auto time = seconds(fields, clock_);
+      auto time = seconds(fields, clock_, day_);
       if (!time) return {};
       bool zoned = fields.offset || fields.epoch;
       return Stamp{start, cursor.at, *time * 1000000 + fields.micros, zoned, fields.letter};

@@ -34,6 +34,11 @@ struct Fields {
   char letter = 0, half = 0;
 };
 
+struct Day {
+  int64_t date = 0;  // its year, month and day, packed
+  std::optional<int64_t> days;  // since the epoch, if there is such a date
+};
+
 // It remembers the last line, so each thread needs its own.
 class Dater {
  public:
@@ -53,6 +58,7 @@ class Dater {
   size_t minute_ = 0;
   mutable std::string head_;
   mutable Fields head_fields_;
+  mutable Day day_;
 };
 
 }  // namespace firsthand

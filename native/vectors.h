@@ -55,25 +55,26 @@ struct Letter {
 #endif
 };
 
-// The first byte from `at` on that is of the kind (or is not), or else the text's size.
-template <typename Kind, bool kWanted = true>
-size_t next(Text text, size_t at) {
+// A bit for each of the 64 bytes at `from` that is of the kind. Those past the text's end are not.
+template <typename Kind>
+inline uint64_t marks(Text text, size_t from) {
+  size_t end = std::min(from + 64, text.size());
+  uint64_t found = 0;
 #ifdef FIRSTHAND_X86
-  for (; kSse2 && at + 16 <= text.size(); at += 16) {
-    __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text.data() + at));
-    if (unsigned found = _mm_movemask_epi8(Kind::are(bytes)) ^ (kWanted ? 0 : 0xFFFF)) {
-      return at + __builtin_ctz(found);
+  if (kSse2 && end >= 16) {
+    // Always four loads, with no branch. Near the end they overlap, so as to stay in the text.
+    size_t first = std::min(from, end - 16);
+    for (size_t step = 0; step < 64; step += 16) {
+      size_t at = std::min(first + step, end - 16);
+      __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text.data() + at));
+      found |= static_cast<uint64_t>(_mm_movemask_epi8(Kind::are(bytes))) << (at - first);
     }
+    return found >> (from - first);
   }
 #endif
-  while (at < text.size() && Kind::is(text[at]) != kWanted) ++at;
-  return at < text.size() ? at : text.size();
+  for (size_t at = from; at < end; ++at) found |= uint64_t{Kind::is(text[at])} << (at - from);
+  return found;
 }
-
-inline size_t next_digit(Text text, size_t at) { return next<Digit>(text, at); }
-inline size_t next_blank(Text text, size_t at) { return next<Blank>(text, at); }
-inline size_t next_letter(Text text, size_t at) { return next<Letter>(text, at); }
-inline size_t next_non_letter(Text text, size_t at) { return next<Letter, false>(text, at); }
 
 // Where a line's words start and end. It finds the blanks of 64 bytes at once.
 class Words {
@@ -93,17 +94,9 @@ class Words {
   }
 
   void look(size_t from) {
-    size_t count = std::min<size_t>(64, line_.size() - from), at = from, end = from + count;
+    size_t count = line_.size() - from;
     from_ = from;
-    blanks_ = count < 64 ? ~uint64_t{0} << count : 0;
-#ifdef FIRSTHAND_X86
-    for (; kSse2 && end >= 16 && at < end; at += 16) {
-      size_t load = std::min(at, end - 16);  // the last one overlaps, so as to stay in the line
-      __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(line_.data() + load));
-      blanks_ |= static_cast<uint64_t>(_mm_movemask_epi8(Blank::are(bytes))) >> (at - load) << (at - from);
-    }
-#endif
-    for (; at < end; ++at) blanks_ |= uint64_t{is_blank(line_[at])} << (at - from);
+    blanks_ = marks<Blank>(line_, from) | (count < 64 ? ~uint64_t{0} << count : 0);
   }
 
   Text line_;

@@ -152,6 +152,21 @@ def test_log_groups(data, clock, window):
     same("group_log", data, SYNTAX, clock, window)
 
 
+@pytest.mark.parametrize(
+    ("text", "template", "level"),
+    [
+        (b"EMERGENCY id=a1:b x7", b"EMERGENCY id=<*> <*>", 2),
+        (b"XERROR f(a)[" + b"k" * 70 + b"9 z", b"XERROR f(a)[<*> z", -1),
+        (b"ERRORS 7" + b"k" * 70, b"ERRORS <*>", -1),
+    ],
+)
+def test_a_line_is_read_alike_wherever_the_vectors_cut_it(text, template, level):
+    for gap in range(1, 170):
+        line = b"2026-03-02T09:00:00Z" + b" " * gap + text
+        [group] = same("group_log", line, SYNTAX, Clock(0, 2026, 0), (0, 2**62))
+        assert group[:2] == (template, level if line.index(text) < 160 else -1)
+
+
 def test_groups_past_the_limit_on_shapes():
     letters = str.maketrans("0123456789", "abcdefghij")
     data = "".join(f"1772445000 {str(n).translate(letters)}\n" for n in range(50_010)).encode()
