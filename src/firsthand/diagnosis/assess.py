@@ -7,6 +7,7 @@ from dataclasses import replace
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
+from firsthand.core.turns import turn
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case, Investigator, Suspect
 from firsthand.diagnosis.causes import INVESTIGATORS, changes, commands, history, logs
@@ -24,8 +25,9 @@ def assess(
     lost = next((capture for capture in of_host if capture.unreachable), None)
     if lost and not any(capture.raw for capture in of_host):
         return _from_afar(case, lost.missing or "")
-    for investigate in INVESTIGATORS[case.kind]:
-        _run(investigate, case)
+    with turn():  # not for users' hypotheses, which may wait for something
+        for investigate in INVESTIGATORS[case.kind]:
+            _run(investigate, case)
     if case.kind == "other":
         _turn_into_context(case)
     for investigate in (

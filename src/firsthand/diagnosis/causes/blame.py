@@ -1,7 +1,7 @@
 """Divides a host's total (CPU or I/O) among processes, groups of them, and their children."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from firsthand.diagnosis.case import Case
@@ -12,17 +12,17 @@ MOST = 0.5
 _NOTABLE = 0.15
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Share:
     form: Literal["process", "group", "children"]
     process: Process  # the one to name: itself, a group's parent or busiest member, the parent
     members: list[Process]
     rates: list[float]
     origin: Process | None = None  # what a group descends from, if it has no one parent
+    rate: float = field(init=False)
 
-    @property
-    def rate(self) -> float:
-        return mean(self.rates)
+    def __post_init__(self) -> None:
+        self.rate = mean(self.rates)
 
     @property
     def sustained(self) -> bool:

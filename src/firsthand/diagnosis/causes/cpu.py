@@ -82,9 +82,9 @@ def busy_cores(samples: Samples) -> list[float]:
     """By interval, without what Firsthand itself used."""
     busy = [share * samples.cpus for share in samples.shares(*BUSY)]
     for usage in samples.cpu + samples.child_cpu:
-        ours = [usage] if usage.process.pid in samples.own else usage.children
-        for rates in (u.rates for u in ours if u.process.pid in samples.own):
-            busy = [max(0, total - rate) for total, rate in zip(busy, rates, strict=True)]
+        for part in [usage] if usage.process.pid in samples.own else usage.children:
+            if part.process.pid in samples.own:
+                busy = [max(0, total - rate) for total, rate in zip(busy, part.rates, strict=True)]
     return busy
 
 

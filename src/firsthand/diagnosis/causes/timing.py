@@ -18,8 +18,9 @@ def investigate(case: Case) -> None:
     if not runs:
         return
     times = [time for samples in runs for time in samples.times]
+    parts = list(map(_series, runs))
     series = {
-        name: [v / unit for s in runs for v in _series(s)[name]] for name, unit in _UNITS.items()
+        name: [v / unit for part in parts for v in part[name]] for name, unit in _UNITS.items()
     }
     step = max(runs[0].seconds)
     grid = [times[0] + step * i for i in range(min(100, int((times[-1] - times[0]) / step) + 2))]
