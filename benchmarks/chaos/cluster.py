@@ -41,6 +41,7 @@ class Cluster:
             "TEMPORAL_ADDRESS": self.address,
             "TEMPORAL_CONFIG_FILE": str(folder / "none.toml"),
             "FIRSTHAND_HOME": str(folder / "home"),
+            "USER": os.environ.get("USER") or "chaos",  # the server needs one, account or not
             "PYTHONPATH": os.pathsep.join(paths),
             **stripe.environment,
         }

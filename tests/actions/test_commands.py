@@ -1,13 +1,13 @@
 """The commands. On the embedded server, nothing runs between two of them."""
 
 import json
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli, processes_in, wait_for
+from support.servers import keygen
 
 BIG = ["refund", "p", "--amount", "1,200.5", "--currency", "cny", "--key", "k", "--as", "bob"]
 
@@ -64,11 +64,8 @@ def test_an_approval_that_expires_with_nothing_running_is_asked_for_again():
 
 
 def test_only_a_signed_approval_counts_where_keys_are_listed(cli):
-    for name in ("alice", "eve"):
-        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", name], check=True)
-    Path("firsthand.toml").write_text(
-        f"approval.keys.alice = '{Path('alice.pub').read_text()[:-1]}'"
-    )
+    keygen(Path("eve"))
+    Path("firsthand.toml").write_text(f"approval.keys.alice = '{keygen(Path('alice'))}'")
     add_payment(cli)
     approve = ["approve", cli.json(*BIG, code=4)["run"], "--by", "alice"]
     for more in ([], ["--sign", "eve"]):
