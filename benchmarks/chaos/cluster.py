@@ -15,6 +15,7 @@ from temporalio.client import Client
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
 from firsthand import FirsthandPlugin, Settings
+from firsthand.embedded.server import server_environment
 from support.stripe_server import StripeServer
 
 LONGEST_FREEZE = 12  # seconds; longer than a heartbeat's time-out, shorter than a key's life
@@ -37,11 +38,11 @@ class Cluster:
             os.path.abspath, (Path(__file__).parents[1], Path(__file__).parents[2] / "tests")
         )
         ours = ("TEMPORAL_", "FIRSTHAND_", "OPENAI_", "STRIPE_")
-        self._environment = {k: v for k, v in os.environ.items() if not k.startswith(ours)} | {
+        inherited = server_environment(folder)
+        self._environment = {k: v for k, v in inherited.items() if not k.startswith(ours)} | {
             "TEMPORAL_ADDRESS": self.address,
             "TEMPORAL_CONFIG_FILE": str(folder / "none.toml"),
             "FIRSTHAND_HOME": str(folder / "home"),
-            "USER": os.environ.get("USER") or "chaos",  # the server needs one, account or not
             "PYTHONPATH": os.pathsep.join(paths),
             **stripe.environment,
         }

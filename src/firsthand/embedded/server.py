@@ -143,7 +143,7 @@ def _start(home: Path, program: Path) -> "subprocess.Popen[bytes]":
                 stdout=log,
                 stderr=log,
                 cwd=home,
-                env=_environment(home),
+                env=server_environment(home),
                 pass_fds=fds,
                 start_new_session=True,  # Ctrl-C is for the command, which may not be the last
             )
@@ -151,7 +151,7 @@ def _start(home: Path, program: Path) -> "subprocess.Popen[bytes]":
         raise _failed(home, str(error)) from None
 
 
-def _environment(home: Path) -> dict[str, str]:
+def server_environment(home: Path) -> dict[str, str]:
     """The server needs a name and a home for a uid that has no account, as in a container."""
     defaults = {"USER": str(os.getuid()), "HOME": str(home)}
     return {**os.environ, **{name: os.environ.get(name) or defaults[name] for name in defaults}}
