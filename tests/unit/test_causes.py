@@ -92,6 +92,31 @@ def test_some_steal_does_not_hide_a_hog_or_take_its_blame():
     assert findings("cpu", scene, name="CpuStealHigh").cause.kind == "cpu_steal"
 
 
+@pytest.mark.parametrize("kind", ["cpu", "load"])
+@pytest.mark.parametrize(("own", "steal"), [(0, 0.42), (0.2, 0.42), (0.5, 1.2)])
+def test_steal_on_an_otherwise_idle_host_is_the_symptom_only_of_an_alert_about_it(kind, own, steal):
+    ours = P(50, "python", cpu=own, more={"own": True})
+    scene = processes(P(9, "api", cpu=0.02), ours, ticks={"steal": steal})
+    found = findings(kind, scene)
+    assert (found.symptom, found.hypotheses) == (Verdict.FAIL, ())
+    assert findings(kind, scene, name="CpuStealHigh").cause.kind == "cpu_steal"
+
+
+@pytest.mark.parametrize("stolen", range(0, 100, 5))
+def test_whatever_is_stolen_from_a_hog_the_symptom_stands_and_has_a_cause(stolen):
+    scene = processes(P(9, "api", cpu=1 - stolen / 100), ticks={"steal": stolen / 100})
+    cause = findings("cpu", scene, starts_at=NOW).cause
+    assert cause.kind == ("cpu_hog" if stolen <= 60 else "cpu_steal")
+
+
+def test_tasks_that_steal_keeps_waiting_count_as_load():
+    starved = [P(20 + n, f"job{n}", cpu=0.15, state="R") for n in range(4)]
+    found = findings("load", processes(*starved, ticks={"steal": 1.4}))
+    assert (
+        found.cause.kind == "cpu_steal" and "4.0 tasks were runnable" in found.evidence[0].content
+    )
+
+
 def test_a_thread_leak():
     leaking = P(9, "app", cpu=1.5, threads=[900, 920, 940, 960], more={"unit": "app.service"})
     cause = findings("cpu", processes(leaking)).cause
@@ -185,6 +210,17 @@ def test_io_wait_leads_to_the_device_and_its_writer():
     scene = processes(P(9, "dump", io=90 * 2**20), ticks={"iowait": 1}, files=disk([100] * 3))
     cause = findings("cpu", scene).cause
     assert (cause.kind, cause.subject.pid, cause.subject.device) == ("io_hog", 9, "sda")
+
+
+@pytest.mark.parametrize("kind", ["cpu", "load"])
+@pytest.mark.parametrize(("state", "cpus", "waiting"), [("S", 2, 0.3), ("D", 8, 1)])
+def test_a_busy_disk_is_context_while_the_cpus_are_mostly_idle(kind, state, cpus, waiting):
+    writer = P(9, "dump", io=90 * 2**20, state=state)
+    scene = processes(writer, cpus=cpus, ticks={"iowait": waiting}, files=disk([100] * 3))
+    found = findings(kind, scene)
+    assert (found.symptom, found.cause) == (Verdict.FAIL, None)
+    assert any("pid 9" in e.content for e in found.evidence if e.id in found.context)
+    assert findings(kind, scene, name="CpuWaitHigh").cause.kind == "io_hog"
 
 
 def test_a_slow_device_is_not_blamed_on_its_only_user():

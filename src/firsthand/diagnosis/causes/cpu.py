@@ -26,7 +26,7 @@ def investigate(case: Case) -> None:
         found = blame.with_successors(found, samples, later)
     # Under steal a process that runs flat out gets less than a core, so the bars come down too.
     granted = max(MOST, _granted(samples))
-    limit, full = granted * case.thresholds.cpu / 100 * samples.cpus, granted * _FULL_CORE
+    limit, full = granted * threshold_cores(case, samples), granted * _FULL_CORE
     host_wide = mean(busy) >= limit and min(busy) >= 0.6 * limit
     # On a big host one full core is a symptom only if that is what was asked about. Otherwise the
     # load that fired the alert may be over, and this process a bystander.
@@ -35,7 +35,7 @@ def investigate(case: Case) -> None:
     host = _cite_host(case, samples, busy)
     present = host_wide or one_core
     case.symptom(None if not present and max(busy) >= limit else present, host)
-    starved = _steal(case, samples, host)
+    starved = _steal(case, samples, host, present)
     _other_modes(case, samples, host)
 
     leaders = blame.leading(found, mean(busy))
@@ -88,6 +88,16 @@ def busy_cores(samples: Samples) -> list[float]:
     return busy
 
 
+def wanted_cores(samples: Samples) -> float:
+    """What others used, and their part of the steal, which accrues only to what wants to run."""
+    others, granted = mean(busy_cores(samples)), _granted(samples)
+    return others / granted if granted else mean(samples.shares("steal")) * samples.cpus
+
+
+def threshold_cores(case: Case, samples: Samples) -> float:
+    return case.thresholds.cpu / 100 * samples.cpus
+
+
 def _cite_host(case: Case, samples: Samples, busy: list[float]) -> Fact:
     def share(*states: str) -> str:
         return percent(mean(samples.shares(*states)))
@@ -109,13 +119,15 @@ def _granted(samples: Samples) -> float:
     return busy / (busy + steal) if steal else 1
 
 
-def _steal(case: Case, samples: Samples, host: Fact) -> bool:
+def _steal(case: Case, samples: Samples, host: Fact, present: bool) -> bool:
     """Whether steal, more than any process, is why the CPU is short."""
     steal = samples.shares("steal")
     asked = "steal" in case.alert.name.lower()
     if min(steal) < (0.05 if asked else 0.2):
         if mean(steal) < 0.1:
             case.rule_out("cpu_steal", f"CPU steal ({percent(mean(steal))})", host)
+        return False
+    if not (asked or present or wanted_cores(samples) >= threshold_cores(case, samples)):
         return False
     explains = asked or _granted(samples) < 0.4
     case.symptom(True, host)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case, Fact, Suspect
-from firsthand.diagnosis.causes import blame
+from firsthand.diagnosis.causes import blame, cpu
 from firsthand.diagnosis.causes.blame import MOST, Share
 from firsthand.diagnosis.facts import OpenFiles
 from firsthand.diagnosis.report import Subject
@@ -54,8 +54,16 @@ def devices(samples: Samples) -> list[Device]:
 def behind_iowait(case: Case) -> None:
     """Many CPU alerts count I/O wait as busy."""
     samples = case.view("processes", Samples)
-    if samples and mean(samples.shares("iowait")) >= 0.1:
-        investigate(case)
+    if samples and (waiting := mean(samples.shares("iowait"))) >= 0.1:
+        behind(case, samples, cpu.wanted_cores(samples) + waiting * samples.cpus)
+
+
+def behind(case: Case, samples: Samples, demand: float) -> None:
+    """Under a CPU or load alert, a busy disk is context unless that many cores are a symptom."""
+    symptoms, suspects = len(case.symptoms), len(case.suspects)
+    investigate(case)
+    if demand < cpu.threshold_cores(case, samples) and "wait" not in case.alert.name.lower():
+        case.set_aside(symptoms, suspects)
 
 
 def investigate(case: Case) -> None:

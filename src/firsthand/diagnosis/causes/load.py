@@ -17,7 +17,7 @@ def investigate(case: Case) -> None:
     counts = samples.each("/proc/stat", procfs.counters)
     running = mean([max(0, count["procs_running"] - 1) for count in counts])  # less the reader
     # Firsthand's own threads queue too, and are most of the queue if others leave the CPUs idle.
-    if (others := mean(cpu.busy_cores(samples))) < 0.4 * samples.cpus:
+    if (others := cpu.wanted_cores(samples)) < 0.4 * samples.cpus:
         running = min(running, others)
     stuck = [
         process
@@ -36,8 +36,9 @@ def investigate(case: Case) -> None:
     loaded = running + blocked >= samples.cpus
     case.symptom(loaded, fact)
     waiting = blocked >= 1 and blocked > running
-    for check in (disk_io.investigate, cpu.investigate) if waiting else (cpu.investigate,):
-        check(case)
+    if waiting:
+        disk_io.behind(case, samples, running + blocked)
+    cpu.investigate(case)
     if not waiting:
         disk_io.behind_iowait(case)
     if blocked < 0.5:
