@@ -18,9 +18,9 @@ import httpx2
 from temporalio.client import Client
 
 from firsthand import FirsthandPlugin, Settings
-from firsthand.embedded.server import embedded_server
 from firsthand.oncall.occurrences import INCIDENT
-from firsthand.records import listing
+from firsthand.temporal.embedded.server import embedded_server
+from firsthand.temporal.records import listing
 from support.faults import Lab
 from support.gateway import Daemon, alert, group
 from support.servers import Sshd, free_port

@@ -19,13 +19,13 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from firsthand import AgentReport, Budget, FirsthandPlugin, Settings, Stop, run_agent
-from firsthand.actions import money
-from firsthand.activities.payments.ledger import Ledger
-from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.agents import Order
-from firsthand.agents.needs import Ask
-from firsthand.embedded.server import embedded_server
+from firsthand.agents.runtime.needs import Ask
 from firsthand.extend import Payment
+from firsthand.payments import money
+from firsthand.payments.ledger_orders import LedgerOrders
+from firsthand.payments.providers.ledger import Ledger
+from firsthand.temporal.embedded.server import embedded_server
 
 
 class Ticket(NamedTuple):

@@ -13,7 +13,7 @@ from temporalio.envconfig import ClientConfig
 from temporalio.worker import Worker
 
 from firsthand import FirsthandPlugin, run_action
-from firsthand.extend import Action, Check, Operation, Params, Receipt, Ruling
+from firsthand.extend import Action, Check, Operation, Params, Receipt, RuleDecision
 
 
 class Ban(Params):
@@ -31,11 +31,11 @@ class BanAction(Action[Ban]):
     def resource(self, params: Ban) -> str:
         return str(self.file)
 
-    def rules(self, op: Operation[Ban]) -> Ruling:
+    def rules(self, op: Operation[Ban]) -> RuleDecision:
         if op.params.network.is_loopback:
-            return Ruling.deny("That would ban this machine.")
+            return RuleDecision.deny("That would ban this machine.")
         many = op.params.network.num_addresses > 1
-        return Ruling.ask("It bans a whole network.") if many else Ruling.allow()
+        return RuleDecision.ask("It bans a whole network.") if many else RuleDecision.allow()
 
     def lookup(self, op: Operation[Ban]) -> Receipt | None:
         return Receipt(ref=op.id) if op.id in self.file.read_text() else None

@@ -39,7 +39,7 @@ from firsthand.extend import (
     Operation,
     Params,
     Receipt,
-    Ruling,
+    RuleDecision,
 )
 
 LIMIT = 50 * 2**20
@@ -73,8 +73,12 @@ class PublishAction(Action[Publish]):
     def observe(self, op: Operation[Publish]) -> Observation:
         return Observation(facts={"exists": (self.root / op.params.name).exists()})
 
-    def rules(self, op: Operation[Publish]) -> Ruling:
-        return Ruling.ask("It replaces a file.") if op.seen.facts["exists"] else Ruling.allow()
+    def rules(self, op: Operation[Publish]) -> RuleDecision:
+        return (
+            RuleDecision.ask("It replaces a file.")
+            if op.seen.facts["exists"]
+            else RuleDecision.allow()
+        )
 
     def lookup(self, op: Operation[Publish]) -> Receipt | None:
         return Receipt(ref=op.id) if (self.receipts / op.id).exists() else None

@@ -12,18 +12,18 @@ from temporalio.envconfig import ClientConfig
 from temporalio.worker import Worker
 
 from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow, FirsthandPlugin, Settings
-from firsthand.extend import Case, Frame, Host, Request, Seen, Subject
+from firsthand.extend import Case, CollectorResult, Frame, Host, Request, Subject
 
 SPOOL = sys.argv[1]
 
 
-def spool(host: Host, request: Request) -> Seen:
+def spool(host: Host, request: Request) -> CollectorResult:
     frames = []
     for pause in (0, 1):
         host.pause(pause)
         names = sorted(entry.name for entry in host.entries(SPOOL))
         frames.append(Frame(host.now(), facts={"count": len(names), "first": names[:1]}))
-    return Seen(frames, coverage=f"listed {SPOOL} twice")
+    return CollectorResult(frames, coverage=f"listed {SPOOL} twice")
 
 
 def stalled_consumer(case: Case) -> None:

@@ -8,6 +8,6 @@ pybind11_add_module(_native
   module.cpp table.cpp pattern.cpp sieve.cpp timestamp.cpp levels.cpp logs.cpp templates.cpp
   series.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
-# Fused multiply-add would round differently from the Python twin.
+# Fused multiply-add would round differently from the pure-Python engine.
 target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off -fno-plt)
 install(TARGETS _native DESTINATION firsthand/engine)

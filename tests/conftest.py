@@ -14,9 +14,13 @@ from temporalio.client import Client
 
 from support.cli import Cli
 from support.faults import Lab
+from support.full_disk import FullDisk
+from support.gateway import Gateway
 from support.helpdesk import Helpdesk, stock
+from support.listener import Listener
 from support.model_server import ModelServer
 from support.office import Office
+from support.servers import Sshd
 from support.stripe_server import StripeServer
 from support.temporal import lean_server
 
@@ -80,7 +84,7 @@ def namespace(address, monkeypatch):
 
 @pytest.fixture
 def lab():
-    with Lab() as found:
+    with Lab(seconds=400) as found:
         yield found
 
 
@@ -119,3 +123,27 @@ def corpus():
     if not path.is_dir():
         pytest.skip("the corpus of real output is not beside this checkout")
     return path
+
+
+@pytest.fixture
+async def gateway(address):
+    async with Gateway(address) as found:
+        yield found
+
+
+@pytest.fixture
+def sshd(lab):
+    return Sshd(lab)
+
+
+@pytest.fixture
+def listener(monkeypatch):
+    with Listener() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def disk(lab):
+    return FullDisk(lab)

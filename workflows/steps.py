@@ -11,8 +11,8 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, CancelledError, TimeoutType
 from temporalio.exceptions import TimeoutError as ActivityTimeout
 
-from firsthand.activities.messages import Keyed
 from firsthand.core.budget import Budget, Spend
+from firsthand.core.value import Keyed
 
 In = TypeVar("In", bound=Keyed)
 Out = TypeVar("Out")

@@ -2,8 +2,8 @@
 
 from temporalio import workflow
 
-from firsthand.actions.report import MEMO, Slate
-from firsthand.activities.attributes import KEYS, RUNNING
+from firsthand.actions.report import MEMO, RunMemo
+from firsthand.temporal.store.attributes import KEYS, RUNNING
 
 
 def label(**values: str | None) -> None:
@@ -19,6 +19,6 @@ def label(**values: str | None) -> None:
         workflow.upsert_search_attributes(changed)
 
 
-def post(slate: Slate, **labels: str | None) -> None:
-    workflow.upsert_memo({MEMO: slate})
-    label(stop=slate.status if slate.paused or slate.ended else RUNNING, **labels)
+def post(run_memo: RunMemo, **labels: str | None) -> None:
+    workflow.upsert_memo({MEMO: run_memo})
+    label(stop=run_memo.status if run_memo.paused or run_memo.ended else RUNNING, **labels)

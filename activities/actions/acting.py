@@ -13,6 +13,7 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 
+from firsthand import audit
 from firsthand.actions.approvals import Attempt
 from firsthand.actions.earlier import reasons_to_ask
 from firsthand.actions.interface import (
@@ -22,42 +23,36 @@ from firsthand.actions.interface import (
     Failure,
     Operation,
     Receipt,
-    Ruling,
+    RuleDecision,
     Traits,
+    Unreached,
 )
 from firsthand.actions.report import Sent
-from firsthand.actions.request import Order
-from firsthand.activities import notify
-from firsthand.activities.actions import (
-    audit,
-    doubts,
-    gate,
-    key_history,
-    runs,
-    signal_history,
-    telling,
-)
-from firsthand.activities.actions.catalogue import Catalogue, NotHere, Unreached, call, problem
+from firsthand.actions.request import ResolvedRequest
+from firsthand.activities import notices
+from firsthand.activities.actions import announcements, doubts, gate, key_history, signal_history
 from firsthand.activities.actions.messages import (
+    ActionStep,
+    ActionTerms,
     ApprovalStep,
     CheckedApproval,
     Confirmation,
     Dated,
-    Delivery,
     Look,
     LookStep,
     RecordInput,
+    SendResult,
     SentStep,
-    Step,
-    Terms,
 )
-from firsthand.activities.threads import with_heartbeats
-from firsthand.config import Settings
+from firsthand.activities.actions.registry import ActionRegistry, NotHere, call, problem
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
+from firsthand.io.threads import with_heartbeats
+from firsthand.temporal.store import runs
 
-Said = TypeVar("Said", Ruling, Check)
+Said = TypeVar("Said", RuleDecision, Check)
 
 _LOCAL_SECONDS = 30
 _MAX_FACTS = 32768  # bytes; each memo and report holds a copy
@@ -68,9 +63,11 @@ _NOTICES = {
 
 
 class ActionActivities:
-    def __init__(self, settings: Settings, catalogue: Catalogue, sink: audit.AuditSink) -> None:
+    def __init__(
+        self, settings: Settings, action_registry: ActionRegistry, sink: audit.AuditSink
+    ) -> None:
         self._settings = settings
-        self._catalogue = catalogue
+        self._action_registry = action_registry
         self._sink = sink
 
     @activity.defn(name="firsthand.action.look")
@@ -87,7 +84,7 @@ class ActionActivities:
         return CheckedApproval(times=times, paused=paused)
 
     @activity.defn(name="firsthand.action.execute")
-    async def execute(self, step: SentStep) -> Delivery:
+    async def execute(self, step: SentStep) -> SendResult:
         runs.stop_if_reset(step)
         return await with_heartbeats(self._execute(step))
 
@@ -112,7 +109,7 @@ class ActionActivities:
         client, order = activity.client(), step.order
         look = Look(run_id=activity.info().workflow_run_id or "", terms=await self._terms(order))
         if order.refusal:
-            return look.model_copy(update={"ruling": Ruling.deny(order.refusal)})
+            return look.model_copy(update={"ruling": RuleDecision.deny(order.refusal)})
         if not step.run_id:
             look = await _with_earlier_runs(client, order, look)
             if look.earlier or look.receipt:
@@ -132,12 +129,12 @@ class ActionActivities:
             seen = action.observe(op)
             if len(seen.model_dump_json()) > _MAX_FACTS:
                 raise ActionError(Failure.BAD_PARAMETER, "What `observe` gave is over 32 KiB.")
-            ruling = Ruling.deny(closed) if closed else action.rules(replace(op, seen=seen))
+            ruling = RuleDecision.deny(closed) if closed else action.rules(replace(op, seen=seen))
             if order.request.ask and ruling.decision != "deny":
-                ruling = Ruling.ask(f"{ruling.reason} {order.request.ask}".strip())
+                ruling = RuleDecision.ask(f"{ruling.reason} {order.request.ask}".strip())
             ruling = _tidy(ruling)
             if asks and ruling.decision != "deny":
-                ruling = Ruling.ask(" ".join([*asks, ruling.reason]).strip())
+                ruling = RuleDecision.ask(" ".join([*asks, ruling.reason]).strip())
             found = {"seen": seen, "ruling": ruling, "may_repeat": may_repeat}
             return Look.model_validate(dict(look) | found)
 
@@ -153,7 +150,7 @@ class ActionActivities:
             return why
         return None if step.asking else await gate.paused(client)
 
-    async def _execute(self, step: SentStep) -> Delivery:
+    async def _execute(self, step: SentStep) -> SendResult:
         try:
             action, op = await call(lambda: self._operation(step.order, step.sent), _LOCAL_SECONDS)
             await _give_way_to_a_rejection(step)
@@ -161,18 +158,18 @@ class ActionActivities:
         except Exception as error:  # nothing has been sent
             found = problem(error)
             held_back = {"failure": Failure.TRANSIENT, "ours": True}
-            return Delivery(
+            return SendResult(
                 problem=found if found.failure.is_final else found.model_copy(update=held_back)
             )
 
-        def send() -> Delivery:
+        def send() -> SendResult:
             _check_time(op)
-            return Delivery(receipt=action.execute(op))
+            return SendResult(receipt=action.execute(op))
 
         try:
             return await call(send, step.sent.traits.seconds)
         except Exception as error:
-            return Delivery(problem=problem(error), at=datetime.now(UTC))
+            return SendResult(problem=problem(error), at=datetime.now(UTC))
 
     async def _pass_gate(self, op: Operation[Any], traits: Traits) -> None:
         """Its refusals are classed as auth, since they say nothing about an earlier send."""
@@ -195,7 +192,7 @@ class ActionActivities:
 
         def ask() -> None:
             action, op = self._operation(step.order, step.sent)
-            found["receipt"] = found["receipt"] or Delivery(receipt=action.lookup(op)).receipt
+            found["receipt"] = found["receipt"] or SendResult(receipt=action.lookup(op)).receipt
             if found["receipt"]:
                 check = action.verify(op, found["receipt"])
                 small = len(check.model_dump_json()) <= _MAX_FACTS
@@ -213,8 +210,8 @@ class ActionActivities:
             structlog.get_logger().warning(_NOTICES[step.occasion], run=report.run)
         if step.occasion != "reminder":
             await self._keep(step)
-        if announcement := telling.announcement(step):
-            await notify.announce(self._settings, announcement)
+        if announcement := announcements.announcement(step):
+            await notices.announce(self._settings, announcement)
 
     async def _keep(self, step: RecordInput) -> None:
         report = step.report
@@ -226,18 +223,18 @@ class ActionActivities:
         if step.occasion == "stop" and report.attestation and report.effect == "none":
             await call(lambda: self._abandon(step.order), _LOCAL_SECONDS)
 
-    def _abandon(self, order: Order) -> None:
+    def _abandon(self, order: ResolvedRequest) -> None:
         # A person may settle a run whose target no worker has, or reaches, any longer.
         with suppress(NotHere, Unreached):
             action, op = self._operation(order)
             action.abandon(op)
 
     def _operation(
-        self, order: Order, sent: Sent | None = None
+        self, order: ResolvedRequest, sent: Sent | None = None
     ) -> tuple[Action[Any], Operation[Any]]:
         request = order.request
         try:
-            action, params, _ = self._catalogue.answer_for(request)
+            action, params, _ = self._action_registry.answer_for(request)
         except InputError as error:  # it was valid when it was submitted, so the config differs
             raise NotHere(str(error)) from None
         op = Operation(order.operation, request.key, request.id, params, request.requester)
@@ -245,23 +242,23 @@ class ActionActivities:
             op = replace(op, seen=sent.seen, deadline=sent.deadline.timestamp())
         return action, op
 
-    async def _terms(self, order: Order) -> Terms:
+    async def _terms(self, order: ResolvedRequest) -> ActionTerms:
         def traits() -> Traits:
-            action, params = self._catalogue.read(order.request)
+            action, params = self._action_registry.read(order.request)
             return action.traits(params)
 
         try:
             found = await call(traits, _LOCAL_SECONDS)
         except (InputError, ActionError):  # the call that follows says why
             found = Traits()
-        return Terms(
+        return ActionTerms(
             policy=self._settings.approval.of(order.request.action),
             traits=found,
             **self._settings.actions.model_dump(exclude={"audit", "task_queue"}),
         )
 
 
-async def _with_earlier_runs(client: Client, order: Order, look: Look) -> Look:
+async def _with_earlier_runs(client: Client, order: ResolvedRequest, look: Look) -> Look:
     earlier = await runs.earlier_runs(client, order)
     found: dict[str, Any] = {"history": await key_history.read(client, order, earlier)}
     try:
@@ -271,14 +268,14 @@ async def _with_earlier_runs(client: Client, order: Order, look: Look) -> Look:
     return look.model_copy(update=found)
 
 
-async def _give_way_to_a_rejection(step: Step) -> None:
+async def _give_way_to_a_rejection(step: ActionStep) -> None:
     """The workflow judges it. If it doesn't count, the send is scheduled again."""
     run_id = activity.info().workflow_run_id or ""
     if await signal_history.was_overtaken(activity.client(), step.order.run, run_id, step.key):
         raise ActionError(Failure.TRANSIENT, "It was held back for a rejection that had just come.")
 
 
-async def _times(step: Step, attempts: Iterable[Attempt]) -> dict[int, datetime]:
+async def _times(step: ActionStep, attempts: Iterable[Attempt]) -> dict[int, datetime]:
     run_id = activity.info().workflow_run_id or ""
     return await signal_history.times(activity.client(), step.order.run, run_id, attempts)
 

@@ -11,11 +11,11 @@ from temporalio.common import WorkflowIDConflictPolicy
 
 from firsthand.actions.earlier import Doubt, with_doubt
 from firsthand.actions.report import MEMO
-from firsthand.actions.request import Order
-from firsthand.activities.actions import runs
-from firsthand.activities.markers import MARKER
+from firsthand.actions.request import ResolvedRequest
 from firsthand.core.text import markdown
 from firsthand.core.value import Value
+from firsthand.temporal.store import runs
+from firsthand.temporal.store.markers import MARKER
 
 _LIFE = timedelta(days=30)
 
@@ -25,16 +25,16 @@ class _Kept(Value):
     doubts: tuple[Doubt, ...] = ()
 
 
-def _name(order: Order) -> str:
+def _name(order: ResolvedRequest) -> str:
     return order.lock.replace("firsthand-lock-", "firsthand-doubts-", 1)
 
 
-async def read(client: Client, order: Order) -> tuple[Doubt, ...]:
+async def read(client: Client, order: ResolvedRequest) -> tuple[Doubt, ...]:
     found = await runs.describe(client, _name(order))
     return (await found.memo_value(MEMO, _Kept(), type_hint=_Kept)).doubts if found else ()
 
 
-async def keep(client: Client, order: Order, doubt: Doubt | None) -> None:
+async def keep(client: Client, order: ResolvedRequest, doubt: Doubt | None) -> None:
     if not doubt or not doubt.until or doubt in (known := await read(client, order)):
         return
     await client.start_workflow(

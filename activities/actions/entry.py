@@ -6,20 +6,22 @@ from datetime import UTC, datetime
 
 from temporalio.client import Client, WorkflowFailureError
 
-from firsthand.actions.report import ActionReport, Slate
-from firsthand.actions.request import Order, key_in_use
-from firsthand.activities.actions import runs
+from firsthand.actions.report import ActionReport, RunMemo
+from firsthand.actions.request import ResolvedRequest, key_in_use
 from firsthand.activities.actions.messages import ACTION, ATTACH, Attachment, Submission
+from firsthand.temporal.store import runs
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
-async def enter(client: Client, order: Order, task_queue: str, since: datetime) -> Submission:
+async def enter(
+    client: Client, order: ResolvedRequest, task_queue: str, since: datetime
+) -> Submission:
     """A run that started after `since` and has ended is this request's own, and is not repeated."""
     while True:
         last = await _latest(client, order)
-        if last and last.slate.request not in (None, order.request.id):
-            refusal = key_in_use(last.slate.what)
+        if last and last.run_memo.request not in (None, order.request.id):
+            refusal = key_in_use(last.run_memo.what)
             order = order.model_copy(update={"refusal": refusal})
         elif last and last.completed and last.started >= since and _answers(last, order):
             handle = client.get_workflow_handle(
@@ -28,31 +30,33 @@ async def enter(client: Client, order: Order, task_queue: str, since: datetime) 
             return Submission(order=order, report=await handle.result())
         elif last and last.running:
             if await _attach(client, order, last.run_id):
-                return Submission(order=order, report=open_report(order, last.run_id, last.slate))
+                return Submission(
+                    order=order, report=open_report(order, last.run_id, last.run_memo)
+                )
         elif report := await _start(client, order, task_queue, last):
             return Submission(order=order, report=report)
 
 
-def _answers(run: runs.Run, order: Order) -> bool:
+def _answers(run: runs.ActionRun, order: ResolvedRequest) -> bool:
     """A run that found the key in use for other parameters has settled nothing."""
-    return order.wanted or run.slate.request is not None
+    return order.wanted or run.run_memo.request is not None
 
 
-def open_report(order: Order, run_id: str, slate: Slate) -> ActionReport:
-    known = slate.model_dump(include={"status", "reason", "effect"})
+def open_report(order: ResolvedRequest, run_id: str, run_memo: RunMemo) -> ActionReport:
+    known = run_memo.model_dump(include={"status", "reason", "effect"})
     return ActionReport.of(
         order.request, **known, run=order.run, run_id=run_id, what=order.what, open=True
     )
 
 
-def _is_over(slate: Slate) -> bool:
-    expired = slate.expires_at is not None and slate.expires_at <= datetime.now(UTC)
-    return expired or (slate.ended and not slate.paused)
+def _is_over(run_memo: RunMemo) -> bool:
+    expired = run_memo.expires_at is not None and run_memo.expires_at <= datetime.now(UTC)
+    return expired or (run_memo.ended and not run_memo.paused)
 
 
-async def _latest(client: Client, order: Order) -> runs.Run | None:
+async def _latest(client: Client, order: ResolvedRequest) -> runs.ActionRun | None:
     last = await runs.find(client, order.run)
-    if last and last.running and _is_over(last.slate):
+    if last and last.running and _is_over(last.run_memo):
         # Its timer may have been waiting for a worker. Let it end, rather than join it as it does.
         with suppress(TimeoutError, WorkflowFailureError):
             handle = client.get_workflow_handle(
@@ -63,7 +67,7 @@ async def _latest(client: Client, order: Order) -> runs.Run | None:
     return last
 
 
-async def _attach(client: Client, order: Order, run_id: str) -> bool:
+async def _attach(client: Client, order: ResolvedRequest, run_id: str) -> bool:
     attachment = Attachment(followers=order.followers, wanted=order.wanted)
     with runs.unless_gone():
         await client.get_workflow_handle(order.run, run_id=run_id).signal(
@@ -74,10 +78,10 @@ async def _attach(client: Client, order: Order, run_id: str) -> bool:
 
 
 async def _start(
-    client: Client, order: Order, task_queue: str, last: runs.Run | None
+    client: Client, order: ResolvedRequest, task_queue: str, last: runs.ActionRun | None
 ) -> ActionReport | None:
     order = order.model_copy(update={"earlier": last and last.run_id})
-    slate, host = Slate.of(order), order.request.params.get("host")
+    run_memo, host = RunMemo.of(order), order.request.params.get("host")
     run_id = await runs.start(
         client,
         ACTION,
@@ -85,7 +89,7 @@ async def _start(
         name=order.run,
         task_queue=task_queue,
         last=last,
-        slate=slate,
+        run_memo=run_memo,
         labels={"kind": order.request.action, "host": host if isinstance(host, str) else None},
     )
-    return None if run_id is None else open_report(order, run_id, slate)
+    return None if run_id is None else open_report(order, run_id, run_memo)

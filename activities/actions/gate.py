@@ -9,10 +9,9 @@ from temporalio.client import Client
 
 from firsthand.actions.ops import OpsSettings
 from firsthand.actions.request import digest, slug
-from firsthand.activities import embedded_mark, markers
-from firsthand.activities.actions import runs
-from firsthand.activities.markers import Marker
 from firsthand.core.times import short
+from firsthand.temporal.store import embedded_mark, markers, runs
+from firsthand.temporal.store.markers import Marker
 
 _PAUSE = "firsthand-paused"
 

@@ -8,23 +8,24 @@ from temporalio.client import Client, WithStartWorkflowOperation
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
-from firsthand.activities.actions import doubts, runs
+from firsthand.activities.actions import doubts
 from firsthand.activities.actions.entry import enter
 from firsthand.activities.actions.messages import (
     ACQUIRE,
     LOCK,
     RELEASE,
     WAKE,
+    LockGrant,
+    LockRequest,
     LockState,
     LockStep,
-    Ticket,
-    Turn,
 )
 from firsthand.core.text import markdown
+from firsthand.temporal.store import runs
 
 
 @activity.defn(name="firsthand.lock.acquire")
-async def acquire(step: LockStep) -> Turn:
+async def acquire(step: LockStep) -> LockGrant:
     runs.stop_if_reset(step)
     client, order = activity.client(), step.order
     start: WithStartWorkflowOperation[object, None] = WithStartWorkflowOperation(
@@ -36,11 +37,11 @@ async def acquire(step: LockStep) -> Turn:
         static_summary=markdown(f"Lock on {order.resource}"),
     )
     try:
-        turn: Turn = await client.execute_update_with_start_workflow(
+        turn: LockGrant = await client.execute_update_with_start_workflow(
             ACQUIRE,
             step.ticket,
             start_workflow_operation=start,
-            result_type=Turn,
+            result_type=LockGrant,
             rpc_timeout=runs.PATIENCE,
         )
     except Exception:
@@ -51,33 +52,35 @@ async def acquire(step: LockStep) -> Turn:
 
 
 @activity.defn(name="firsthand.lock.release")
-async def release(step: LockStep) -> Turn:
+async def release(step: LockStep) -> LockGrant:
     runs.stop_if_reset(step)
     await doubts.keep(activity.client(), step.order, step.doubt)
     lock = activity.client().get_workflow_handle(step.order.lock)
     with runs.unless_gone():
-        await lock.execute_update(RELEASE, step.ticket, result_type=Turn, rpc_timeout=runs.PATIENCE)
-    return Turn()
+        await lock.execute_update(
+            RELEASE, step.ticket, result_type=LockGrant, rpc_timeout=runs.PATIENCE
+        )
+    return LockGrant()
 
 
 @activity.defn(name="firsthand.lock.watch")
-async def watch(step: LockStep) -> Turn:
+async def watch(step: LockStep) -> LockGrant:
     """Names the holder unless it is done. If it died with a send open, a run settles that."""
     client, ticket = activity.client(), step.ticket
     if await _is_needed(client, ticket):
-        return Turn(behind=ticket.order.run)
+        return LockGrant(behind=ticket.order.run)
     for run_id in (ticket.run_id, None):  # the holder, and the run that may have settled for it
         run = await runs.find(client, ticket.order.run, run_id)
-        if run and run.slate.history:
-            await doubts.keep(client, ticket.order, run.slate.history.doubt)
-    return Turn()
+        if run and run.run_memo.history:
+            await doubts.keep(client, ticket.order, run.run_memo.history.doubt)
+    return LockGrant()
 
 
-async def _is_needed(client: Client, ticket: Ticket) -> bool:
+async def _is_needed(client: Client, ticket: LockRequest) -> bool:
     run = await runs.find(client, ticket.order.run, ticket.run_id)
     if run and run.running:
-        return run.slate.claim == ticket.number
-    if run and not run.slate.unsettled:
+        return run.run_memo.claim == ticket.number
+    if run and not run.run_memo.unsettled:
         return False
     heir = ticket.order.model_copy(update={"wanted": False, "followers": ()})
     report = (await enter(client, heir, ticket.task_queue, ticket.started)).report

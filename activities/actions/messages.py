@@ -5,11 +5,10 @@ from typing import Literal
 
 from firsthand.actions.approvals import Attempt, Policy
 from firsthand.actions.earlier import Doubt, KeyHistory
-from firsthand.actions.interface import Check, Failure, Observation, Receipt, Ruling, Traits
+from firsthand.actions.interface import Check, Failure, Observation, Receipt, RuleDecision, Traits
 from firsthand.actions.report import ActionReport, Sent
-from firsthand.actions.request import ActionRequest, Order
-from firsthand.activities.messages import Keyed
-from firsthand.core.value import Value
+from firsthand.actions.request import ActionRequest, ResolvedRequest
+from firsthand.core.value import Keyed, Value
 
 # Activities start and signal workflows by name, since they can't import them.
 ACTION, LOCK = "firsthand.action", "firsthand.lock"
@@ -26,7 +25,7 @@ class Problem(Value):
     ours: bool = False  # the worker's, and not the target's: another worker may do better
 
 
-class Terms(Value):
+class ActionTerms(Value):
     """The worker's config, as far as the workflow needs it."""
 
     policy: Policy
@@ -36,12 +35,12 @@ class Terms(Value):
     escalate_minutes: float
 
 
-class Step(Keyed):
-    order: Order
+class ActionStep(Keyed):
+    order: ResolvedRequest
     run_id: str | None = None  # the run that the workflow takes itself for
 
 
-class LookStep(Step):
+class LookStep(ActionStep):
     asked_at: tuple[datetime, ...] = ()
     history: KeyHistory = KeyHistory()  # as the first look gave it
     asking: bool = False  # it waits for approval, which a pause doesn't end
@@ -49,17 +48,17 @@ class LookStep(Step):
 
 class Look(Value):
     run_id: str
-    terms: Terms
+    terms: ActionTerms
     history: KeyHistory | None = None  # from the first look
     may_repeat: tuple[Doubt, ...] = ()
     earlier: Sent | None = None
     problem: Problem | None = None
     receipt: Receipt | None = None
     seen: Observation = Observation()
-    ruling: Ruling | None = None
+    ruling: RuleDecision | None = None
 
 
-class ApprovalStep(Step):
+class ApprovalStep(ActionStep):
     approval: Attempt
 
 
@@ -71,18 +70,18 @@ class CheckedApproval(Dated):
     paused: str | None = None  # why it doesn't count
 
 
-class SentStep(Step):
+class SentStep(ActionStep):
     sent: Sent
 
 
-class Delivery(Value):
+class SendResult(Value):
     at: datetime | None = None  # when the worker gave up, by its clock
     receipt: Receipt | None = None
     problem: Problem | None = None
 
 
 class Confirmation(Value):
-    terms: Terms
+    terms: ActionTerms
     at: datetime  # by the worker's clock, before it asked
     problem: Problem | None = None
     receipt: Receipt | None = None
@@ -92,40 +91,40 @@ class Confirmation(Value):
 Occasion = Literal["stop", "approval", "reminder", "unknown", "escalation"]
 
 
-class RecordInput(Step):
+class RecordInput(ActionStep):
     occasion: Occasion
     number: int
     report: ActionReport
 
 
-class Ticket(Value):
+class LockRequest(Value):
     """One claim of one run on a lock."""
 
-    order: Order
+    order: ResolvedRequest
     run_id: str
     started: datetime
     number: int
     task_queue: str
 
-    def covers(self, other: "Ticket") -> bool:
+    def covers(self, other: "LockRequest") -> bool:
         """Whether it speaks for `other`: the same key, and no older. A stale call never does."""
         newer = (self.started, self.number) >= (other.started, other.number)
         return self.order.run == other.order.run and newer
 
 
-class LockStep(Step):
-    ticket: Ticket
+class LockStep(ActionStep):
+    ticket: LockRequest
     doubt: Doubt | None = None  # for the next holder to learn of
 
 
 class LockState(Value):
     format: int = 1
     task_queue: str = ""  # its own; a replay doesn't know it otherwise
-    holder: Ticket | None = None
-    waiting: tuple[Ticket, ...] = ()
+    holder: LockRequest | None = None
+    waiting: tuple[LockRequest, ...] = ()
 
 
-class Turn(Value):
+class LockGrant(Value):
     behind: str | None = None  # the run that holds the lock, if another does
 
 
@@ -142,11 +141,11 @@ class SubmitInput(Keyed):
 
 
 class FollowInput(Keyed):
-    order: Order
+    order: ResolvedRequest
     run_id: str
 
 
 class Submission(Value):
-    order: Order | None = None
+    order: ResolvedRequest | None = None
     report: ActionReport | None = None
     problem: Problem | None = None

@@ -13,8 +13,8 @@ from temporalio.common import RawValue
 from temporalio.converter import WorkflowSerializationContext
 
 from firsthand.actions.approvals import DECISIONS, Attempt, Objected, read_signal
-from firsthand.activities.actions import runs
 from firsthand.activities.actions.messages import ATTACH, WAKE
+from firsthand.temporal.store import runs
 
 _UNNUMBERED = (ATTACH, WAKE, "recheck")
 _MAX_DECISIONS = 20

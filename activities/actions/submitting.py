@@ -5,21 +5,20 @@ from datetime import timedelta
 from temporalio import activity
 
 from firsthand.actions.interface import ActionError, Failure
-from firsthand.actions.request import ActionRequest, Order, digest
-from firsthand.activities import visibility
-from firsthand.activities.actions import runs
-from firsthand.activities.actions.catalogue import Catalogue, NotHere, call, problem
+from firsthand.actions.request import ActionRequest, ResolvedRequest, digest
 from firsthand.activities.actions.entry import LONG_AGO, enter
 from firsthand.activities.actions.messages import FollowInput, Submission, SubmitInput
+from firsthand.activities.actions.registry import ActionRegistry, NotHere, call, problem
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
+from firsthand.temporal.store import runs, visibility
 
 _PIN_SECONDS = 12
 
 
 class SubmitActivities:
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+    def __init__(self, action_registry: ActionRegistry) -> None:
+        self._action_registry = action_registry
 
     @activity.defn(name="firsthand.action.submit")
     async def submit(self, wanted: SubmitInput) -> Submission:
@@ -57,9 +56,9 @@ class SubmitActivities:
             return Submission()
         return await enter(client, order, activity.info().task_queue, LONG_AGO)
 
-    def _pin(self, request: ActionRequest) -> Order:
+    def _pin(self, request: ActionRequest) -> ResolvedRequest:
         try:
-            action, params, target = self._catalogue.answer_for(request)
+            action, params, target = self._action_registry.answer_for(request)
             refusal = None
             try:
                 params = action.canonical(params)
@@ -68,7 +67,7 @@ class SubmitActivities:
                     raise
                 refusal = problem(error).message
             pinned = {"params": params.model_dump(mode="json"), "target": target}
-            return Order(
+            return ResolvedRequest(
                 request=request.model_copy(update=pinned),
                 asked=request.params,
                 resource=action.resource(params),
@@ -80,13 +79,13 @@ class SubmitActivities:
         except InputError as error:
             raise ActionError(Failure.BAD_PARAMETER, str(error)) from None
 
-    async def _known(self, request: ActionRequest) -> Order | None:
+    async def _known(self, request: ActionRequest) -> ResolvedRequest | None:
         """The target can't name the resource now, but a run for the same request may have."""
         client = activity.client()
         query = f"WorkflowId STARTS_WITH '{request.run_prefix}'"
         async for run in visibility.list_runs(client, query, page_size=100):
-            slate = await runs.slate_of(run)
-            if slate.request and slate.asked == digest(request.params):
+            run_memo = await runs.run_memo_of(run)
+            if run_memo.request and run_memo.asked == digest(request.params):
                 order = await runs.order_of(client, run.id, run.run_id)
                 if request.target in (None, order.request.target) and not order.refusal:
                     pinned = order.request.model_dump(include={"params", "target"})

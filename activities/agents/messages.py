@@ -2,18 +2,17 @@
 
 from datetime import datetime
 
-from firsthand.activities.messages import Keyed
 from firsthand.agents.context import Task
-from firsthand.agents.needs import Outcome, Prompt, Read
-from firsthand.agents.state import State
-from firsthand.core.value import Value
+from firsthand.agents.runtime.needs import Outcome, Prompt, Read
+from firsthand.agents.runtime.state import AgentState
+from firsthand.core.value import Keyed, Value
 
 AGENT, ADVANCE = "firsthand.agent", "firsthand.agent.advance"
 
 
 class AdvanceInput(Keyed):
     agent: str
-    state: State
+    state: AgentState
     outcome: Outcome
     at: datetime
 

@@ -6,13 +6,13 @@ from typing import Any
 from temporalio import activity
 
 from firsthand.actions.interface import Failure
-from firsthand.activities import chat
 from firsthand.activities.agents.messages import ThinkInput
 from firsthand.agents.evidence import Call, compact, storable
-from firsthand.agents.needs import Prompt, Thought
-from firsthand.config import ModelAccess
+from firsthand.agents.runtime.needs import Prompt, Thought
+from firsthand.config.environment import ModelAccess
 from firsthand.core.redact import redact
 from firsthand.diagnosis.prompts import object_schema
+from firsthand.models import chat
 
 
 class ThinkActivities:

@@ -9,33 +9,33 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from firsthand.actions.interface import ActionError, Failure
-from firsthand.activities.actions.catalogue import Catalogue, call, problem
+from firsthand.activities.actions.registry import ActionRegistry, call, problem
 from firsthand.activities.agents.messages import ADVANCE, AdvanceInput, ReadInput
-from firsthand.activities.threads import with_heartbeats
-from firsthand.agents import loop
 from firsthand.agents.agent import Agent
 from firsthand.agents.evidence import storable
 from firsthand.agents.findings import Judgement
-from firsthand.agents.needs import End, Result, Terms
+from firsthand.agents.runtime import loop
+from firsthand.agents.runtime.needs import AgentTerms, End, Result
 from firsthand.agents.tools import ActionTool
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError, describe
 from firsthand.core.stops import Stop
+from firsthand.io.threads import with_heartbeats
 
 TURN_SECONDS = 30
 
 
-class Roster:
+class AgentRegistry:
     def __init__(self, agents: Iterable[Agent]) -> None:
         self.agents: dict[str, Agent] = {}
         for agent in agents:
             if self.agents.setdefault(agent.name, agent) is not agent:
                 raise InputError(f"There is an agent named {agent.name!r} already. Rename yours.")
 
-    def check_against(self, catalogue: Catalogue) -> None:
+    def check_against(self, action_registry: ActionRegistry) -> None:
         for agent in self.agents.values():
             for tool in agent.tools:
-                if isinstance(tool, ActionTool) and tool.action not in catalogue.actions:
+                if isinstance(tool, ActionTool) and tool.action not in action_registry.actions:
                     raise InputError(
                         f"The agent {agent.name} needs the action {tool.action!r}. Add its role "
                         "to `roles`, or pass it in `actions`."
@@ -49,9 +49,9 @@ class Roster:
 
 
 class TurnActivities:
-    def __init__(self, settings: Settings, roster: Roster) -> None:
-        self._roster = roster
-        self._terms = Terms(
+    def __init__(self, settings: Settings, agent_registry: AgentRegistry) -> None:
+        self._agent_registry = agent_registry
+        self._terms = AgentTerms(
             settings=settings.agents,
             model_seconds=settings.model.timeout_seconds,
             model_tokens=settings.model.max_output_tokens,
@@ -69,11 +69,11 @@ class TurnActivities:
         state = given.state
         if state.awaiting == "start":
             try:
-                inputs = self._roster.named(given.agent).read_inputs(state.task.inputs)
+                inputs = self._agent_registry.named(given.agent).read_inputs(state.task.inputs)
             except InputError as error:
                 return loop.Turn(state=state, need=End(status=Stop.FAILED, reason=str(error)))
             state.task = state.task.model_copy(update={"inputs": inputs})
-        agent = self._roster.named(given.agent)
+        agent = self._agent_registry.named(given.agent)
         return loop.advance(agent, self._terms, state, given.outcome, given.at)
 
     @activity.defn(name="firsthand.agent.read")
@@ -93,7 +93,7 @@ class TurnActivities:
 
     async def _read(self, given: ReadInput) -> object:
         wanted = given.read
-        agent = self._roster.agents.get(given.agent)
+        agent = self._agent_registry.agents.get(given.agent)
         if not (tool := agent.reads.get(wanted.call.tool) if agent else None):
             raise ActionError(
                 Failure.TRANSIENT, f"This worker's {given.agent} has no tool {wanted.call.tool}."

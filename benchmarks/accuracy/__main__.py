@@ -17,9 +17,9 @@ from accuracy.cases import FAULTS, Run
 from accuracy.lab import SRV
 from accuracy.lane import Job
 from accuracy.scoring import Score
-from firsthand.activities.chat import Model, NoAnswer
-from firsthand.config import ModelAccess
-from firsthand.embedded import binary
+from firsthand.config.environment import ModelAccess
+from firsthand.models.chat import Model, NoAnswer
+from firsthand.temporal.embedded import binary
 
 ARMS = {
     "baseline": "The model alone",

@@ -10,7 +10,7 @@ from accuracy import baseline, scoring
 from accuracy.cases import Run
 from accuracy.scoring import Score
 from firsthand import Diagnosis
-from firsthand.activities import chat
+from firsthand.models import chat
 from support import warm
 
 

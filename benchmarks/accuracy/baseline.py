@@ -8,9 +8,9 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from accuracy.scoring import Answer, Cause
-from firsthand.activities import chat
 from firsthand.core.value import Setting
 from firsthand.diagnosis import recording
+from firsthand.models import chat
 
 TOOLS = {
     "top": "processes by CPU and memory",

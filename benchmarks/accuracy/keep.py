@@ -10,7 +10,7 @@ from accuracy.cases import Run
 from accuracy.lab import SRV
 from accuracy.lanes import PROJECT
 from firsthand.diagnosis import recording
-from firsthand.diagnosis.capture import Capture, Frame, Seen
+from firsthand.diagnosis.capture import Capture, CollectorResult, Frame
 
 _FRAMES = TypeAdapter(list[Frame])
 
@@ -40,7 +40,7 @@ def keep(source: Path) -> None:
             frames = _FRAMES.validate_json(_neutral(_FRAMES.dump_json(capture.frames()).decode()))
             for frame in frames:
                 _trim(frame)
-            capture = Capture.of(name, Seen(frames, capture.coverage, capture.blind))
+            capture = Capture.of(name, CollectorResult(frames, capture.coverage, capture.blind))
         captures.append(capture)
     manifest = _neutral(recording.load_manifest(source / "recording").model_dump_json())
     recording.save(target / "recording", recording.Manifest.model_validate_json(manifest), captures)

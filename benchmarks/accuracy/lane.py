@@ -19,13 +19,13 @@ from accuracy import faults, props  # noqa: F401
 from accuracy.cases import FAULTS, Fault, Run, stamp
 from accuracy.lab import SRV, CantRunHere, Lab, Veteran, living
 from firsthand import Diagnosis, Settings
-from firsthand.activities.collectors import BUILT_IN, Request
-from firsthand.activities.host import Host, Unavailable
-from firsthand.activities.ownership import marker
 from firsthand.core.value import Value
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.capture import Capture
 from firsthand.diagnosis.report import Focus
+from firsthand.hosts.host import Host, Unavailable
+from firsthand.hosts.ownership import marker
+from firsthand.integrations.linux.collectors import BUILT_IN, Request
 from support import warm
 from support.as_nobody import NOBODY, open_up
 

@@ -19,7 +19,7 @@ from temporalio.service import RPCError
 from chaos.books import Claim, Job
 from firsthand import ActionReport, Budget, Refund
 from firsthand.actions.request import ActionRequest
-from firsthand.activities.actions import runs
+from firsthand.temporal.store import runs
 from support import meddling
 
 Started = Callable[[], Awaitable[None]] | None  # called once Temporal has the request

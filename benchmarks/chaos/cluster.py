@@ -15,7 +15,7 @@ from temporalio.client import Client
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
 from firsthand import FirsthandPlugin, Settings
-from firsthand.embedded.server import server_environment
+from firsthand.temporal.embedded.server import server_environment
 from support.stripe_server import StripeServer
 
 LONGEST_FREEZE = 12  # seconds; longer than a heartbeat's time-out, shorter than a key's life

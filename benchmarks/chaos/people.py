@@ -18,8 +18,9 @@ from temporalio.service import RPCError
 from chaos.books import Job, refund_entries
 from chaos.callers import Callers
 from firsthand import ActionReport
-from firsthand.actions.report import Slate
-from firsthand.activities.actions import gate, runs
+from firsthand.actions.report import RunMemo
+from firsthand.activities.actions import gate
+from firsthand.temporal.store import runs
 from support.stripe_server import DROP, StripeServer
 
 # Of each request for approval, in percent, with the most seconds between two decisions.
@@ -137,7 +138,7 @@ class People:
         self._deciding.discard(name)
 
     def _choose(
-        self, job: Job, run: runs.Run, chance: random.Random
+        self, job: Job, run: runs.ActionRun, chance: random.Random
     ) -> tuple[str, str | None, float]:
         """They know only what the request shows them."""
         reason = run.slate.reason
@@ -151,13 +152,13 @@ class People:
             job.rejected &= {run.run_id}
         return choice
 
-    async def _job_of(self, name: str, run: runs.Run) -> Job:
+    async def _job_of(self, name: str, run: runs.ActionRun) -> Job:
         request = (await runs.order_of(self._client, name, run.run_id)).request
         asked = request.key, request.params.get("amount")
         known = (*self._jobs.values(), *self._callers.others)
         return next(job for job in known if (job.key, getattr(job.params, "amount", None)) == asked)
 
-    async def _tell(self, name: str, run: runs.Run, signal: str) -> None:
+    async def _tell(self, name: str, run: runs.ActionRun, signal: str) -> None:
         handle, id = self._client.get_workflow_handle(name, run_id=run.run_id), uuid.uuid4().hex
         job, began = await self._job_of(name, run), time.time()
         await handle.signal(signal, {"request": run.slate.request, "by": _WHO[signal], "id": id})
@@ -190,7 +191,7 @@ class People:
         return {"misdated decisions": sorted({*misdated}), "approved in a pause": in_pause}
 
 
-def _asks(slate: Slate) -> bool:
+def _asks(slate: RunMemo) -> bool:
     return slate.paused and slate.status == "NEEDS_APPROVAL"
 
 

@@ -19,9 +19,9 @@ from chaos.callers import QUEUE, Callers
 from chaos.cluster import Cluster
 from chaos.people import People
 from chaos.plain import PlainCallers
-from firsthand.activities.actions import runs
 from firsthand.activities.actions.messages import ACTION, LOCK
-from firsthand.embedded import binary
+from firsthand.temporal.embedded import binary
+from firsthand.temporal.store import runs
 from support.faults import Lab
 from support.stripe_server import StripeServer
 

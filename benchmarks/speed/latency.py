@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from itertools import groupby
 
 from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow, Diagnosis
-from firsthand.activities.collect import HostActivities
-from firsthand.activities.collectors import collectors_for
-from firsthand.activities.messages import CollectInput
-from firsthand.workflows.incident import IncidentRequest, IncidentWorkflow
+from firsthand.activities.diagnosis.collect import HostActivities
+from firsthand.activities.diagnosis.messages import CollectInput
+from firsthand.integrations.linux.collectors import collectors_for
+from firsthand.workflows.diagnosis.incident import IncidentRequest, IncidentWorkflow
 from speed.measure import Result, Setting, agree, took
 from speed.station import Station
 

@@ -16,9 +16,9 @@ from temporalio.client import Client, WorkflowHandle
 from temporalio.worker import Worker
 
 from firsthand import FirsthandPlugin, Settings
-from firsthand.config import home
-from firsthand.embedded.server import embedded_server
+from firsthand.config.environment import home
 from firsthand.parsers import procfs
+from firsthand.temporal.embedded.server import embedded_server
 from speed.bare import Bare, nothing
 from speed.measure import Result, Setting
 

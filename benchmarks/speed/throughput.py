@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from firsthand import DiagnoseRequest, DiagnoseWorkflow, Refund, Stop, run_action
-from firsthand.actions.payments import Payment
-from firsthand.activities.payments.ledger import Ledger
 from firsthand.diagnosis.recording import load_manifest
+from firsthand.payments.provider import Payment
+from firsthand.payments.providers.ledger import Ledger
 from speed.measure import Result, Setting, agree, times
 from speed.station import QUEUE, Station, activities, server_seconds, stages
 

@@ -16,15 +16,15 @@ from functools import partial
 from unittest.mock import patch
 
 from firsthand import Alert
-from firsthand.activities.collectors.processes import fill
 from firsthand.diagnosis.assess import assess
-from firsthand.diagnosis.capture import Capture, Frame, Seen
+from firsthand.diagnosis.capture import Capture, CollectorResult, Frame
 from firsthand.diagnosis.case import Case, Thresholds
-from firsthand.diagnosis.digest import digest_log
 from firsthand.diagnosis.evidence import Window
-from firsthand.diagnosis.facts import Logs
 from firsthand.diagnosis.report import Findings
 from firsthand.engine import engine
+from firsthand.integrations.linux.collectors.processes import fill
+from firsthand.integrations.linux.facts import Logs
+from firsthand.integrations.linux.log_digest import digest_log
 from speed.measure import Result, Setting, Work, agree, faster, race, took
 
 CPUS, HOG = 16, 12
@@ -55,7 +55,7 @@ def proc_samples(ticks: dict[int, int]) -> Capture:
             }
         )
     fill(frames, tables)
-    return Capture.of("processes", Seen(frames, ""))
+    return Capture.of("processes", CollectorResult(frames, ""))
 
 
 def top(ticks: dict[int, int]) -> Capture:
@@ -66,7 +66,7 @@ def top(ticks: dict[int, int]) -> Capture:
         for pid, rate in ticks.items()
     )
     at, text = NOW.timestamp() + 4, f"top - 10:00:04\n{header}{rows}" * 2
-    return Capture.of("top", Seen([Frame(at), Frame(at + 2, {"stdout": text})], ""))
+    return Capture.of("top", CollectorResult([Frame(at), Frame(at + 2, {"stdout": text})], ""))
 
 
 def log(chance: random.Random, count: int) -> bytes:
@@ -84,7 +84,9 @@ def log(chance: random.Random, count: int) -> bytes:
 
 def validate(captures: list[Capture], text: bytes) -> Findings:
     logs = Logs(digests=[digest_log("app.log", text, WINDOW, NOW, 0)])
-    reduced = Capture.of("logs", Seen([Frame(NOW.timestamp(), facts=logs.model_dump())], ""))
+    reduced = Capture.of(
+        "logs", CollectorResult([Frame(NOW.timestamp(), facts=logs.model_dump())], "")
+    )
     by_name = {capture.collector: capture for capture in [*captures, reduced]}
     return assess(Case(Alert(name="HighCPU"), "cpu", WINDOW, Thresholds(), by_name)).findings
 

@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from firsthand.actions.ops import RestartService, TerminateProcess, TruncateLog
-    from firsthand.actions.refunds import Refund
     from firsthand.actions.report import ActionReport
     from firsthand.agents.report import AgentReport, AgentRequest
-    from firsthand.calling import run_action, run_agent
-    from firsthand.config import Settings
+    from firsthand.config.settings import Settings
     from firsthand.core.alert import Alert
     from firsthand.core.budget import Budget
     from firsthand.core.errors import InputError
@@ -21,33 +19,35 @@ if TYPE_CHECKING:
     from firsthand.core.verdict import Verdict
     from firsthand.diagnosis.report import Diagnosis
     from firsthand.parsers import parse
-    from firsthand.plugin import FirsthandPlugin
-    from firsthand.workflows.agent.workflow import AgentWorkflow
-    from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
+    from firsthand.payments.refunds import Refund
+    from firsthand.temporal.client import run_action, run_agent
+    from firsthand.temporal.plugin import FirsthandPlugin
+    from firsthand.workflows.agents.workflow import AgentWorkflow
+    from firsthand.workflows.diagnosis.workflow import DiagnoseRequest, DiagnoseWorkflow
 
 # Loaded on first use, so that `firsthand --help` and `firsthand.parse` don't wait for Temporal.
 _HOMES = {
     "ActionReport": "actions.report",
     "AgentReport": "agents.report",
     "AgentRequest": "agents.report",
-    "AgentWorkflow": "workflows.agent.workflow",
+    "AgentWorkflow": "workflows.agents.workflow",
     "Alert": "core.alert",
     "Budget": "core.budget",
-    "DiagnoseRequest": "workflows.diagnose",
-    "DiagnoseWorkflow": "workflows.diagnose",
+    "DiagnoseRequest": "workflows.diagnosis.workflow",
+    "DiagnoseWorkflow": "workflows.diagnosis.workflow",
     "Diagnosis": "diagnosis.report",
-    "FirsthandPlugin": "plugin",
+    "FirsthandPlugin": "temporal.plugin",
     "InputError": "core.errors",
-    "Refund": "actions.refunds",
+    "Refund": "payments.refunds",
     "RestartService": "actions.ops",
-    "Settings": "config",
+    "Settings": "config.settings",
     "Stop": "core.stops",
     "TerminateProcess": "actions.ops",
     "TruncateLog": "actions.ops",
     "Verdict": "core.verdict",
     "parse": "parsers",
-    "run_action": "calling",
-    "run_agent": "calling",
+    "run_action": "temporal.client",
+    "run_agent": "temporal.client",
 }
 
 __all__ = [

@@ -12,19 +12,46 @@ from firsthand.actions.interface import (
     Operation,
     Params,
     Receipt,
-    Ruling,
+    RuleDecision,
     Traits,
 )
-from firsthand.actions.payments import Payment, Provider, RefundOrder, RefundRecord
-from firsthand.activities.actions.audit import AuditSink
-from firsthand.activities.collectors import Request
-from firsthand.activities.host import Host, Unavailable
-from firsthand.diagnosis.capture import Frame, Seen
+from firsthand.audit import AuditSink
+from firsthand.core.measurement import Measurement
+from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.report import Subject
+from firsthand.hosts.host import Host, Unavailable
+from firsthand.integrations.linux.collectors import Request
+from firsthand.payments.provider import Payment, Provider, RefundOrder, RefundRecord
+
+# The first release's names.
+Ruling = RuleDecision
+Seen = CollectorResult
 
 __all__ = [
-    "Action", "ActionError", "AuditSink", "Case", "Check", "Failure", "Frame", "Host",
-    "Observation", "Operation", "Params", "Payment", "Provider", "Receipt", "RefundOrder",
-    "RefundRecord", "Request", "Ruling", "Seen", "Subject", "Traits", "Unavailable",
-]  # fmt: skip
+    "Action",
+    "ActionError",
+    "AuditSink",
+    "Case",
+    "Check",
+    "CollectorResult",
+    "Failure",
+    "Frame",
+    "Host",
+    "Measurement",
+    "Observation",
+    "Operation",
+    "Params",
+    "Payment",
+    "Provider",
+    "Receipt",
+    "RefundOrder",
+    "RefundRecord",
+    "Request",
+    "RuleDecision",
+    "Ruling",
+    "Seen",
+    "Subject",
+    "Traits",
+    "Unavailable",
+]

@@ -8,7 +8,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.sdk.v1 import WorkflowMetadata
 from temporalio.common import RawValue
 
-from firsthand.embedded import binary
+from firsthand.temporal.embedded import binary
 from support.office import DONE, REFUSED, audit_records, ending, refund, until
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from firsthand.config import home
+from firsthand.config.environment import home
 from support.cli import Cli, processes_in, wait_for
 
 BIG = ["refund", "p", "--amount=2000", "--currency=CNY", "--key=k", "--as=bob"]

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from firsthand import Alert, DiagnoseRequest
-from firsthand.workflows.action.settlement import Settlement
-from firsthand.workflows.fix import FixRequest, FixWorkflow
+from firsthand.workflows.actions.execute_and_verify import ExecuteAndVerify
+from firsthand.workflows.diagnosis.fix import FixRequest, FixWorkflow
 from support import scenes
 from support.office import DONE, REFUSED, audit_records, ending, refund, until
 
@@ -167,14 +167,14 @@ async def test_a_termination_hides_no_rejection_that_no_worker_had_seen(office, 
 
 
 async def test_a_rejection_wins_while_a_worker_is_scheduling_the_send(office, stripe, monkeypatch):
-    scheduling, rejected, execute = threading.Event(), threading.Event(), Settlement.execute
+    scheduling, rejected, execute = threading.Event(), threading.Event(), ExecuteAndVerify.execute
 
     async def slow(settlement):
         scheduling.set()
         rejected.wait(10)
         return await execute(settlement)
 
-    monkeypatch.setattr(Settlement, "execute", slow)
+    monkeypatch.setattr(ExecuteAndVerify, "execute", slow)
     first = await office.run(refund(stripe.charge(10000), 3000), wait=False)
     await until(scheduling.is_set)
     await tell(office.handle(first.run), "reject", first.request, "carol")

@@ -10,9 +10,9 @@ from temporalio.converter import DataConverter
 from temporalio.worker import Worker
 
 from firsthand import FirsthandPlugin, InputError, run_action
-from firsthand.activities.ops.terminate import TerminateAction
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
 from firsthand.extend import AuditSink
+from firsthand.integrations.linux.fixes.terminate_process import TerminateAction
 from support import users_app
 from support.cli import ROOT, Cli
 from support.office import DONE, ending, refund, until

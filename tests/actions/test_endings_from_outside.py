@@ -2,7 +2,7 @@
 
 import asyncio
 
-from firsthand.activities.actions import runs
+from firsthand.temporal.store import runs
 from support import meddling
 from support.office import DONE, REFUSED, Office, ending, refund, until
 

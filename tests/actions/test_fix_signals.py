@@ -3,7 +3,7 @@
 import pytest
 
 from firsthand import Alert, DiagnoseRequest
-from firsthand.workflows.fix import FixRequest, FixWorkflow
+from firsthand.workflows.diagnosis.fix import FixRequest, FixWorkflow
 from support import scenes
 from support.office import ending, until
 

@@ -6,8 +6,8 @@ import pytest
 
 from firsthand import TerminateProcess
 from firsthand.activities.actions import gate
-from firsthand.config import OpsSettings
-from firsthand.embedded.server import embedded_server
+from firsthand.config.settings import OpsSettings
+from firsthand.temporal.embedded.server import embedded_server
 from support.cli import Cli
 from support.office import DONE, REFUSED, ending, refund, until
 

@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from firsthand import Budget, Refund
-from firsthand.activities.actions import runs
-from firsthand.activities.payments.ledger import Ledger
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
 from firsthand.extend import ActionError, Failure, Payment
+from firsthand.payments.providers.ledger import Ledger
+from firsthand.temporal.store import runs
 from support.office import DONE, DOUBT, REFUSED, ending, refund, until
 
 ASKS = ("NEEDS_APPROVAL", "none")

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 
 from firsthand import InputError, Settings
-from firsthand.activities.payments.ledger import Ledger
-from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.cli import agent, ledger
-from firsthand.config import home
+from firsthand.config.environment import home
+from firsthand.payments.ledger_orders import LedgerOrders
+from firsthand.payments.providers.ledger import Ledger
 from firsthand.testing import ScriptedModel
 from support.cli import ROOT
 from support.helpdesk import refunded, say, steps, stock

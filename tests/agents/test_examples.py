@@ -13,8 +13,8 @@ from urllib.request import urlopen
 import pytest
 
 from firsthand import Refund
-from firsthand.actions.refunds import RefundAction, RefundSettings
 from firsthand.agents import Call, Finding
+from firsthand.payments.refunds import RefundAction, RefundSettings
 from firsthand.testing import Fault, ScriptedModel, inject
 from support.cli import ROOT, Cli
 from support.helpdesk import refunded, stock

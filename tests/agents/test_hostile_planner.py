@@ -12,7 +12,6 @@ from datetime import timedelta
 import pytest
 
 from firsthand import Stop
-from firsthand.actions import money
 from firsthand.agents import (
     ActionTool,
     Agent,
@@ -30,10 +29,20 @@ from firsthand.agents import (
     Tool,
 )
 from firsthand.agents.answers import Answer
-from firsthand.agents.needs import Act, AgentExtension, Ask, End, Outcome, Result, Thought, Work
 from firsthand.agents.refund.agent import refund_agent
 from firsthand.agents.refund.tools import Shop
+from firsthand.agents.runtime.needs import (
+    Act,
+    AgentExtension,
+    Ask,
+    End,
+    Outcome,
+    Result,
+    Thought,
+    Work,
+)
 from firsthand.extend import Failure, Params, Payment
+from firsthand.payments import money
 from support.episodes import START, Episode, ended
 
 SHARDS = 10 if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else 2

@@ -25,7 +25,7 @@ from firsthand.agents import (
     Tool,
 )
 from firsthand.agents.evidence import storable
-from firsthand.agents.needs import AgentExtension, Outcome
+from firsthand.agents.runtime.needs import AgentExtension, Outcome
 from firsthand.agents.why import grounds
 from firsthand.extend import Params
 from firsthand.testing import Fault, inject

@@ -6,9 +6,9 @@ from itertools import repeat
 import pytest
 
 from firsthand import Settings
-from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.agents import Call, Finding, ModelCritic
-from firsthand.plugin import roster_for
+from firsthand.payments.ledger_orders import LedgerOrders
+from firsthand.temporal.plugin import agent_registry_for
 from firsthand.testing import Fault, inject
 from support.helpdesk import (
     LIST,
@@ -336,7 +336,7 @@ async def test_an_order_system_that_answers_with_another_order_is_asked_again(de
 
 async def criticised(desk, moves, *reviews):
     """The refund agent, with a model as a critic of the task."""
-    shipped = roster_for(Settings(), ["payments"]).named("refund")
+    shipped = agent_registry_for(Settings(), ["payments"]).named("refund")
     critics = [*shipped.critics, ModelCritic("judge", "Is it good?", severity="critical")]
     agent = replace(shipped, name="judged", critics=critics)
     await desk.staff(*moves, plugin={"agents": [agent]}, model={"reviews": reviews})

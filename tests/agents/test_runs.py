@@ -20,10 +20,10 @@ from firsthand import (
     Refund,
     Settings,
 )
-from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.agents import Agent, Call, Condition, Judgement, Order, Panel, Tool
-from firsthand.plugin import roster_for
-from firsthand.records import history
+from firsthand.payments.ledger_orders import LedgerOrders
+from firsthand.temporal.plugin import agent_registry_for
+from firsthand.temporal.records import history
 from firsthand.testing import Fault, inject
 from support import meddling
 from support.helpdesk import LIST, TICKET, WHO, confirm, findings, pay, read, refunded, say, steps
@@ -357,7 +357,7 @@ async def test_it_runs_as_a_child_workflow(desk):
 
 def test_a_plugin_that_could_not_run_its_agents_says_what_is_missing(desk):
 
-    shipped = roster_for(Settings(), ["payments"]).named("refund")
+    shipped = agent_registry_for(Settings(), ["payments"]).named("refund")
     for given, said in [
         ({"agents": [shipped]}, 'need the role "agents"'),
         ({"agents": [shipped], "roles": ["agents"]}, "needs the action 'refund'"),

@@ -8,9 +8,9 @@ import pytest
 from firsthand import Settings
 from firsthand.agents import Call
 from firsthand.agents.answers import Answer, agreement
-from firsthand.agents.needs import Outcome
 from firsthand.agents.refund import ticket
-from firsthand.plugin import roster_for
+from firsthand.agents.runtime.needs import Outcome
+from firsthand.temporal.plugin import agent_registry_for
 from support.episodes import Episode
 from support.helpdesk import LIST, WHO, confirm, pay, read, steps, stock
 
@@ -133,7 +133,7 @@ def test_an_answer_that_masking_lengthens_can_be_read_back():
 
 def handled(task, *moves, answers=()):
     stock()
-    agent = roster_for(Settings(), ["payments"]).named("refund")
+    agent = agent_registry_for(Settings(), ["payments"]).named("refund")
     episode = Episode(agent, *moves, "give_up", task=task, inputs={"customer": "C-1"})
     episode.answers = list(answers)
     return episode

@@ -5,7 +5,7 @@ import importlib.util
 import random
 import sys
 
-from firsthand.engine import twin
+from firsthand.engine import pure_python
 from firsthand.engine.patterns import compile_pattern
 from firsthand.engine.plan import Clock
 from firsthand.parsers.logs import SYNTAX
@@ -77,7 +77,7 @@ def main(module, seed, cases):
         data, given, read = chance.choices([_table, _log, _series, _flood], [33, 50, 15, 2])[0](
             chance
         )
-        ours, theirs = read(native, _exact(data)), read(twin, data)
+        ours, theirs = read(native, _exact(data)), read(pure_python, data)
         assert ours == theirs, f"case {number} of {seed}\n{data=}\n{given=}\n{ours=}\n{theirs=}"
     print(f"{seed}: {cases} cases, no difference")
 

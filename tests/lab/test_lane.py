@@ -9,7 +9,7 @@ import pytest
 from accuracy import arms, cgroups, faults, lanes  # noqa: F401
 from accuracy.cases import Run
 from accuracy.lane import Job
-from firsthand.embedded import binary
+from firsthand.temporal.embedded import binary
 
 LIVE = ["deleted_file_still_mapped", "frozen_service", "bulk_transfer", "orphaned_shared_memory"]
 

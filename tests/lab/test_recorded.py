@@ -13,8 +13,8 @@ from firsthand.diagnosis import recording
 from firsthand.diagnosis.assess import assess
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.conclude import conclude
-from firsthand.diagnosis.proposals import propose
 from firsthand.diagnosis.templates import template_for
+from firsthand.integrations.linux.proposals import propose
 from support.cli import ROOT, assert_sound
 
 CASES = sorted((ROOT / "tests/recorded").iterdir())

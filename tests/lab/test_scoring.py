@@ -7,10 +7,10 @@ from accuracy.cases import CANT_TELL, FAULTS, Truth, caused_by
 from accuracy.names import ALERTS
 from accuracy.scoring import Answer, Cause, fabricated, outcome, score
 from firsthand import Alert
-from firsthand.activities import chat
-from firsthand.activities.collectors import BUILT_IN
-from firsthand.config import ModelAccess
+from firsthand.config.environment import ModelAccess
 from firsthand.core.alert import KINDS
+from firsthand.integrations.linux.collectors import BUILT_IN
+from firsthand.models import chat
 from firsthand.parsers.alert_kinds import classify
 from support import scenes
 from support.model_server import Http, completion

@@ -13,12 +13,11 @@ import pytest
 from temporalio.client import Client
 
 from firsthand import FirsthandPlugin, InputError
-from firsthand.activities import attributes
-from firsthand.activities.actions import runs
-from firsthand.activities.pruning import PruneInput
-from firsthand.diagnosis.capture import Frame, Seen
-from firsthand.records import listing, marks
-from firsthand.workflows.prune import PruneWorkflow
+from firsthand.activities.diagnosis.pruning import PruneInput
+from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.temporal.records import listing, marks
+from firsthand.temporal.store import attributes, runs
+from firsthand.workflows.diagnosis.prune import PruneWorkflow
 from support.gateway import ALICE, PEOPLE, alert, bearer, resolved
 from support.office import ending, refund, until
 
@@ -200,7 +199,7 @@ async def test_only_so_many_collectors_run_at_once(gateway):
         most.append(len(running))
         host.pause(0.3)
         running.remove(name)
-        return Seen([Frame(host.now())], "nothing")
+        return CollectorResult([Frame(host.now())], "nothing")
 
     settings = {"limits": {"collections_per_host": 2}, "templates": {"fd": {"base": ["slow"]}}}
     gate = await gateway.open({"collectors": {"slow": slow}}, **settings)

@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
-from firsthand.activities import attributes
-from firsthand.activities.pruning import PruneInput
-from firsthand.embedded import binary
-from firsthand.workflows.prune import PruneWorkflow
+from firsthand.activities.diagnosis.pruning import PruneInput
+from firsthand.temporal.embedded import binary
+from firsthand.temporal.store import attributes
+from firsthand.workflows.diagnosis.prune import PruneWorkflow
 from support.gateway import Gateway, alert, group
 from support.office import until
 from support.temporal import lean_server

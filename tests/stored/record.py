@@ -12,10 +12,10 @@ import tempfile
 from pathlib import Path
 
 from firsthand import Alert, Budget, DiagnoseWorkflow, FirsthandPlugin, Settings
-from firsthand.activities.collectors import BUILT_IN
-from firsthand.activities.host import Unavailable
-from firsthand.diagnosis.capture import Seen
-from firsthand.embedded.server import embedded_server
+from firsthand.diagnosis.capture import CollectorResult
+from firsthand.hosts.host import Unavailable
+from firsthand.integrations.linux.collectors import BUILT_IN
+from firsthand.temporal.embedded.server import embedded_server
 from support import scenes
 from support.model_server import Http, ModelServer, honest
 from support.temporal import started
@@ -42,7 +42,7 @@ def made_up(capture):
         host.pause(0.5)
         if not capture or capture.missing:
             raise Unavailable("not installed")
-        return Seen(capture.frames(), capture.coverage)
+        return CollectorResult(capture.frames(), capture.coverage)
 
     return collect
 

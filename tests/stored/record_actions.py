@@ -15,9 +15,9 @@ from record import CPU, made_up
 from temporalio.client import WorkflowExecutionStatus
 
 from firsthand import Budget, DiagnoseRequest
-from firsthand.activities.collectors import BUILT_IN
-from firsthand.embedded.server import embedded_server
-from firsthand.workflows.fix import FixRequest, FixWorkflow
+from firsthand.integrations.linux.collectors import BUILT_IN
+from firsthand.temporal.embedded.server import embedded_server
+from firsthand.workflows.diagnosis.fix import FixRequest, FixWorkflow
 from support import meddling, scenes
 from support.office import Office, refund, until
 from support.stripe_server import StripeServer

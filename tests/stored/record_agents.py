@@ -14,9 +14,9 @@ from pathlib import Path
 
 from record_actions import histories
 
-from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.agents import Agent, Call, Condition, Judgement, ModelCritic, Panel, Tool
-from firsthand.embedded.server import embedded_server
+from firsthand.payments.ledger_orders import LedgerOrders
+from firsthand.temporal.embedded.server import embedded_server
 from firsthand.testing import Fault, inject
 from support.helpdesk import WHO, Helpdesk, say, steps, stock
 from support.office import until

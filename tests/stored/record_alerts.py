@@ -14,10 +14,10 @@ from pathlib import Path
 from record import CPU, made_up
 from record_actions import histories
 
-from firsthand.activities.collectors import BUILT_IN
-from firsthand.activities.pruning import PruneInput
-from firsthand.embedded.server import embedded_server
-from firsthand.workflows.prune import PruneWorkflow
+from firsthand.activities.diagnosis.pruning import PruneInput
+from firsthand.integrations.linux.collectors import BUILT_IN
+from firsthand.temporal.embedded.server import embedded_server
+from firsthand.workflows.diagnosis.prune import PruneWorkflow
 from support import scenes
 from support.gateway import PEOPLE, Gateway, alert, resolved
 from support.listener import Listener

@@ -19,8 +19,8 @@ from record_alerts import hog
 
 from firsthand import Budget, DiagnoseRequest, DiagnoseWorkflow
 from firsthand.activities.actions import gate
-from firsthand.activities.collectors import BUILT_IN
-from firsthand.embedded.server import embedded_server
+from firsthand.integrations.linux.collectors import BUILT_IN
+from firsthand.temporal.embedded.server import embedded_server
 from support import scenes
 from support.gateway import PEOPLE, Gateway
 from support.helpdesk import Helpdesk, steps, stock

@@ -21,7 +21,7 @@ from record_actions import histories
 
 from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow
 from firsthand.actions.approvals import Decision
-from firsthand.embedded.server import embedded_server
+from firsthand.temporal.embedded.server import embedded_server
 from support.office import Office, refund
 from support.stripe_server import StripeServer
 

@@ -7,9 +7,18 @@ from firsthand import ActionReport, AgentReport, AgentRequest, Budget, Stop
 from firsthand.agents import Call
 from firsthand.agents.answers import Answer
 from firsthand.agents.evidence import storable
-from firsthand.agents.loop import advance
-from firsthand.agents.needs import Act, AgentSettings, Ask, End, Outcome, Result, Terms, Thought
-from firsthand.agents.state import State
+from firsthand.agents.runtime.loop import advance
+from firsthand.agents.runtime.needs import (
+    Act,
+    AgentSettings,
+    AgentTerms,
+    Ask,
+    End,
+    Outcome,
+    Result,
+    Thought,
+)
+from firsthand.agents.runtime.state import AgentState
 from firsthand.extend import ActionError
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
@@ -29,9 +38,9 @@ class Episode:
             requester="bob",
             budget=Budget(**budget),
         )
-        self.terms = Terms(settings=AgentSettings(**(settings or {})), model_tokens=100)
+        self.terms = AgentTerms(settings=AgentSettings(**(settings or {})), model_tokens=100)
         given = self.request.budget
-        self.state = State(task=self.request.given, started=START, given=given, budget=given)
+        self.state = AgentState(task=self.request.given, started=START, given=given, budget=given)
         self.now, self.answers, self.stored = START, [], True
         self.trace, self.prompts, self.actions, self.questions, self.work = [], [], [], [], []
 
@@ -43,7 +52,7 @@ class Episode:
         outcome = outcome or Outcome()
         for _ in range(most):
             if self.stored:  # as between two activities
-                self.state = State.model_validate_json(self.state.model_dump_json())
+                self.state = AgentState.model_validate_json(self.state.model_dump_json())
             turn = advance(self.agent, self.terms, self.state, outcome, self.now)
             self.trace += turn.steps
             if not (outcome := self.meet(turn.need)):

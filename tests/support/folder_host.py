@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from firsthand import Alert, Settings
-from firsthand.activities.collectors import BUILT_IN, Request
-from firsthand.activities.host import Host, Output
 from firsthand.diagnosis.report import Focus
+from firsthand.hosts.host import CommandOutput, Host
+from firsthand.integrations.linux.collectors import BUILT_IN, Request
 from support.scenes import WINDOW, T
 
 
@@ -38,7 +38,7 @@ class Folder(Host):
         return [p.removeprefix(str(self.root)) for p in super().glob(f"{self.root}{pattern}")]
 
     def run(self, argv, *_):
-        return Output(self.programs[argv[0]].encode(), cut=False)
+        return CommandOutput(self.programs[argv[0]].encode(), cut=False)
 
 
 def collect(name, host, **labels):

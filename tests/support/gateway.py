@@ -19,7 +19,7 @@ from firsthand import FirsthandPlugin, Settings
 from firsthand.actions.fixes import Fix
 from firsthand.gateway import app
 from firsthand.gateway.access import Access
-from firsthand.gateway.station import Line, Station
+from firsthand.gateway.state import GatewayState, TemporalConnection
 from firsthand.oncall.settings import token_digest
 from support.cli import wait_for
 from support.office import UNCAPPED, until
@@ -74,9 +74,9 @@ class Gateway(AsyncExitStack):
             self.address, namespace=namespace, plugins=plugins, identity=self.identity
         )
         await self.enter_async_context(Worker(self.client, task_queue=self.queue, build_id="tests"))
-        line = Line(self.client, self.queue, self.queue, "http://ui.invalid", _nobody)
+        line = TemporalConnection(self.client, self.queue, self.queue, "http://ui.invalid", _nobody)
         access = Access(self.settings, "127.0.0.1", signing_key)
-        self.station = Station(self.settings, access, connected=line)
+        self.station = GatewayState(self.settings, access, connected=line)
         server = _Server(uvicorn.Config(app.create(self.station), log_config=None, lifespan="off"))
         serving = asyncio.create_task(server.serve([listener]))
         self.push_async_callback(asyncio.wait, [serving])

@@ -5,10 +5,10 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 from firsthand import AgentReport, Budget, Settings, run_agent
-from firsthand.activities.payments.ledger import Ledger
-from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.agents import Call, Order
 from firsthand.extend import Payment
+from firsthand.payments.ledger_orders import LedgerOrders
+from firsthand.payments.providers.ledger import Ledger
 from firsthand.testing import ScriptedModel
 from support.office import Office, until
 

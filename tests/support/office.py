@@ -10,8 +10,8 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from firsthand import ActionReport, FirsthandPlugin, Refund, Settings, run_action
-from firsthand.activities.actions import runs
-from firsthand.config import home
+from firsthand.config.environment import home
+from firsthand.temporal.store import runs
 from support import meddling
 
 DONE, REFUSED, DOUBT = ("SUCCEEDED", "applied"), ("FAILED", "none"), ("UNKNOWN", "unknown")

@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from firsthand import Alert, TerminateProcess
-from firsthand.activities.collectors.processes import fill
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.assess import assess
-from firsthand.diagnosis.capture import Capture, Frame, Seen
+from firsthand.diagnosis.capture import Capture, CollectorResult, Frame
 from firsthand.diagnosis.case import Case, Thresholds
 from firsthand.diagnosis.conclude import conclude
-from firsthand.diagnosis.digest import digest_log
 from firsthand.diagnosis.evidence import Window
-from firsthand.diagnosis.facts import Identity, Logs
-from firsthand.diagnosis.proposals import propose
+from firsthand.diagnosis.process import Identity
 from firsthand.extend import Action, Check, Receipt
+from firsthand.integrations.linux.collectors.processes import fill
+from firsthand.integrations.linux.facts import Logs
+from firsthand.integrations.linux.log_digest import digest_log
+from firsthand.integrations.linux.proposals import propose
 
 NOW = datetime(2026, 3, 2, 10, 0, tzinfo=UTC)
 T = NOW.timestamp()
@@ -70,7 +71,7 @@ def processes(*procs, name="processes", cpus=2, ticks=None, memory=None, files=N
         tables.append({p.pid: (_stat(p, i), f"0 {p.io * i}") for p in procs})
     fill(frames, tables)
     frames[-1].processes = [identity(p) for p in procs]
-    return Capture.of(name, Seen(frames, f"saw {len(procs)} processes", blind))
+    return Capture.of(name, CollectorResult(frames, f"saw {len(procs)} processes", blind))
 
 
 def identity(p):
@@ -91,11 +92,13 @@ def reduced(name, *looks, blind="", procs=(), files=None):
         Frame(T + 2 * i, files(i) if files else {}, x.model_dump()) for i, x in enumerate(looks)
     ]
     frames[-1].processes = [identity(p) for p in procs]
-    return Capture.of(name, Seen(frames, "made up", blind))
+    return Capture.of(name, CollectorResult(frames, "made up", blind))
 
 
 def printed(name, text, at=T + 4):
-    return Capture.of(name, Seen([Frame(at), Frame(at + 2, {"stdout": text})], "made up"))
+    return Capture.of(
+        name, CollectorResult([Frame(at), Frame(at + 2, {"stdout": text})], "made up")
+    )
 
 
 def logs(text, source="/var/log/app.log"):

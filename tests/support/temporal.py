@@ -8,8 +8,8 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow, FirsthandPlugin
-from firsthand.embedded import binary
-from firsthand.embedded.server import embedded_server
+from firsthand.temporal.embedded import binary
+from firsthand.temporal.embedded.server import embedded_server
 
 _LEAN = (
     # Nearly every test has a task queue of its own.

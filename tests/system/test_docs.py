@@ -9,8 +9,8 @@ from pathlib import Path
 from typer.main import get_command
 
 from firsthand import FirsthandPlugin, Settings
-from firsthand.activities.collectors import BUILT_IN
 from firsthand.cli.app import app
+from firsthand.integrations.linux.collectors import BUILT_IN
 from support.cli import ROOT, Cli
 from support.programs import program
 

@@ -53,6 +53,10 @@ class ActionError(Exception):
         self.resend = resend  # false if the target says that sending again changes nothing
 
 
+class Unreached(ActionError):
+    """The way to the target is down, which no other worker would mend."""
+
+
 class Observation(Value):
     facts: Facts = {}
     version: str | None = None
@@ -60,7 +64,7 @@ class Observation(Value):
     identity: str | None = None
 
 
-class Ruling(Value):
+class RuleDecision(Value):
     decision: Literal["allow", "ask", "deny"]
     reason: str = ""
 
@@ -167,9 +171,9 @@ class Action(ABC, Generic[P]):
     def observe(self, op: Operation[P]) -> Observation:
         return Observation()
 
-    def rules(self, op: Operation[P]) -> Ruling:
+    def rules(self, op: Operation[P]) -> RuleDecision:
         """Decides from `op.seen` alone."""
-        return Ruling.ask(f"{self.params.action} always needs approval.")
+        return RuleDecision.ask(f"{self.params.action} always needs approval.")
 
     @abstractmethod
     def lookup(self, op: Operation[P]) -> Receipt | None:

@@ -7,7 +7,7 @@ from typing import Self
 from firsthand.actions.approvals import Attempt, Policy
 from firsthand.actions.earlier import Doubt, KeyHistory
 from firsthand.actions.interface import Facts, Observation, Receipt, Traits
-from firsthand.actions.request import ActionRequest, Order, digest
+from firsthand.actions.request import ActionRequest, ResolvedRequest, digest
 from firsthand.core.stops import Effect, Stop, StopReport
 from firsthand.core.value import Value
 
@@ -80,7 +80,7 @@ class ActionReport(StopReport):
         return self.model_copy(update=named | {"attempts": tuple(map(own.get, self.attempts))})
 
 
-def is_reversed(order: Order, status: Stop) -> bool:
+def is_reversed(order: ResolvedRequest, status: Stop) -> bool:
     """It had succeeded, and the target has since taken that back."""
     return order.succeeded and status is Stop.FAILED
 
@@ -101,7 +101,7 @@ class Sent(Value):
     request_ids: tuple[str, ...] = ()
 
 
-class Slate(Value):
+class RunMemo(Value):
     """A run's memo, which can be read with no worker and after the run has ended."""
 
     format: int = 1
@@ -125,7 +125,7 @@ class Slate(Value):
     pending: tuple[Attempt, ...] = ()
 
     @classmethod
-    def of(cls, order: Order) -> "Slate":
+    def of(cls, order: ResolvedRequest) -> "RunMemo":
         return cls(
             request=order.request.id,
             asked=digest(order.asked),

@@ -104,7 +104,7 @@ class Extension(Setting):
         return {name: more or 0 for name, more in named.items()}
 
 
-class Order(Value):
+class ResolvedRequest(Value):
     """A request as a worker has pinned it: canonical parameters, target and resource."""
 
     format: int = 1

@@ -5,10 +5,12 @@ The names here are public, and the modules below this one are internal. See docs
 
 from firsthand.agents.agent import Agent, Condition, Output, Stage
 from firsthand.agents.context import Context, Task
-from firsthand.agents.evidence import Call, Evidence
+from firsthand.agents.evidence import AgentEvidence, Call
 from firsthand.agents.findings import Finding, Judgement
 from firsthand.agents.refund.orders import Customer, Order, Orders
 from firsthand.agents.tools import ActionTool, ModelCritic, Panel, Question, Tool
+
+Evidence = AgentEvidence
 
 __all__ = [
     "ActionTool", "Agent", "Call", "Condition", "Context", "Customer", "Evidence", "Finding",

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from firsthand.actions.interface import Facts
 from firsthand.agents.context import Context
 from firsthand.agents.findings import Judgement
-from firsthand.agents.tools import Critic, Move, Panel, Rule, Tool, check_name
+from firsthand.agents.tools import BaseTool, Critic, Panel, Rule, Tool, check_name
 from firsthand.core.errors import InputError, describe
 
 FINISH, GIVE_UP = "finish", "give_up"
@@ -57,7 +57,7 @@ class Agent:
     name: str
     goal: str
     _: KW_ONLY
-    tools: Sequence[Move]
+    tools: Sequence[BaseTool]
     conditions: Sequence[Condition] = ()  # a last stage, or the only one
     stages: Sequence[Stage] = ()
     invariants: Sequence[Rule] = ()
@@ -91,7 +91,7 @@ class Agent:
             if count > 1:
                 raise InputError(f"{self.name} has a {of} named {name!r} already. Rename one.")
 
-    def stage_of(self, tool: Move) -> int:
+    def stage_of(self, tool: BaseTool) -> int:
         """The first stage in which it may be called."""
         return min((self._stages[name] for name in tool.serves), default=0)
 

@@ -36,7 +36,7 @@ class Call(Value):
         return f"{self.tool}({', '.join(f'{k}={compact(v)}' for k, v in self.args.items())})"
 
 
-class Evidence(Value):
+class AgentEvidence(Value):
     id: str
     kind: Kind
     origin: Origin
@@ -69,7 +69,7 @@ class Evidence(Value):
         return None
 
 
-class Claim(Setting):
+class AgentClaim(Setting):
     text: str = Field(min_length=1, description="One short sentence.")
     cites: tuple[str, ...] = Field(description="The ids of the evidence that shows it.")
     answers: tuple[str, ...] = Field(default=(), description="Ids of requirements that it meets.")

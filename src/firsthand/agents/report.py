@@ -11,10 +11,10 @@ from firsthand.actions.report import ActionReport
 from firsthand.actions.request import Name, digest, slug
 from firsthand.agents.answers import users_text
 from firsthand.agents.context import Task
-from firsthand.agents.evidence import Claim, Evidence, storable
+from firsthand.agents.evidence import AgentClaim, AgentEvidence, storable
 from firsthand.agents.findings import Finding
-from firsthand.agents.needs import Ask, Decider, Outcome
-from firsthand.agents.state import Standing, State, Step
+from firsthand.agents.runtime.needs import Ask, Decider, Outcome
+from firsthand.agents.runtime.state import AgentState, ConditionStatus, Step
 from firsthand.core.budget import Budget, Spend
 from firsthand.core.stops import Stop, StopReport
 from firsthand.core.text import one_line
@@ -27,7 +27,7 @@ MAX_TASK = 8000  # characters
 class Carried(Value):
     """What a long run takes into its next history."""
 
-    state: State
+    state: AgentState
     outcome: Outcome = Outcome()
     trace: tuple[Step, ...] = ()
     action: ActionReport | None = None
@@ -73,10 +73,10 @@ class AgentReport(StopReport):
     question: Ask | None = None
     reply: str | None = None
     reply_by: str | None = None
-    claims: tuple[Claim, ...] = ()
-    conditions: tuple[Standing, ...] = ()
+    claims: tuple[AgentClaim, ...] = ()
+    conditions: tuple[ConditionStatus, ...] = ()
     findings: tuple[Finding, ...] = ()  # the critics' last word
-    evidence: tuple[Evidence, ...] = ()
+    evidence: tuple[AgentEvidence, ...] = ()
     why: Decider = Decider()
     budget: Budget = Budget()
     spent: Spend = Spend()
@@ -88,7 +88,7 @@ class AgentReport(StopReport):
     trace: tuple[Step, ...] = ()  # of a very long run, the latest steps
 
     @classmethod
-    def of(cls, request: AgentRequest, state: State | None, **fields: object) -> Self:
+    def of(cls, request: AgentRequest, state: AgentState | None, **fields: object) -> Self:
         known: dict[str, object] = {"agent": request.agent, "task": request.given}
         if state:
             draft = state.draft if fields["status"] is Stop.SUCCEEDED else None

@@ -10,7 +10,7 @@ from firsthand.actions.interface import Params
 from firsthand.agents.context import Context, Task
 from firsthand.agents.evidence import Kind
 from firsthand.agents.findings import Finding, Judgement, Severity
-from firsthand.agents.signatures import Signature
+from firsthand.agents.runtime.signatures import Signature
 from firsthand.core.errors import InputError
 from firsthand.core.verdict import Verdict
 
@@ -37,7 +37,7 @@ Critic = Rule | ModelCritic
 
 
 @dataclass(eq=False)
-class Move:
+class BaseTool:
     """The function's name, docstring and typed parameters are what the planner is shown."""
 
     _given: ClassVar[type[Task | Context]] = Context
@@ -61,7 +61,7 @@ class Move:
 
 
 @dataclass(eq=False, kw_only=True)
-class Tool(Move):
+class Tool(BaseTool):
     """It only reads. It runs as an activity, and may block or be async."""
 
     _given = Task
@@ -101,7 +101,7 @@ class Panel(Tool):
 
 
 @dataclass(eq=False, kw_only=True)
-class ActionTool(Move):
+class ActionTool(BaseTool):
     """The function builds an action's parameters. The runtime makes the key."""
 
     post: Sequence[Rule] = ()
@@ -120,7 +120,7 @@ class ActionTool(Move):
 
 
 @dataclass(eq=False, kw_only=True)
-class Question(Move):
+class Question(BaseTool):
     """The function words a question. The answer holds for its arguments and what it read."""
 
     cost: float = 0

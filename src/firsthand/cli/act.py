@@ -5,20 +5,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from firsthand import calling
-from firsthand.actions import money
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import ActionRequest
-from firsthand.activities.ssh.action import is_remote
 from firsthand.cli import session, watch
-from firsthand.cli.crew import Crew
+from firsthand.cli.action_workers import ActionWorkers
 from firsthand.cli.options import pairs, person
 from firsthand.cli.report import output
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError, checked
 from firsthand.core.stops import Stop, StopReport
 from firsthand.diagnosis.fleet import Route, route_to
-from firsthand.plugin import catalogue_for
+from firsthand.hosts.ssh.action import is_remote
+from firsthand.payments import money
+from firsthand.temporal import client
+from firsthand.temporal.plugin import action_registry_for
 
 _SUBMIT_SECONDS = 60
 
@@ -54,9 +54,11 @@ def run(
     host = request.params.get("host") if request.action != "refund" else None
     way = route_to(host, settings.fleet) if host else None
     if not settings.actions.task_queue and not (way and way.task_queue):
-        catalogue = catalogue_for(settings, ("ops", "payments"))
+        action_registry = action_registry_for(settings, ("ops", "payments"))
         # Before any server starts.
-        catalogue.read(request) if is_remote(host, settings) else catalogue.answer_for(request)
+        action_registry.read(request) if is_remote(host, settings) else action_registry.answer_for(
+            request
+        )
     return output([session.run(_act(settings, config, request, way, wait))], False, as_json)
 
 
@@ -67,24 +69,29 @@ async def _act(
     way: Route | None,
     wait: float | None,
 ) -> StopReport:
-    async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
+    async with (
+        session.connect(settings) as connected,
+        ActionWorkers(connected, settings, config) as action_workers,
+    ):
         if not settings.actions.task_queue and (not way or way.via == "local"):
             # Another command on this queue may be set up for another target.
-            *_, target = catalogue_for(crew.settings, ("ops", "payments")).answer_for(request)
+            *_, target = action_registry_for(
+                action_workers.settings, ("ops", "payments")
+            ).answer_for(request)
             request = request.model_copy(update={"target": target})
         interrupted = session.interruption()
         if not (queue := way and way.task_queue):
-            await crew.serve_own()
-        report = await submit(crew, request, queue or crew.queue)
+            await action_workers.serve_own()
+        report = await submit(action_workers, request, queue or action_workers.queue)
         if not report.open or not report.run_id:
             return report
-        return await watch.follow(crew, report.run, wait, interrupted, cancel=True)
+        return await watch.follow(action_workers, report.run, wait, interrupted, cancel=True)
 
 
-async def submit(crew: Crew, request: ActionRequest, queue: str) -> ActionReport:
+async def submit(action_workers: ActionWorkers, request: ActionRequest, queue: str) -> ActionReport:
     try:
         async with asyncio.timeout(_SUBMIT_SECONDS):
-            return await calling.submit(crew.client, request, queue)
+            return await client.submit(action_workers.client, request, queue)
     except TimeoutError:
         return ActionReport.of(
             request,

@@ -102,7 +102,7 @@ def decide(
 ) -> None:
     from firsthand.cli import signals
 
-    call, signal = signals.Call(run, wait, as_json, config), str(context.info_name)
+    call, signal = signals.SignalCall(run, wait, as_json, config), str(context.info_name)
     raise typer.Exit(signals.decide(call, signal, request, sign, by=person(by), note=note))
 
 
@@ -121,7 +121,7 @@ def resolve(
     """Settle an UNKNOWN run on your own word."""
     from firsthand.cli import signals
 
-    call = signals.Call(run, wait, as_json, config)
+    call = signals.SignalCall(run, wait, as_json, config)
     said = {"by": person(by), "note": note, "effect": effect}
     raise typer.Exit(signals.decide(call, "resolve", request, sign, **said))
 
@@ -148,7 +148,7 @@ def extend(
     more = {"max_wall_time": seconds, "max_steps": steps, "max_retries": retries}
     more |= {"max_tokens": tokens, "max_tool_cost": tool_cost, "max_same_state": same_state}
     raise typer.Exit(
-        signals.extend(signals.Call(run, wait, as_json, config), by=person(by), **more)
+        signals.extend(signals.SignalCall(run, wait, as_json, config), by=person(by), **more)
     )
 
 
@@ -164,7 +164,7 @@ def nudge(
 ) -> None:
     from firsthand.cli import signals
 
-    call = signals.Call(run, wait, as_json, config)
+    call = signals.SignalCall(run, wait, as_json, config)
     cancelling = context.info_name == "cancel"
     raise typer.Exit(signals.cancel(call, person(by)) if cancelling else signals.recheck(call))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from firsthand.actions.approvals import Attempt
 from firsthand.actions.report import ActionReport
-from firsthand.cli.sheet import Sheet
+from firsthand.cli.report_table import ReportTable
 from firsthand.core.stops import Effect, Stop
 from firsthand.core.times import short
 
@@ -15,42 +15,42 @@ _EFFECTS = {
 }
 
 
-def add_action(sheet: Sheet, report: ActionReport, run: str) -> None:
-    sheet.add("Why", [report.reason], style="bold")
-    add_effect(sheet, report.effect, report.open)
-    sheet.add("Next", [*filter(None, [report.needs]), *commands(report, run)], 4)
+def add_action(table: ReportTable, report: ActionReport, run: str) -> None:
+    table.add("Why", [report.reason], style="bold")
+    add_effect(table, report.effect, report.open)
+    table.add("Next", [*filter(None, [report.needs]), *commands(report, run)], 4)
     asked = f"by {report.requester}, with the key {report.key}"
-    sheet.add("Asked", [asked + (f": {report.note}" if report.note and sheet.verbose else "")])
-    add_signals(sheet, report.approval, report.attempts)
+    table.add("Asked", [asked + (f": {report.note}" if report.note and table.verbose else "")])
+    add_signals(table, report.approval, report.attempts)
     pending = [f"{a.signal} {_said(a)}, which no worker has judged yet" for a in report.pending]
-    sheet.add("Pending", pending, 4)
-    sheet.add("Tried", [text for text in report.tried if not text.endswith(report.reason)], 2)
-    sheet.add("Done", ["; ".join(report.done)] if report.tried and report.done else [])
-    if sheet.verbose:
-        sheet.add("Target", [f"{report.target}, {report.resource}"] if report.resource else [])
-        sheet.add("Request", [report.request])
-        add_versions(sheet, report)
-        sheet.add("Steps", [f"{short(event.at)} {event.text}" for event in report.events])
+    table.add("Pending", pending, 4)
+    table.add("Tried", [text for text in report.tried if not text.endswith(report.reason)], 2)
+    table.add("Done", ["; ".join(report.done)] if report.tried and report.done else [])
+    if table.verbose:
+        table.add("Target", [f"{report.target}, {report.resource}"] if report.resource else [])
+        table.add("Request", [report.request])
+        add_versions(table, report)
+        table.add("Steps", [f"{short(event.at)} {event.text}" for event in report.events])
 
 
-def add_effect(sheet: Sheet, effect: Effect, open: bool) -> None:
-    sheet.add("Effect", ["none so far" if open and effect == "none" else _EFFECTS[effect]])
+def add_effect(table: ReportTable, effect: Effect, open: bool) -> None:
+    table.add("Effect", ["none so far" if open and effect == "none" else _EFFECTS[effect]])
 
 
-def add_signals(sheet: Sheet, approval: Attempt | None, attempts: Sequence[Attempt]) -> None:
-    sheet.add("Approved", [_said(approval)] if approval else [])
+def add_signals(table: ReportTable, approval: Attempt | None, attempts: Sequence[Attempt]) -> None:
+    table.add("Approved", [_said(approval)] if approval else [])
     refused = [attempt for attempt in reversed(attempts) if attempt.refused]
-    sheet.add("Refused", [f"{a.signal} {_said(a)}, {a.refused}: {a.why}" for a in refused], 2)
+    table.add("Refused", [f"{a.signal} {_said(a)}, {a.refused}: {a.why}" for a in refused], 2)
 
 
-def add_versions(sheet: Sheet, report: ActionReport) -> None:
+def add_versions(table: ReportTable, report: ActionReport) -> None:
     versions = {
         "observed": report.observed and report.observed.version,
         "committed": report.committed_version,
         "verified": report.verification and report.verification.version,
     }
     known = ", ".join(f"{name} {version}" for name, version in versions.items() if version)
-    sheet.add("Versions", [known] if known else [])
+    table.add("Versions", [known] if known else [])
 
 
 def _said(attempt: Attempt) -> str:

@@ -5,14 +5,15 @@ from pathlib import Path
 from firsthand.activities.agents import entry
 from firsthand.agents.report import MAX_TASK, AgentRequest
 from firsthand.cli import files, session, watch
-from firsthand.cli.crew import Crew
+from firsthand.cli.action_workers import ActionWorkers
 from firsthand.cli.options import pairs, person
 from firsthand.cli.report import output
-from firsthand.config import ModelAccess, Settings
+from firsthand.config.environment import ModelAccess
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError, checked
 from firsthand.core.stops import StopReport
 from firsthand.core.text import normalise
-from firsthand.plugin import roster_for
+from firsthand.temporal.plugin import agent_registry_for
 
 
 def read_task(task: str) -> str:
@@ -43,7 +44,7 @@ def run(
     settings = Settings.load(config)
     request = checked(AgentRequest, **fields, requester=person(requester), budget=settings.budget)
     if not settings.actions.task_queue:  # this command is the worker, so it can tell at once
-        roster_for(settings, ["payments"]).named(request.agent).read_inputs(request.inputs)
+        agent_registry_for(settings, ["payments"]).named(request.agent).read_inputs(request.inputs)
         if not ModelAccess.from_environment():
             raise InputError(
                 "An agent needs a model. Set FIRSTHAND_MODEL, and OPENAI_API_KEY or "
@@ -55,10 +56,13 @@ def run(
 async def _run(
     settings: Settings, config: Path | None, request: AgentRequest, wait: float | None
 ) -> StopReport:
-    async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
+    async with (
+        session.connect(settings) as connected,
+        ActionWorkers(connected, settings, config) as action_workers,
+    ):
         interrupted = session.interruption()
-        await crew.serve_own()
-        report = await entry.enter(crew.client, request, crew.queue)
+        await action_workers.serve_own()
+        report = await entry.enter(action_workers.client, request, action_workers.queue)
         if not report.open:
             return report
-        return await watch.follow(crew, report.run, wait, interrupted, cancel=True)
+        return await watch.follow(action_workers, report.run, wait, interrupted, cancel=True)

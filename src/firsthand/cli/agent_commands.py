@@ -51,5 +51,5 @@ def answer(
     """Answer an agent's question, and follow the run."""
     from firsthand.cli import signals
 
-    call = signals.Call(run, wait, as_json, config)
+    call = signals.SignalCall(run, wait, as_json, config)
     raise typer.Exit(signals.answer(call, question, sign, text=text, by=person(by)))

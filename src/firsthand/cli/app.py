@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from firsthand.activities.ownership import marker
 from firsthand.cli import action_commands, agent_commands, oncall_commands, process
 from firsthand.cli.options import Config, Json, Requester, Run, Verbose, Wait
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
+from firsthand.hosts.ownership import marker
 
 app = typer.Typer(
     help="Diagnose alerts from evidence, run actions once, and hold agents to proof.",

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from firsthand.activities.actions.audit import AuditFile, Record
-from firsthand.activities.machine import hostname, is_this_machine
+from firsthand.audit import AuditFile, Record
 from firsthand.cli import batches, render
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
+from firsthand.hosts.machine import hostname, is_this_machine
 
 
 def run(

@@ -12,23 +12,24 @@ from typing import Any
 
 import structlog
 
-from firsthand.actions import money
 from firsthand.actions.interface import ActionError, Failure
-from firsthand.actions.payments import Payment, RefundOrder, RefundRecord
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import ActionRequest
-from firsthand.activities.machine import hostname
-from firsthand.activities.payments.ledger import Ledger
 from firsthand.cli import act, diagnose, session, watch
-from firsthand.cli.crew import Crew
+from firsthand.cli.action_workers import ActionWorkers
 from firsthand.cli.follow import follow
 from firsthand.cli.report import output
-from firsthand.config import Settings, home
+from firsthand.config.environment import home
+from firsthand.config.settings import Settings
 from firsthand.core.alert import Alert
 from firsthand.core.stops import Stop, StopReport
 from firsthand.diagnosis.report import Diagnosis
-from firsthand.plugin import FirsthandPlugin
-from firsthand.workflows.diagnose import DiagnoseRequest
+from firsthand.hosts.machine import hostname
+from firsthand.payments import money
+from firsthand.payments.provider import Payment, RefundOrder, RefundRecord
+from firsthand.payments.providers.ledger import Ledger
+from firsthand.temporal.plugin import FirsthandPlugin
+from firsthand.workflows.diagnosis.workflow import DiagnoseRequest
 
 # It ends by itself if this command is killed, and after five minutes in any case.
 _HOG = """\
@@ -62,7 +63,10 @@ async def _demo(
     # The diagnosis is told nothing about the hog.
     request = DiagnoseRequest(alert=Alert(name="HostHighCpuLoad", host=hostname()))
     others: dict[str, StopReport] = {}
-    async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
+    async with (
+        session.connect(settings) as connected,
+        ActionWorkers(connected, settings, config) as action_workers,
+    ):
         interrupted = session.interruption()
         with _hog() as hog:
             async with connected.worker():
@@ -70,7 +74,7 @@ async def _demo(
                 [found] = await follow([handle], None, interrupted, cancel=True)
             if interrupted.is_set():
                 return found, others
-            stage = _Stage(crew, interrupted)
+            stage = _Stage(action_workers, interrupted)
             await stage.open()
             proposal = found.proposal if isinstance(found, Diagnosis) else None
             # On a busy machine the cause may be someone's real work.
@@ -90,9 +94,9 @@ async def _demo(
 class _Stage:
     """Runs actions under a policy, ledger and audit file of the demo's own."""
 
-    def __init__(self, crew: Crew, interrupted: asyncio.Event) -> None:
-        self._crew, self._interrupted = crew, interrupted
-        self._queue = f"{crew.queue}-demo"
+    def __init__(self, action_workers: ActionWorkers, interrupted: asyncio.Event) -> None:
+        self._action_workers, self._interrupted = action_workers, interrupted
+        self._queue = f"{action_workers.queue}-demo"
         self._settings = Settings.model_validate(
             {
                 "actions": {"audit": str(home() / "demo" / "audit.jsonl")},
@@ -106,7 +110,7 @@ class _Stage:
         plugin = FirsthandPlugin(
             self._settings, roles=("ops", "payments"), providers={"ledger": self._ledger}
         )
-        await self._crew.serve(self._queue, plugin)
+        await self._action_workers.serve(self._queue, plugin)
 
     async def refund(self) -> StopReport:
         payment = Payment(id=f"demo-{secrets.token_hex(3)}", amount=50000, currency="USD")
@@ -120,13 +124,15 @@ class _Stage:
     async def play(self, action: str, params: dict[str, Any]) -> StopReport:
         key = f"demo-{secrets.token_hex(3)}"
         request = ActionRequest(action=action, params=params, key=key, requester="demo", wait=False)
-        run = (await act.submit(self._crew, request, self._queue)).run
-        report = await watch.follow(self._crew, run, None, self._interrupted, cancel=True)
+        run = (await act.submit(self._action_workers, request, self._queue)).run
+        report = await watch.follow(self._action_workers, run, None, self._interrupted, cancel=True)
         if isinstance(report, ActionReport) and report.status is Stop.NEEDS_APPROVAL:
             structlog.get_logger().info("It waits for approval, which the demo now gives")
             approval = {"request": report.request, "by": "demo-approver"}
-            await self._crew.client.get_workflow_handle(run).signal("approve", approval)
-            report = await watch.follow(self._crew, run, None, self._interrupted, cancel=True)
+            await self._action_workers.client.get_workflow_handle(run).signal("approve", approval)
+            report = await watch.follow(
+                self._action_workers, run, None, self._interrupted, cancel=True
+            )
         return report
 
 

@@ -5,19 +5,19 @@ import secrets
 from datetime import UTC, datetime
 from pathlib import Path
 
-from firsthand.activities import attributes
 from firsthand.cli import render, session
 from firsthand.cli.follow import Handle, follow
 from firsthand.cli.report import output
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
 from firsthand.core.alert import Alert
 from firsthand.core.errors import InputError
 from firsthand.core.stops import StopReport
 from firsthand.core.text import markdown
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.report import Diagnosis
-from firsthand.records import history
-from firsthand.workflows.diagnose import DiagnoseRequest, DiagnoseWorkflow
+from firsthand.temporal.records import history
+from firsthand.temporal.store import attributes
+from firsthand.workflows.diagnosis.workflow import DiagnoseRequest, DiagnoseWorkflow
 
 
 def run(

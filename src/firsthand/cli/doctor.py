@@ -9,13 +9,13 @@ from pathlib import Path
 
 from temporalio.client import Client
 
-from firsthand.activities.machine import hostname
-from firsthand.cli import checks, preview, render, session
-from firsthand.cli.checks import Check
-from firsthand.config import Settings
+from firsthand.cli import doctor_checks, preview, render, session
+from firsthand.cli.doctor_checks import DoctorResult
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
 from firsthand.diagnosis.fleet import Route, route_to
+from firsthand.hosts.machine import hostname
 
 _MAX_HOSTS = 20  # of those that the config names in full
 _PACKAGES = {"pidstat": "sysstat", "iostat": "sysstat", "top": "procps", "ss": "iproute2"}
@@ -35,53 +35,55 @@ def run(config: Path | None, hosts: list[str], url: str | None, as_json: bool) -
 
 async def _check_all(
     settings: Settings, config: Path | None, hosts: list[str], url: str | None
-) -> tuple[list[Check], list[preview.Row]]:
+) -> tuple[list[DoctorResult], list[preview.Row]]:
     delivery = await preview.current_alerts(url, settings.prometheus.tenant) if url else None
-    lookout, client = preview.Lookout(settings), None
-    found = [checks.engine(), *checks.config(settings, config)]
+    checker, client = preview.HostChecker(settings), None
+    found = [doctor_checks.engine(), *doctor_checks.config(settings, config)]
     async with AsyncExitStack() as stack:
         try:
             connected = await stack.enter_async_context(session.connect(settings))
-            found += await checks.temporal(connected, settings)
+            found += await doctor_checks.temporal(connected, settings)
             client = connected.client
         except InputError as error:
-            found.append(Check("temporal", "failed", str(error)))
-        here = [] if hosts or url else lookout.known
+            found.append(DoctorResult("temporal", "failed", str(error)))
+        here = [] if hosts or url else checker.known
         named = [h for rule in settings.fleet for h in rule.hosts if not re.search(r"[*?/]", h)]
-        found += await checks.services(settings)
+        found += await doctor_checks.services(settings)
         found += await asyncio.gather(
-            checks.model(settings),
-            *(_collector(lookout, name) for name in here),
+            doctor_checks.model(settings),
+            *(_collector(checker, name) for name in here),
             *(
-                _host(lookout, client, settings, h)
+                _host(checker, client, settings, h)
                 for h in hosts or named[: _MAX_HOSTS * (not url)]
             ),
         )
         if not delivery:
             return found, []
-        rows = await asyncio.gather(*(lookout.preview(client, r.alert) for r in delivery.alerts))
+        rows = await asyncio.gather(*(checker.preview(client, r.alert) for r in delivery.alerts))
     reached = sum(row.reachable for row in rows)
     detail = f"{len(rows)} firing, of which {reached} are about a host that can be reached"
-    found.append(Check("alerts", "ok" if reached == len(rows) else "limited", detail))
-    return found + [Check("alerts", "limited", fault) for fault in delivery.faults], rows
+    found.append(DoctorResult("alerts", "ok" if reached == len(rows) else "limited", detail))
+    return found + [DoctorResult("alerts", "limited", fault) for fault in delivery.faults], rows
 
 
-async def _collector(lookout: preview.Lookout, name: str) -> Check:
-    capture = await lookout.collect(name, Route(host=hostname()))
+async def _collector(checker: preview.HostChecker, name: str) -> DoctorResult:
+    capture = await checker.collect(name, Route(host=hostname()))
     gap = capture.missing or capture.blind
-    return Check(name, "limited" if gap else "ok", _with_fix(gap) if gap else capture.coverage)
+    return DoctorResult(
+        name, "limited" if gap else "ok", _with_fix(gap) if gap else capture.coverage
+    )
 
 
 async def _host(
-    lookout: preview.Lookout, client: Client | None, settings: Settings, host: str
-) -> Check:
+    checker: preview.HostChecker, client: Client | None, settings: Settings, host: str
+) -> DoctorResult:
     way = route_to(host, settings.fleet) or Route(host=host)
-    sight = await lookout.look(client, way, lookout.known)
+    sight = await checker.look(client, way, checker.known)
     if sight.unreachable:
         fix = "; add a [[fleet]] rule" * (way.via == "local")
-        return Check(f"host {host}", "failed", sight.unreachable + fix)
+        return DoctorResult(f"host {host}", "failed", sight.unreachable + fix)
     detail = "; ".join([f"reached ({way.via})", *map(_with_fix, sight.blind)])
-    return Check(f"host {host}", "limited" if sight.blind else "ok", detail)
+    return DoctorResult(f"host {host}", "limited" if sight.blind else "ok", detail)
 
 
 def _with_fix(gap: str) -> str:

@@ -4,17 +4,17 @@ import asyncio
 from pathlib import Path
 
 from firsthand.actions.request import for_action
-from firsthand.activities import attributes
 from firsthand.cli import diagnose, session, watch
-from firsthand.cli.crew import Crew
+from firsthand.cli.action_workers import ActionWorkers
 from firsthand.cli.options import person
 from firsthand.cli.report import output
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
 from firsthand.core.errors import checked
 from firsthand.core.stops import StopReport
 from firsthand.core.text import markdown
-from firsthand.workflows.diagnose import DiagnoseRequest
-from firsthand.workflows.fix import FixRequest, FixWorkflow
+from firsthand.temporal.store import attributes
+from firsthand.workflows.diagnosis.fix import FixRequest, FixWorkflow
+from firsthand.workflows.diagnosis.workflow import DiagnoseRequest
 
 
 def run(
@@ -35,21 +35,24 @@ def run(
 async def _fix(
     settings: Settings, config: Path | None, fixes: list[FixRequest], wait: float | None
 ) -> list[StopReport]:
-    async with session.connect(settings) as connected, Crew(connected, settings, config) as crew:
+    async with (
+        session.connect(settings) as connected,
+        ActionWorkers(connected, settings, config) as action_workers,
+    ):
         interrupted = session.interruption()
 
         async def one(request: FixRequest) -> StopReport:
             alert = request.diagnosis.alert
             handle = await attributes.start(
-                crew.client,
+                action_workers.client,
                 FixWorkflow.run,
                 request,
                 {"host": alert.host},
                 id=diagnose.run_name("fix", alert),
-                task_queue=crew.queue,
+                task_queue=action_workers.queue,
                 static_summary=markdown(f"Fix {alert.name} on {alert.host}"),
             )
-            return await watch.follow(crew, handle.id, wait, interrupted, cancel=True)
+            return await watch.follow(action_workers, handle.id, wait, interrupted, cancel=True)
 
-        await crew.serve_own()
+        await action_workers.serve_own()
         return await asyncio.gather(*map(one, fixes))

@@ -19,8 +19,8 @@ from firsthand.cli import render
 from firsthand.cli.session import Session
 from firsthand.core.stops import StopReport
 from firsthand.diagnosis.report import Diagnosis
-from firsthand.records.reports import Open, outcome
-from firsthand.workflows.diagnose import DiagnoseWorkflow
+from firsthand.temporal.records.reports import Open, outcome
+from firsthand.workflows.diagnosis.workflow import DiagnoseWorkflow
 
 Handle = WorkflowHandle[Any, Diagnosis]
 

@@ -4,16 +4,16 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from firsthand.activities.machine import hostname
 from firsthand.cli import files
 from firsthand.cli.options import pairs
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
 from firsthand.core.alert import Alert
 from firsthand.core.errors import InputError
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.rule_labels import labels_read_by
+from firsthand.hosts.machine import hostname
 from firsthand.parsers import alerts
-from firsthand.workflows.diagnose import DiagnoseRequest
+from firsthand.workflows.diagnosis.workflow import DiagnoseRequest
 
 
 def requests(

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from firsthand.actions import money
 from firsthand.actions.interface import ActionError
-from firsthand.actions.payments import Payment
-from firsthand.actions.refunds import PaymentId
-from firsthand.activities.payments.ledger import Ledger
-from firsthand.activities.payments.orders import LedgerOrders
 from firsthand.agents.refund.orders import Order
 from firsthand.cli import render
-from firsthand.config import Settings
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
 from firsthand.core.times import short
+from firsthand.payments import money
+from firsthand.payments.ledger_orders import LedgerOrders
+from firsthand.payments.provider import Payment
+from firsthand.payments.providers.ledger import Ledger
+from firsthand.payments.refunds import PaymentId
 
 
 def _id(text: str, of: str, example: str) -> str:

@@ -101,7 +101,7 @@ def remote(
     config: Annotated[Path | None, typer.Option(help="This host's own.", metavar="FILE")] = None,
 ) -> None:
     """Answer a worker over SSH. It is for a forced command in authorized_keys."""
-    from firsthand.activities.ssh.remote import Remote
-    from firsthand.config import Settings
+    from firsthand.cli.remote import Remote
+    from firsthand.config.settings import Settings
 
     Remote(Settings.load(config) if config else Settings(), act, trust).serve()

@@ -27,7 +27,7 @@ def run(tool: str, file: Path, options: LogOptions, as_json: bool, config: Path 
     if any(options):
         raise InputError("--tz, --match, --since and --until are for `parse log`. Leave them out.")
     if tool == "alerts":
-        from firsthand.config import Settings
+        from firsthand.config.settings import Settings
 
         data = parsers.prepared(files.read(file, parsers.MAX_BYTES))
         parsed = parsers.parse_alerts(data, Settings.load(config).kinds)

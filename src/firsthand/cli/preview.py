@@ -9,22 +9,23 @@ from typing import NamedTuple
 
 from temporalio.client import Client
 
-from firsthand.activities import web
-from firsthand.activities.collect import HostActivities
-from firsthand.activities.collectors import collectors_for
-from firsthand.activities.collectors.presence import PRESENCE
-from firsthand.activities.messages import CollectInput
-from firsthand.activities.prometheus import HistoryActivities
-from firsthand.cli import checks
-from firsthand.config import Settings, secret
+from firsthand.activities.diagnosis.collect import HostActivities
+from firsthand.activities.diagnosis.messages import CollectInput
+from firsthand.cli import doctor_checks
+from firsthand.config.environment import secret
+from firsthand.config.settings import Settings
 from firsthand.core.alert import Alert, Kind
 from firsthand.core.errors import InputError
 from firsthand.diagnosis.capture import Capture
-from firsthand.diagnosis.caveats import caveat_for
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.fleet import Route, route
 from firsthand.diagnosis.report import Focus
 from firsthand.diagnosis.templates import template_for
+from firsthand.integrations.linux.caveats import caveat_for
+from firsthand.integrations.linux.collectors import collectors_for
+from firsthand.integrations.linux.collectors.presence import PRESENCE
+from firsthand.integrations.prometheus.collectors.host_history import HistoryActivities
+from firsthand.io import web
 from firsthand.oncall.settings import read_url
 from firsthand.parsers import alerts
 from firsthand.parsers.alert_kinds import classify
@@ -32,7 +33,7 @@ from firsthand.parsers.alert_kinds import classify
 _NEED_AN_ALERT = ("resample", "processes.later", "open_files.later", "scan", "service", PRESENCE)
 
 
-class Sight(NamedTuple):
+class HostAccess(NamedTuple):
     unreachable: str | None
     blind: list[str]
 
@@ -47,7 +48,7 @@ class Row(NamedTuple):
     blind_spots: list[str]
 
 
-class Lookout:
+class HostChecker:
     """Runs collectors as a storm would: each once a host, and only so many at a time."""
 
     def __init__(self, settings: Settings) -> None:
@@ -68,22 +69,22 @@ class Lookout:
             wanted.model_copy(update={"focus": focus, "over_ssh": way.via == "ssh"})
         )
 
-    async def look(self, client: Client | None, way: Route, names: Sequence[str]) -> Sight:
+    async def look(self, client: Client | None, way: Route, names: Sequence[str]) -> HostAccess:
         if way.refusal:
-            return Sight(way.refusal, [])
+            return HostAccess(way.refusal, [])
         if way.task_queue:
-            if client and await checks.has_worker(client, way.task_queue):
-                return Sight(None, ["not tried from here; run `firsthand doctor` on the host"])
+            if client and await doctor_checks.has_worker(client, way.task_queue):
+                return HostAccess(None, ["not tried from here; run `firsthand doctor` on the host"])
             fix = f"run `firsthand worker --host {way.host}` there"
-            return Sight(f"no worker polls {way.task_queue}; {fix}", [])
+            return HostAccess(f"no worker polls {way.task_queue}; {fix}", [])
         found = await asyncio.gather(*(self.collect(n, way) for n in names if n in self.known))
         if lost := next((capture for capture in found if capture.unreachable), None):
-            return Sight(lost.missing, [])
+            return HostAccess(lost.missing, [])
         if self._settings.prometheus.url:
             alert = Alert(name="doctor", host=way.host)
             found.append(await self._history.collect(self._input("history", alert)))
         gaps = [(capture.collector, capture.missing or capture.blind) for capture in found]
-        return Sight(None, [f"{name}: {gap}" for name, gap in gaps if gap])
+        return HostAccess(None, [f"{name}: {gap}" for name, gap in gaps if gap])
 
     async def preview(self, client: Client | None, alert: Alert) -> Row:
         settings = self._settings

@@ -9,7 +9,7 @@ from firsthand.agents.report import AgentReport
 from firsthand.cli import render
 from firsthand.cli.action_report import add_action
 from firsthand.cli.agent_report import add_agent
-from firsthand.cli.sheet import Sheet
+from firsthand.cli.report_table import ReportTable
 from firsthand.core.stops import Stop, StopReport
 from firsthand.diagnosis.evidence import Evidence
 from firsthand.diagnosis.report import Diagnosis
@@ -29,54 +29,54 @@ def output(reports: Sequence[StopReport], verbose: bool, as_json: bool, **more: 
 
 
 def print_report(report: StopReport, verbose: bool) -> None:
-    sheet = Sheet(verbose)
+    table = ReportTable(verbose)
     if isinstance(report, Diagnosis):
-        _add_diagnosis(sheet, report)
+        _add_diagnosis(table, report)
     elif isinstance(report, ActionReport):
-        sheet.head(report.status, report.what or report.action)
-        add_action(sheet, report, report.run)
+        table.head(report.status, report.what or report.action)
+        add_action(table, report, report.run)
     elif isinstance(report, AgentReport):
-        add_agent(sheet, report)
+        add_agent(table, report)
     else:
-        sheet.head(report.status, "")
-        sheet.add("Why", [report.reason], style="bold")
-        sheet.add("Next", [report.needs] if report.needs else [])
-    sheet.add(
+        table.head(report.status, "")
+        table.add("Why", [report.reason], style="bold")
+        table.add("Next", [report.needs] if report.needs else [])
+    table.add(
         "Run" if verbose else "More",
         [report.run if verbose else f"firsthand show {report.run}"],
         style="dim",
     )
-    render.show(sheet.grid)
+    render.show(table.grid)
 
 
-def _add_diagnosis(sheet: Sheet, found: Diagnosis) -> None:
+def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
     heading = f"{title_of(found.alert)} ({found.kind})"
     if found.classified_by == "model":
         heading += ", its kind guessed by the model"
     if found.cause:
         heading += f", confidence {found.cause.confidence}"
-    sheet.head(found.status, heading)
+    table.head(found.status, heading)
     if found.cause:
-        sheet.add("Cause", [_cited(found.cause.summary, found.cause.cites)], style="bold")
+        table.add("Cause", [_cited(found.cause.summary, found.cause.cites)], style="bold")
     if isinstance(found, Fix) and found.action:
-        sheet.add("Fix", [found.action.what])
+        table.add("Fix", [found.action.what])
         own = found.after or found.status is Stop.CANCELLED  # the fix knows why it was withdrawn
         outcome = found.model_dump(include={"reason", "needs"}) if own else {}
-        add_action(sheet, found.action.model_copy(update=outcome), found.run)
+        add_action(table, found.action.model_copy(update=outcome), found.run)
     else:
         if not found.cause or found.reason != found.cause.summary:
-            sheet.add("Why", [found.reason], style="bold")
-        sheet.add("Next", [found.needs] if found.needs else [])
-        sheet.add("Proposed", [f"{found.proposal.summary} (--fix)"] if found.proposal else [])
-    _add_findings(sheet, found)
+            table.add("Why", [found.reason], style="bold")
+        table.add("Next", [found.needs] if found.needs else [])
+        table.add("Proposed", [f"{found.proposal.summary} (--fix)"] if found.proposal else [])
+    _add_findings(table, found)
 
 
-def _add_findings(sheet: Sheet, found: Diagnosis) -> None:
+def _add_findings(table: ReportTable, found: Diagnosis) -> None:
     by_id = {evidence.id: evidence for evidence in found.evidence}
     lead = [cite for hypothesis in found.hypotheses[:1] for cite in hypothesis.cites]
     leading = lead if found.cause else dict.fromkeys([*found.symptom_cites, *lead])
-    sheet.add("Explained", [_cited(claim.text, claim.cites) for claim in found.model.claims], 2)
-    sheet.add(
+    table.add("Explained", [_cited(claim.text, claim.cites) for claim in found.model.claims], 2)
+    table.add(
         "Conflict", [_cited(conflict.summary, conflict.cites) for conflict in found.conflicts], 2
     )
     for title, verified in (("Also", True), ("Possible", False)):
@@ -84,38 +84,38 @@ def _add_findings(sheet: Sheet, found: Diagnosis) -> None:
             _cited(
                 ("The model's idea, unverified: " if h.origin == "model" else "")
                 + h.summary
-                + (f" If so: {h.next_step}" if sheet.verbose and h.next_step else ""),
+                + (f" If so: {h.next_step}" if table.verbose and h.next_step else ""),
                 h.cites,
             )
             for h in found.alternatives
             if h.verified is verified
         ]
-        sheet.add(title, others, 2)
-    listed = [by_id[n] for n in (by_id if sheet.verbose else leading) if n not in found.context]
+        table.add(title, others, 2)
+    listed = [by_id[n] for n in (by_id if table.verbose else leading) if n not in found.context]
     # What the cause has said already gives up its line to what bears it out.
-    summary = found.cause.summary if found.cause and not sheet.verbose else ""
+    summary = found.cause.summary if found.cause and not table.verbose else ""
     said = [evidence for evidence in listed if evidence.content in summary]
     lines = [_evidence(evidence) for evidence in listed if evidence not in said]
     if said:
         sources = ", ".join(f"{e.id} ({e.source}, {e.confidence})" for e in said)
         lines.insert(0, f"The cause quotes {sources}.")
-    sheet.add("Evidence", lines, 3 + bool(said))
-    sheet.add(
+    table.add("Evidence", lines, 3 + bool(said))
+    table.add(
         "Context", [_evidence(by_id[name]) for name in found.context], 1 if found.cause else 4
     )
-    if sheet.verbose:
-        sheet.add("Ruled out", [_cited(item.summary, item.cites) for item in found.ruled_out])
+    if table.verbose:
+        table.add("Ruled out", [_cited(item.summary, item.cites) for item in found.ruled_out])
     elif found.ruled_out:
         # With several suspects, one thing is ruled out for each of them.
         names = dict.fromkeys(item.summary.partition(" (")[0] for item in found.ruled_out)
-        sheet.add("Ruled out", ["; ".join(names)])
+        table.add("Ruled out", ["; ".join(names)])
     gaps = [f"{gap.source}: {gap.reason}" for gap in found.missing]
     whole = ["Nothing: each collector saw all that it looks at."] * bool(found.coverage)
-    sheet.add("Missing", gaps or whole, 4)
-    if sheet.verbose:
-        sheet.add("Coverage", [f"{name}: {text}" for name, text in found.coverage.items()])
+    table.add("Missing", gaps or whole, 4)
+    if table.verbose:
+        table.add("Coverage", [f"{name}: {text}" for name, text in found.coverage.items()])
     if found.model.status != "verified":
-        sheet.add("Model", [found.model.detail], style="dim")
+        table.add("Model", [found.model.detail], style="dim")
 
 
 def _evidence(evidence: Evidence) -> str:

@@ -8,17 +8,17 @@ from pydantic_core import to_jsonable_python
 from firsthand.agents.report import AgentReport
 from firsthand.agents.why import grounds
 from firsthand.cli import render, session, watch
+from firsthand.cli.action_workers import ActionWorkers
 from firsthand.cli.agent_report import add_why
-from firsthand.cli.crew import Crew
 from firsthand.cli.follow import carry_on
 from firsthand.cli.report import output
-from firsthand.cli.sheet import Sheet
-from firsthand.config import Settings
+from firsthand.cli.report_table import ReportTable
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
 from firsthand.core.stops import StopReport
 from firsthand.diagnosis.capture import Capture
-from firsthand.records import history, listing, reports
-from firsthand.workflows import diagnose
+from firsthand.temporal.records import history, listing, reports
+from firsthand.workflows.diagnosis import workflow
 
 
 def list_runs(limit: int, as_json: bool, config: Path | None) -> None:
@@ -48,8 +48,8 @@ def show(
     if why and isinstance(report, AgentReport):
         if as_json:
             return output([report], True, as_json, grounds=grounds(report).model_dump(mode="json"))
-        add_why(sheet := Sheet(verbose=True), report)
-        render.show(sheet.grid)
+        add_why(table := ReportTable(verbose=True), report)
+        render.show(table.grid)
         return report.status.exit_code
     if raw is None:
         return output([report], verbose=True, as_json=as_json)
@@ -74,12 +74,12 @@ async def _show(
     async with session.connect(settings) as connected:
         described = await reports.find(connected.client, name)
         interrupted = session.interruption()
-        if described.workflow_type == diagnose.NAME:
+        if described.workflow_type == workflow.NAME:
             report = await carry_on(connected, described, wait, interrupted)
         else:
             await watch.recheck_offer(connected.client, described)
-            async with Crew(connected, settings, config) as crew:
-                report = await watch.follow(crew, name, wait, interrupted)
+            async with ActionWorkers(connected, settings, config) as action_workers:
+                report = await watch.follow(action_workers, name, wait, interrupted)
         if isinstance(report, AgentReport):
             report = await history.with_whole_trace(connected.client, report)
         source = reports.diagnosis_of(described)

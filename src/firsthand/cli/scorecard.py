@@ -4,7 +4,7 @@ from pathlib import Path
 
 from firsthand.cli import render, session
 from firsthand.core.text import one_line, percent
-from firsthand.records import marks
+from firsthand.temporal.records import marks
 
 _LISTED = 10
 

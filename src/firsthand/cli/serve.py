@@ -13,19 +13,20 @@ import uvicorn
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
-from firsthand.activities.machine import hostname
-from firsthand.activities.pruning import PruneInput
+from firsthand.activities.diagnosis.pruning import PruneInput
 from firsthand.cli import files, session
-from firsthand.cli.crew import Crew
-from firsthand.config import Settings, home
+from firsthand.cli.action_workers import ActionWorkers
+from firsthand.config.environment import home
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
-from firsthand.embedded.failures import disk_is_full
-from firsthand.embedded.server import is_alive
 from firsthand.gateway import app, intake
 from firsthand.gateway.access import Access
-from firsthand.gateway.station import Line, Station
-from firsthand.plugin import FirsthandPlugin
-from firsthand.workflows.prune import PruneWorkflow
+from firsthand.gateway.state import GatewayState, TemporalConnection
+from firsthand.hosts.machine import hostname
+from firsthand.temporal.embedded.failures import disk_is_full
+from firsthand.temporal.embedded.server import is_alive
+from firsthand.temporal.plugin import FirsthandPlugin
+from firsthand.workflows.diagnosis.prune import PruneWorkflow
 
 _RETRY_SECONDS = 3
 _DRAIN_SECONDS = 15
@@ -51,7 +52,7 @@ def run(config: Path | None, address: str, port: int, fix: bool, works: bool) ->
         chosen = {"fix": fix or settings.serve.fix, "url": settings.serve.url or url}
         settings = settings.model_copy(update={"serve": settings.serve.model_copy(update=chosen)})
         plugin = FirsthandPlugin(settings)
-        serving = _serve(Station(settings, access), listener, url, plugin, config, works)
+        serving = _serve(GatewayState(settings, access), listener, url, plugin, config, works)
         session.run(serving, json_logs=True)
 
 
@@ -67,7 +68,7 @@ def _listen(address: str, port: int) -> socket.socket:
 
 
 async def _serve(
-    station: Station,
+    gateway: GatewayState,
     listener: socket.socket,
     url: str,
     plugin: FirsthandPlugin,
@@ -75,7 +76,7 @@ async def _serve(
     works: bool,
 ) -> None:
     options = uvicorn.Config(
-        app.create(station),
+        app.create(gateway),
         log_config=None,
         access_log=False,
         server_header=False,
@@ -89,22 +90,22 @@ async def _serve(
     async def drain() -> None:
         server.should_exit = True
         await answering
-        await intake.finish(station)
+        await intake.finish(gateway)
 
     interrupted, has_worked = session.interruption(), False
     try:
         while not interrupted.is_set():
             try:
-                async with _line(station, plugin, config, works) as line:
+                async with _line(gateway, plugin, config, works) as line:
                     has_worked = True
-                    await _stand_by(station, line, url, interrupted)
+                    await _stand_by(gateway, line, url, interrupted)
                     await drain()
             except (InputError, RPCError, OSError, RuntimeError) as error:
                 # A fault in the set-up shows at the start. Any later one may pass.
-                passing = has_worked or isinstance(error, session.Unreachable)
+                passing = has_worked or isinstance(error, session.TemporalUnreachable)
                 if not passing and not disk_is_full(home()):
                     raise
-                station.connected = None
+                gateway.connected = None
                 log.error("Alerts get a 503 until Temporal answers", reason=str(error))
                 await _pause(interrupted)
     finally:
@@ -112,14 +113,16 @@ async def _serve(
     log.info("Gateway stopped")
 
 
-async def _stand_by(station: Station, line: Line, url: str, interrupted: asyncio.Event) -> None:
+async def _stand_by(
+    gateway: GatewayState, line: TemporalConnection, url: str, interrupted: asyncio.Event
+) -> None:
     """Another server is somebody else's to start again, and the client reconnects by itself."""
-    station.connected, mode = line, "fix" if station.settings.serve.fix else "shadow"
+    gateway.connected, mode = line, "fix" if gateway.settings.serve.fix else "shadow"
     log.info("Gateway ready", url=url, mode=mode, task_queue=line.task_queue, ui=line.ui)
     while not await _pause(interrupted):
         if line.ui and not is_alive(home()):
-            station.connected = None
-            raise session.Unreachable("The embedded server has ended. It is started again.")
+            gateway.connected = None
+            raise session.TemporalUnreachable("The embedded server has ended. It is started again.")
 
 
 async def _pause(interrupted: asyncio.Event) -> bool:
@@ -130,23 +133,23 @@ async def _pause(interrupted: asyncio.Event) -> bool:
 
 @asynccontextmanager
 async def _line(
-    station: Station, plugin: FirsthandPlugin, config: Path | None, works: bool
-) -> AsyncIterator[Line]:
-    settings, acts = station.settings, works and station.settings.serve.fix
+    gateway: GatewayState, plugin: FirsthandPlugin, config: Path | None, works: bool
+) -> AsyncIterator[TemporalConnection]:
+    settings, acts = gateway.settings, works and gateway.settings.serve.fix
     async with (
         session.connect(settings, plugin, session.lasting_runtime()) as connected,
-        Crew(connected, settings, config) as crew,
+        ActionWorkers(connected, settings, config) as action_workers,
     ):
         # By the config's path, so that open incidents find their worker after it is edited.
-        queue = settings.task_queue or crew.queue_for("serve")
+        queue = settings.task_queue or action_workers.queue_for("serve")
         if works:
-            await crew.enter_async_context(replace(connected, task_queue=queue).worker())
+            await action_workers.enter_async_context(replace(connected, task_queue=queue).worker())
         if acts:
-            await crew.serve_own()
+            await action_workers.serve_own()
 
         async def attend(other: str) -> None:
             if acts:
-                await crew.join(other)
+                await action_workers.join(other)
 
         await connected.client.start_workflow(
             PruneWorkflow.run,
@@ -157,4 +160,6 @@ async def _line(
             id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
             static_summary="Deletes old raw evidence",
         )
-        yield Line(connected.client, queue, crew.queue, connected.ui, attend)
+        yield TemporalConnection(
+            connected.client, queue, action_workers.queue, connected.ui, attend
+        )

@@ -28,15 +28,16 @@ from temporalio.runtime import (
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from firsthand.activities import retention
-from firsthand.activities.machine import hostname
-from firsthand.cli import logs, process
+from firsthand.cli import logging_setup, process
 from firsthand.cli.running import WorkerFailed, running
-from firsthand.config import Settings, home
+from firsthand.config.environment import home
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
-from firsthand.embedded.server import embedded_server
-from firsthand.plugin import FirsthandPlugin
-from firsthand.records.reports import UNREADABLE
+from firsthand.hosts.machine import hostname
+from firsthand.temporal.embedded.server import embedded_server
+from firsthand.temporal.plugin import FirsthandPlugin
+from firsthand.temporal.records.reports import UNREADABLE
+from firsthand.temporal.store import retention
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ _CARRY_ON = (
 )
 
 
-class Unreachable(InputError):
+class TemporalUnreachable(InputError):
     """Temporal gave no answer. It may later."""
 
 
@@ -100,7 +101,7 @@ async def connect(
                 client = await Client.connect(**options, runtime=runtime)
                 await retention.of(client)
         except (RuntimeError, ValueError, TimeoutError, RPCError) as error:
-            raise (InputError if _is_refusal(error) else Unreachable)(
+            raise (InputError if _is_refusal(error) else TemporalUnreachable)(
                 f"Can't use Temporal at {address} ({_cause(error)}). Check "
                 "TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and any TEMPORAL_API_KEY or TEMPORAL_TLS "
                 "settings, or unset them to use the embedded server."
@@ -108,11 +109,11 @@ async def connect(
         try:
             yield Session(client, task_queue(settings), ui)
         except RPCError as error:
-            raise (InputError if _is_refusal(error) else Unreachable)(
+            raise (InputError if _is_refusal(error) else TemporalUnreachable)(
                 f"Temporal at {address} failed a call: {error}. {_CARRY_ON}"
             ) from None
         except WorkerFailed as error:
-            raise Unreachable(
+            raise TemporalUnreachable(
                 f"The worker lost Temporal at {address} ({_cause(error.__cause__)}). {_CARRY_ON}"
             ) from None
         except ValidationError as error:
@@ -180,7 +181,7 @@ def _on_signal(react: Callable[[int], object]) -> None:
 
 
 def run(command: Coroutine[Any, Any, T], json_logs: bool = False) -> T:
-    logs.as_json() if json_logs else logs.for_a_command()
+    logging_setup.as_json() if json_logs else logging_setup.for_a_command()
     try:
         return asyncio.run(_until_signalled(command))
     finally:

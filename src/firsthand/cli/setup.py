@@ -8,9 +8,9 @@ from pathlib import Path
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from firsthand.activities import attributes, retention
 from firsthand.cli import session
 from firsthand.core.errors import InputError
+from firsthand.temporal.store import attributes, retention
 
 _NAMES = [key.name for key in attributes.KEYS.values()]
 

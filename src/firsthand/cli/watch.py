@@ -14,11 +14,11 @@ from firsthand.actions.fixes import Fix
 from firsthand.actions.report import ActionReport
 from firsthand.activities.actions.messages import ACTION, WAKE
 from firsthand.agents.report import AgentReport
-from firsthand.cli.crew import Crew
+from firsthand.cli.action_workers import ActionWorkers
 from firsthand.core.stops import StopReport
 from firsthand.core.text import one_line
-from firsthand.records import reports
-from firsthand.records.reports import is_open
+from firsthand.temporal.records import reports
+from firsthand.temporal.records.reports import is_open
 
 _SILENCE, _OWN_SILENCE = 10, 60  # seconds with no answer from any worker, or from our own
 _AFTER_CANCEL = 30
@@ -33,21 +33,21 @@ async def recheck_offer(client: Client, run: WorkflowExecutionDescription) -> No
             await client.get_workflow_handle(run.id).signal(WAKE)
 
 
-async def current(crew: Crew, name: str) -> tuple[StopReport, bool]:
+async def current(action_workers: ActionWorkers, name: str) -> tuple[StopReport, bool]:
     """As `reports.read`, but it settles an action that was terminated, and lends a worker."""
-    run = await reports.find(crew.client, name)
+    run = await reports.find(action_workers.client, name)
     cut_short = not reports.is_running(run) and run.status is not WorkflowExecutionStatus.COMPLETED
     if cut_short and run.workflow_type == ACTION:
-        await reports.reopen(crew.client, run)
-        await crew.join(run.task_queue)
-        run = await reports.find(crew.client, name)
+        await reports.reopen(action_workers.client, run)
+        await action_workers.join(run.task_queue)
+        run = await reports.find(action_workers.client, name)
     elif reports.is_running(run):
-        await crew.join(run.task_queue)
-    report, answered = await reports.read(crew.client, run)
+        await action_workers.join(run.task_queue)
+    report, answered = await reports.read(action_workers.client, run)
     whole = isinstance(report, Fix | AgentReport) and report.open and report
     if whole and whole.action and whole.action.open:
         # Even unanswered, since the whole's own copy may be from before a decision.
-        action, answered = await current(crew, whole.action.run)
+        action, answered = await current(action_workers, whole.action.run)
         if isinstance(action, ActionReport):
             report = whole.with_action(action)
     return report, answered
@@ -60,31 +60,35 @@ def is_paused(report: StopReport) -> bool:
 
 
 async def follow(
-    crew: Crew, name: str, wait: float | None, interrupted: asyncio.Event, cancel: bool = False
+    action_workers: ActionWorkers,
+    name: str,
+    wait: float | None,
+    interrupted: asyncio.Event,
+    cancel: bool = False,
 ) -> StopReport:
     """With `wait`, through pauses. An interruption cancels the run if `cancel` is set."""
     console, said = Console(stderr=True), ""
     heard = time.monotonic()
     end = None if wait is None else heard + wait
     while True:
-        report, answered = await current(crew, name)
+        report, answered = await current(action_workers, name)
         now = time.monotonic()
         heard = now if answered else heard
         if not is_open(report):
-            crew.left_open.discard(name)
+            action_workers.left_open.discard(name)
             return report
         if interrupted.is_set() and cancel:
             with suppress(RPCError):  # it has just ended
-                await crew.client.get_workflow_handle(name).cancel()
+                await action_workers.client.get_workflow_handle(name).cancel()
             interrupted, cancel, wait, end = asyncio.Event(), False, None, now + _AFTER_CANCEL
             continue
         over = (
             now >= end
             if end is not None
-            else now - heard > (_OWN_SILENCE if crew.serving else _SILENCE)
+            else now - heard > (_OWN_SILENCE if action_workers.serving else _SILENCE)
         )
         if over or interrupted.is_set() or (wait is None and is_paused(report)):
-            crew.left_open.add(name)
+            action_workers.left_open.add(name)
             return report
         if report.reason != said:
             said = report.reason

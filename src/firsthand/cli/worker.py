@@ -7,17 +7,17 @@ from typing import cast, get_args
 import structlog
 
 from firsthand.cli import session
-from firsthand.cli.crew import Crew
-from firsthand.config import Settings
+from firsthand.cli.action_workers import ActionWorkers
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
 from firsthand.diagnosis.fleet import HOST_QUEUE, plain, route_to
-from firsthand.plugin import FirsthandPlugin, Role
+from firsthand.temporal.plugin import FirsthandPlugin, Role
 
 _ACTING = {"ops", "payments", "agents"}
 
 
 @dataclass(frozen=True)
-class Duty:
+class WorkerOptions:
     roles: list[Role]
     host: str | None  # set for a host's own worker
     metrics: str | None
@@ -35,32 +35,34 @@ def run(
         raise InputError(
             "A host's own worker has only the roles host and ops. Leave out the others."
         )
-    session.run(_serve(config, Duty(chosen, host and plain(host), metrics)), json_logs=as_json)
+    session.run(
+        _serve(config, WorkerOptions(chosen, host and plain(host), metrics)), json_logs=as_json
+    )
 
 
-async def _serve(config: Path | None, duty: Duty) -> None:
-    settings, roles = Settings.load(config), duty.roles
+async def _serve(config: Path | None, options: WorkerOptions) -> None:
+    settings, roles = Settings.load(config), options.roles
     # Actions have a queue of their own, so that sharing the diagnoses' one grants nothing.
     reading = [role for role in roles if role not in _ACTING]
-    if duty.host:
-        settings = _of_host(settings, duty.host)
+    if options.host:
+        settings = _of_host(settings, options.host)
     plugin = FirsthandPlugin(settings, roles=reading)
     async with session.connect(
-        settings, plugin, session.lasting_runtime(duty.metrics)
+        settings, plugin, session.lasting_runtime(options.metrics)
     ) as connected:
         interrupted = session.interruption()
-        async with Crew(connected, settings, config) as crew:
+        async with ActionWorkers(connected, settings, config) as action_workers:
             said = {"address": connected.client.service_client.config.target_host}
-            if duty.host:
-                own = FirsthandPlugin(crew.settings, roles=roles)
-                await crew.serve(connected.task_queue, own)
+            if options.host:
+                own = FirsthandPlugin(action_workers.settings, roles=roles)
+                await action_workers.serve(connected.task_queue, own)
             elif reading:
-                await crew.enter_async_context(connected.worker())
-            if duty.host or reading:
+                await action_workers.enter_async_context(connected.worker())
+            if options.host or reading:
                 said["task_queue"] = connected.task_queue
-            if not duty.host and _ACTING & set(roles):
-                await crew.serve_own(roles, even_if_named=True)
-                said["actions_task_queue"] = crew.queue
+            if not options.host and _ACTING & set(roles):
+                await action_workers.serve_own(roles, even_if_named=True)
+                said["actions_task_queue"] = action_workers.queue
             said |= {"ui": connected.ui} if connected.ui else {}
             structlog.get_logger().info("Worker ready", **said)
             await interrupted.wait()

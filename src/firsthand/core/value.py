@@ -14,3 +14,9 @@ class Setting(Value):
     """A value that people write, where an unknown key is a typing mistake."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+class Keyed(Value):
+    """An activity's input."""
+
+    key: str  # from the request and the step, never from the run or the attempt

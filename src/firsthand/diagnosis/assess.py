@@ -9,13 +9,14 @@ from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
 from firsthand.core.turns import turn
 from firsthand.core.verdict import Verdict
-from firsthand.diagnosis.case import Case, Investigator, Suspect
-from firsthand.diagnosis.causes import INVESTIGATORS, changes, commands, history, logs
-from firsthand.diagnosis.caveats import caveat_for
+from firsthand.diagnosis.case import Case, CaseCheck, Suspect
 from firsthand.diagnosis.checkpoint import checkpoint
 from firsthand.diagnosis.evidence import Evidence, Missing, grade
-from firsthand.diagnosis.history import HISTORY
 from firsthand.diagnosis.report import Assessment, Caveat, Findings, Focus, Hypothesis
+from firsthand.integrations.linux.caveats import caveat_for
+from firsthand.integrations.linux.checks import CHECKS, changes, commands, new_log_patterns
+from firsthand.integrations.prometheus.checks import host_history
+from firsthand.integrations.prometheus.series import HISTORY
 from firsthand.parsers.alert_kinds import KindRule
 
 _MAX_SUSPECTS = 8
@@ -23,7 +24,7 @@ _MAX_SUSPECTS = 8
 
 def assess(
     case: Case,
-    extra: Sequence[Investigator] = (),
+    extra: Sequence[CaseCheck] = (),
     guessed_kind: bool = False,
     rules: Sequence[KindRule] = (),
 ) -> Assessment:
@@ -34,7 +35,7 @@ def assess(
     lost = next((capture for capture in of_host if capture.unreachable), None)
     if lost and not any(capture.raw for capture in of_host):
         return _from_afar(case, lost.missing or "", caveat)
-    whole = _investigate(case, extra, caveat)
+    whole = _check(case, extra, caveat)
     if not whole:  # the check that broke might have found the symptom
         _withhold_all_clear(case)
     if guessed_kind:
@@ -53,26 +54,26 @@ def assess(
     )
 
 
-def _investigate(case: Case, extra: Sequence[Investigator], caveat: Caveat | None) -> bool:
+def _check(case: Case, extra: Sequence[CaseCheck], caveat: Caveat | None) -> bool:
     """Whether each of the kind's own checks came to its end."""
     allows = caveat.allows if caveat else None
     with turn():  # not for users' hypotheses, which may wait for something
-        finished = [_run(investigate, case) for investigate in INVESTIGATORS[case.kind]]
+        finished = [_run(check, case) for check in CHECKS[case.kind]]
     if allows == "context":  # history would confirm or clear the guess as well
-        _run(history.investigate, case)
+        _run(host_history.check, case)
     if case.kind == "other" or allows == "context":
         _turn_into_context(case)
     elif allows == "cause":
         _withhold_all_clear(case)
-    for investigate in extra:
-        _run(investigate, case)
+    for check in extra:
+        _run(check, case)
     if allows != "context":
-        _run(history.investigate, case)
+        _run(host_history.check, case)
     if allows == "nothing":
         _turn_into_context(case)
     known = len(case.ruled_out)
-    for investigate in (changes.investigate, logs.investigate, commands.investigate):
-        _run(investigate, case)
+    for check in (changes.check, new_log_patterns.check, commands.check):
+        _run(check, case)
     if allows in ("context", "nothing"):  # the other system may have been deployed elsewhere
         del case.ruled_out[known:]
     return all(finished) or case.kind == "other"
@@ -82,20 +83,20 @@ def _from_afar(case: Case, why: str, caveat: Caveat | None) -> Assessment:
     """With no look at the host, what Prometheus has is context and never a cause."""
     case.captures = {name: c for name, c in case.captures.items() if name == HISTORY}
     case.gap("host", why)
-    _run(history.investigate, case)
+    _run(host_history.check, case)
     _turn_into_context(case)
-    seen = history.last_seen(case)
+    seen = host_history.last_seen(case)
     return Assessment(findings=_findings(case), unreachable=why, history=seen, caveat=caveat)
 
 
-def _run(investigate: Investigator, case: Case) -> bool:
+def _run(check: CaseCheck, case: Case) -> bool:
     """False if it broke, as on an odd host. It then leaves a gap, and no finding."""
     restore = checkpoint(case)
     try:
-        investigate(case)
+        check(case)
     except Exception as error:
         restore()
-        name = getattr(investigate, "__module__", "").rpartition(".")[2]
+        name = getattr(check, "__module__", "").rpartition(".")[2]
         case.gap("analysis", redact(f"the {name} check failed ({type(error).__name__}: {error})"))
         return False
     return True
@@ -145,6 +146,7 @@ def _findings(case: Case) -> Findings:
                 confidence=grade(fact.readings, case.window, fact.contradicted),
                 timestamp=from_seconds(fact.readings[0].end),
                 quoted=fact.quoted,
+                values=fact.values,
             )
             for fact in case.facts
         ),

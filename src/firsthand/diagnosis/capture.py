@@ -13,7 +13,7 @@ from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
 from firsthand.core.value import Value
-from firsthand.diagnosis.facts import Identity
+from firsthand.diagnosis.process import Identity
 
 MAX_PACKED = 200_000  # bytes after compression
 _MAX_TOGETHER = 1_500_000  # a run's captures share one 2 MB payload
@@ -34,7 +34,7 @@ _FRAMES = TypeAdapter(list[Frame])
 
 
 @dataclass
-class Seen:
+class CollectorResult:
     """A collector's answer. `blind` says what it could not see, and is empty at full coverage."""
 
     frames: list[Frame]
@@ -53,7 +53,7 @@ class Capture(Value):
     raw: str = ""  # the frames: JSON, redacted, zlib, base64
 
     @classmethod
-    def of(cls, collector: str, seen: Seen) -> Self:
+    def of(cls, collector: str, seen: CollectorResult) -> Self:
         frames = _redacted(_FRAMES.dump_python(seen.frames))
         blind = [seen.blind] if seen.blind else []
         while len(packed := zlib.compress(json.dumps(frames).encode())) > MAX_PACKED:

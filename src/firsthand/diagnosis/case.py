@@ -7,14 +7,15 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from firsthand.core.alert import Alert, Kind
+from firsthand.core.measurement import Measurement
 from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
 from firsthand.core.value import Setting, Value
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.capture import Capture, Frame
 from firsthand.diagnosis.evidence import Conflict, Reading, Window
-from firsthand.diagnosis.facts import Identity
 from firsthand.diagnosis.fixed import Fixed
+from firsthand.diagnosis.process import Identity
 from firsthand.diagnosis.report import RuledOut, Subject
 from firsthand.parsers import Parsed, parse
 
@@ -42,6 +43,7 @@ class Fact:
     readings: list[Reading]
     quoted: bool = False
     contradicted: bool = False
+    values: tuple[Measurement, ...] = ()
 
 
 @dataclass
@@ -122,6 +124,7 @@ class Case:
         at: float | None = None,
         reliable: bool = True,
         quoted: bool = False,
+        values: Sequence[Measurement] = (),
     ) -> Fact:
         """Enters evidence. `counter` names what was read, if other collectors read it too."""
         content = one_line(content)
@@ -132,7 +135,8 @@ class Case:
         frames = self.frames(collector)
         start, end = (frames[0].at, frames[-1].at) if at is None else (at, at)
         reading = Reading(counter or collector, start, end, reliable)
-        self.facts.append(Fact(f"E{len(self.facts) + 1}", collector, content, [reading], quoted))
+        name = f"E{len(self.facts) + 1}"
+        self.facts.append(Fact(name, collector, content, [reading], quoted, values=tuple(values)))
         return self.facts[-1]
 
     def symptom(self, present: bool | None, fact: Fact) -> None:
@@ -237,4 +241,4 @@ def _verdict(answer: bool | None) -> Verdict:
     return Verdict.UNKNOWN if answer is None else Verdict.PASS if answer else Verdict.FAIL
 
 
-Investigator = Callable[[Case], None]
+CaseCheck = Callable[[Case], None]

@@ -41,7 +41,7 @@ class Statement(Setting):
     trust: Trust
 
 
-class Answer(Setting):
+class Explanation(Setting):
     cause: str  # a hypothesis's id, or "none"
     claims: list[Statement]
     also_possible: list[str]
@@ -49,20 +49,20 @@ class Answer(Setting):
     new_cause: Statement | None
 
 
-class Fault(NamedTuple):
+class Violation(NamedTuple):
     check: str  # safe to show to anyone
     detail: str  # quotes the answer, so it goes only back to the model
 
 
-def verify(answer: Answer, findings: Findings) -> list[Fault]:
+def verify(answer: Explanation, findings: Findings) -> list[Violation]:
     known = {hypothesis.id: hypothesis for hypothesis in findings.hypotheses}
     faults = _check_choice(answer, findings, known)
     if unstated := [gap.id for gap in findings.missing if gap.id not in answer.gaps]:
-        faults.append(Fault("gaps not stated", f"List {', '.join(unstated)} under gaps."))
+        faults.append(Violation("gaps not stated", f"List {', '.join(unstated)} under gaps."))
     if strangers := set(answer.gaps) - {gap.id for gap in findings.missing}:
-        faults.append(Fault("unknown id", f"There is no gap {', '.join(sorted(strangers))}."))
+        faults.append(Violation("unknown id", f"There is no gap {', '.join(sorted(strangers))}."))
     if not 1 <= len(answer.claims) <= MAX_CLAIMS:
-        faults.append(Fault("form", f"Make between 1 and {MAX_CLAIMS} claims."))
+        faults.append(Violation("form", f"Make between 1 and {MAX_CLAIMS} claims."))
     # A claim rests on the chosen hypothesis, so that a bystander's figures can't be pinned on it.
     chosen = [known[answer.cause]] if answer.cause in known else list(known.values())
     allowed = {cite for hypothesis in chosen for cite in hypothesis.cites} | set(
@@ -76,18 +76,24 @@ def verify(answer: Answer, findings: Findings) -> list[Fault]:
     return faults
 
 
-def _check_choice(answer: Answer, findings: Findings, known: dict[str, Hypothesis]) -> list[Fault]:
+def _check_choice(
+    answer: Explanation, findings: Findings, known: dict[str, Hypothesis]
+) -> list[Violation]:
     named = {answer.cause, *answer.also_possible} - {"none"}
     if strangers := named - known.keys():
-        return [Fault("unknown id", f"{', '.join(sorted(strangers))} is no surviving hypothesis.")]
+        return [
+            Violation("unknown id", f"{', '.join(sorted(strangers))} is no surviving hypothesis.")
+        ]
     best, choice = findings.cause, known.get(answer.cause)
     # It may choose between equals, such as two hogs, and no more.
     if best and not (choice and (choice.kind, choice.confidence) == (best.kind, best.confidence)):
-        return [Fault("cause not supported", f"The evidence supports {best.id} better.")]
+        return [Violation("cause not supported", f"The evidence supports {best.id} better.")]
     if not best and choice:
-        return [Fault("cause not supported", 'No hypothesis is verified, so the cause is "none".')]
+        return [
+            Violation("cause not supported", 'No hypothesis is verified, so the cause is "none".')
+        ]
     if findings.conflicts and len(named) < min(2, len(known)):
-        return [Fault("conflict ignored", "Sources disagree: keep at least two hypotheses.")]
+        return [Violation("conflict ignored", "Sources disagree: keep at least two hypotheses.")]
     return []
 
 
@@ -97,23 +103,27 @@ def _check_statement(
     chosen: list[Hypothesis],
     allowed: set[str],
     is_idea: bool,
-) -> list[Fault]:
+) -> list[Violation]:
     by_id = {evidence.id: evidence for evidence in findings.evidence}
     if not statement.cites or not 0 < len(statement.text.strip()) <= _MAX_LENGTH:
-        return [Fault("form", f"Each claim needs cites and at most {_MAX_LENGTH} characters.")]
+        return [Violation("form", f"Each claim needs cites and at most {_MAX_LENGTH} characters.")]
     if strangers := [cite for cite in statement.cites if cite not in by_id]:
-        return [Fault("unknown id", f"There is no evidence {', '.join(strangers)}.")]
+        return [Violation("unknown id", f"There is no evidence {', '.join(strangers)}.")]
     cited = [by_id[cite] for cite in statement.cites]
     if quoted := [evidence.id for evidence in cited if evidence.quoted]:
         return [
-            Fault("rests on quoted text", f"{', '.join(quoted)} is quoted text; don't cite it.")
+            Violation("rests on quoted text", f"{', '.join(quoted)} is quoted text; don't cite it.")
         ]
     if foreign := [cite for cite in statement.cites if cite not in allowed]:
-        return [Fault("cites other evidence", f"{', '.join(foreign)} doesn't support that cause.")]
+        return [
+            Violation("cites other evidence", f"{', '.join(foreign)} doesn't support that cause.")
+        ]
     order = list(TRUST.values())
     weakest = min((TRUST[evidence.confidence] for evidence in cited), key=order.index)
     if order.index(statement.trust) > order.index(weakest):
-        return [Fault("trust overstated", f'For {", ".join(statement.cites)} it is "{weakest}".')]
+        return [
+            Violation("trust overstated", f'For {", ".join(statement.cites)} it is "{weakest}".')
+        ]
     return _check_words(statement, findings, chosen, cited, is_idea)
 
 
@@ -123,7 +133,7 @@ def _check_words(
     chosen: list[Hypothesis],
     cited: list[Evidence],
     is_idea: bool,
-) -> list[Fault]:
+) -> list[Violation]:
     ids = {name.lower() for name in (*statement.cites, *(h.id for h in chosen))}
     words = [word for word in tokens(statement.text) if word not in ids]
     texts = [evidence.content for evidence in cited]
@@ -135,11 +145,11 @@ def _check_words(
     vocabulary = CONNECTING | MECHANISMS if is_idea else CONNECTING
     faults = []
     if stray := ", ".join(ungrounded(words, texts, key, vocabulary)):
-        faults.append(Fault("not in the cited evidence", f"The evidence doesn't say: {stray}."))
+        faults.append(Violation("not in the cited evidence", f"The evidence doesn't say: {stray}."))
     if refuted := ", ".join(sorted(_refuted_words(findings, chosen) & set(map(stem, words)))):
-        faults.append(Fault("ruled out", f"Leave out what is ruled out: {refuted}."))
+        faults.append(Violation("ruled out", f"Leave out what is ruled out: {refuted}."))
     if not findings.cause and BLAMING.intersection(map(stem, words)) and not is_idea:
-        faults.append(Fault("cause not supported", "No cause is verified, so claim none."))
+        faults.append(Violation("cause not supported", "No cause is verified, so claim none."))
     return faults
 
 
@@ -150,7 +160,7 @@ def _refuted_words(findings: Findings, chosen: list[Hypothesis]) -> set[str]:
     return set(map(stem, refuted)) - set(map(stem, alive))
 
 
-def accept(answer: Answer, findings: Findings) -> tuple[Findings, tuple[Claim, ...]]:
+def accept(answer: Explanation, findings: Findings) -> tuple[Findings, tuple[Claim, ...]]:
     """Applies a verified answer. The model's words never replace a summary or a confidence."""
     cause = next((h for h in findings.hypotheses if h.id == answer.cause), None)
     alternatives = [h for h in findings.hypotheses if h is not cause]

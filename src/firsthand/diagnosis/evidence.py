@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import combinations
 from typing import Literal
 
+from firsthand.core.measurement import Measurement
 from firsthand.core.value import Value
 
 Confidence = Literal["high", "medium", "low", "conflict"]
@@ -51,6 +52,7 @@ class Evidence(Value):
     confidence: Confidence
     timestamp: datetime
     quoted: bool = False  # holds text that anyone could have written, such as a log line
+    values: tuple[Measurement, ...] = ()
 
 
 class Missing(Value):

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from firsthand.core.value import Value
-from firsthand.diagnosis.facts import Identity
+from firsthand.diagnosis.process import Identity
 from firsthand.diagnosis.report import Subject
 
 

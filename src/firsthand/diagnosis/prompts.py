@@ -13,7 +13,7 @@ from firsthand.diagnosis.report import Findings
 _MAX_PACK = 12_000  # characters
 
 
-class Question(Value):
+class ModelQuestion(Value):
     # Some servers enforce the schema but never show it to the model, so `system` spells it out.
     system: str
     user: str
@@ -61,9 +61,9 @@ Answer with the JSON object {{"kind": K}}, where K is one of: {", ".join(KINDS)}
 Choose "other" unless you are sure."""
 
 
-def classification(alert: Alert) -> Question:
+def classification(alert: Alert) -> ModelQuestion:
     text = json.dumps(alert.model_dump(include={"name", "labels", "annotations"}))
-    return Question(
+    return ModelQuestion(
         system=_CLASSIFY, user=text[:2000], form=object_schema(kind=_one_of(KINDS)), max_tokens=500
     )
 
@@ -77,7 +77,7 @@ def chosen_kind(answer: str) -> Kind | None:
     return next((kind for kind in KINDS if kind == named != "other"), None)
 
 
-def explanation(alert: Alert, findings: Findings, max_tokens: int) -> Question:
+def explanation(alert: Alert, findings: Findings, max_tokens: int) -> ModelQuestion:
     hypotheses = [h.id for h in findings.hypotheses]
     gaps = [gap.id for gap in findings.missing]
     citable = [evidence.id for evidence in findings.evidence if not evidence.quoted]
@@ -91,7 +91,9 @@ def explanation(alert: Alert, findings: Findings, max_tokens: int) -> Question:
         gaps=_list_of(gaps) | {"minItems": len(gaps)},
         new_cause={"anyOf": [{"type": "null"}, claim]},
     )
-    return Question(system=_EXPLAIN, user=_pack(alert, findings), form=form, max_tokens=max_tokens)
+    return ModelQuestion(
+        system=_EXPLAIN, user=_pack(alert, findings), form=form, max_tokens=max_tokens
+    )
 
 
 def _pack(alert: Alert, findings: Findings) -> str:

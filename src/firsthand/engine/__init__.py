@@ -6,14 +6,14 @@ import os
 from functools import cache
 from typing import cast
 
-from firsthand.engine import twin
+from firsthand.engine import pure_python
 from firsthand.engine.plan import Engine
 
 
 @cache
 def engine() -> Engine:
     if os.environ.get("FIRSTHAND_ENGINE") == "python":
-        return twin
+        return pure_python
     try:
         return cast(Engine, importlib.import_module("firsthand.engine._native"))
     except ImportError as error:
@@ -22,8 +22,8 @@ def engine() -> Engine:
             "use. To build it, install a C++17 compiler and Python's headers, then reinstall.",
             error,
         )
-        return twin
+        return pure_python
 
 
 def is_native() -> bool:
-    return engine() is not cast(Engine, twin)
+    return engine() is not cast(Engine, pure_python)

@@ -15,7 +15,8 @@ from fastapi import HTTPException, Request
 from temporalio.client import Client
 
 from firsthand.actions.request import digest
-from firsthand.config import Settings, secret
+from firsthand.config.environment import secret
+from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
 from firsthand.gateway import sessions
 from firsthand.oncall.settings import token_digest

@@ -16,9 +16,9 @@ from firsthand.core.text import one_line
 from firsthand.gateway import pages, webhooks
 from firsthand.gateway.access import NeedsLogin
 from firsthand.gateway.intake import NotTaken
-from firsthand.gateway.station import NotReady, Station
+from firsthand.gateway.state import GatewayState, NotReady
 from firsthand.parsers.alerts import TooLarge
-from firsthand.records.reports import UNREADABLE, NoSuchRun
+from firsthand.temporal.records.reports import UNREADABLE, NoSuchRun
 
 # The pages have no script, so none may run, whatever text gets into one.
 _HEADERS = {
@@ -35,10 +35,10 @@ _FORESEEN = (
 )  # fmt: skip
 
 
-def create(station: Station) -> FastAPI:
+def create(gateway: GatewayState) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.include_router(webhooks.routes(station))
-    app.include_router(pages.routes(station))
+    app.include_router(webhooks.routes(gateway))
+    app.include_router(pages.routes(gateway))
     for kind in _FORESEEN:
         app.add_exception_handler(kind, _refuse)
 
@@ -50,7 +50,7 @@ def create(station: Station) -> FastAPI:
         response = await answer(request)
         response.headers.update(_HEADERS)
         route = getattr(request.scope.get("route"), "path", "other")
-        station.metrics.requests.labels(route, response.status_code).observe(
+        gateway.metrics.requests.labels(route, response.status_code).observe(
             time.monotonic() - began
         )
         return response

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from firsthand.actions.report import ActionReport
 from firsthand.core.times import from_seconds
 from firsthand.diagnosis.capture import Capture
-from firsthand.diagnosis.history import HISTORY, MEASURES, History, Points
 from firsthand.diagnosis.report import Diagnosis
+from firsthand.integrations.prometheus.series import HISTORY, MEASURES, History, Points
 
 WIDTH, HEIGHT = 1000, 40
 

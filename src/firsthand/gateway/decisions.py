@@ -10,11 +10,11 @@ from temporalio.client import WorkflowExecutionDescription
 from firsthand.actions.approvals import Attempt, Decision
 from firsthand.actions.report import ActionReport
 from firsthand.actions.request import digest
-from firsthand.activities.actions import runs
 from firsthand.core.errors import checked
 from firsthand.core.stops import Stop, StopReport
-from firsthand.gateway.station import Station
-from firsthand.records import late, reports
+from firsthand.gateway.state import GatewayState
+from firsthand.temporal.records import late, reports
+from firsthand.temporal.store import runs
 
 QUERY_SECONDS = 3
 
@@ -29,24 +29,24 @@ def shown(action: ActionReport) -> str:
 
 
 async def action_of(
-    station: Station, run: WorkflowExecutionDescription, report: StopReport, answered: bool
+    gateway: GatewayState, run: WorkflowExecutionDescription, report: StopReport, answered: bool
 ) -> tuple[ActionReport | None, bool]:
     """A fix's or an agent's own copy may be behind, so the action is asked. Also if it answered."""
     if isinstance(report, ActionReport):
         return report, answered
-    part = await reports.action_run(station.client, run) if reports.is_open(report) else None
+    part = await reports.action_run(gateway.client, run) if reports.is_open(report) else None
     if part:
-        fresh, heard = await reports.glance(station.client, part, QUERY_SECONDS)
+        fresh, heard = await reports.glance(gateway.client, part, QUERY_SECONDS)
         if isinstance(fresh, ActionReport):
             return fresh, heard
     return getattr(report, "action", None), True
 
 
 async def decide(
-    station: Station, name: str, signal: str, by: str, form: dict[str, str]
+    gateway: GatewayState, name: str, signal: str, by: str, form: dict[str, str]
 ) -> Attempt | None:
     """Bound to the request and the run that the person saw. None if no worker has judged it."""
-    client = station.client
+    client = gateway.client
     action = await reports.action_run(client, await reports.find(client, name))
     seen = (await reports.glance(client, action, QUERY_SECONDS))[0] if action else None
     if not action or not isinstance(seen, ActionReport):
@@ -56,40 +56,40 @@ async def decide(
     said = {"request": form["request"], "note": form.get("note", ""), "id": secrets.token_hex(8)}
     decision = checked(Decision, by=by, **said)
     if not seen.open:
-        return await _too_late(station, seen, signal, decision)
+        return await _too_late(gateway, seen, signal, decision)
     run_id, asks = seen.run_id or action.run_id, seen.status is Stop.NEEDS_APPROVAL
     stale = signal == "approve" and asks and form.get("shown", shown(seen)) != shown(seen)
     if stale or form.get("run_id", run_id) != run_id:
         raise HTTPException(409, "It has been asked for anew since you looked. Load it again.")
     handle = client.get_workflow_handle(action.id, run_id=action.run_id)
-    data = decision.to_send(signal, run_id, station.access.signing_key)
+    data = decision.to_send(signal, run_id, gateway.access.signing_key)
     with runs.unless_gone():
         await handle.signal(signal, data, rpc_timeout=runs.PATIENCE)
         log.info("Decision sent", run=name, signal=signal, by=by)
         # Only now, or the worker could act on an earlier approval before it has this rejection.
-        await station.line.attend(action.task_queue)
-        return await _judgement(station, action.id, decision.id)
+        await gateway.line.attend(action.task_queue)
+        return await _judgement(gateway, action.id, decision.id)
     ended = await reports.result(client, action)
     if not isinstance(ended, ActionReport):
         raise HTTPException(409, "The run ended before your decision reached it.")
-    return await _too_late(station, ended, signal, decision)
+    return await _too_late(gateway, ended, signal, decision)
 
 
 async def _too_late(
-    station: Station, action: ActionReport, signal: str, decision: Decision
+    gateway: GatewayState, action: ActionReport, signal: str, decision: Decision
 ) -> Attempt:
     attempt = late.attempt(action, signal, **decision.model_dump(include={"by", "note", "id"}))
     try:
-        await asyncio.to_thread(late.record, station.settings, action, attempt)
+        await asyncio.to_thread(late.record, gateway.settings, action, attempt)
     except OSError as error:
         log.error("A late decision is not in the audit", run=action.run, reason=error.strerror)
     return attempt
 
 
-async def _judgement(station: Station, name: str, id: str) -> Attempt | None:
+async def _judgement(gateway: GatewayState, name: str, id: str) -> Attempt | None:
     for _ in range(_LOOKS):
-        run = await reports.find(station.client, name)
-        report, answered = await reports.read(station.client, run, QUERY_SECONDS)
+        run = await reports.find(gateway.client, name)
+        report, answered = await reports.read(gateway.client, run, QUERY_SECONDS)
         attempt = next((a for a in getattr(report, "attempts", ()) if a.id == id), None)
         if attempt or not answered:
             return attempt

@@ -8,54 +8,53 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from firsthand.actions.report import MEMO, Slate
+from firsthand.actions.report import MEMO, RunMemo
 from firsthand.actions.request import for_action
-from firsthand.activities import attributes, markers, visibility
-from firsthand.activities.actions import runs
 from firsthand.core.alert import Alert
 from firsthand.core.text import markdown
 from firsthand.diagnosis.fleet import route
 from firsthand.gateway.backlog import Arrival, Taken
-from firsthand.gateway.station import Station
+from firsthand.gateway.state import GatewayState
 from firsthand.oncall.notices import title_of
 from firsthand.oncall.occurrences import INCIDENT, RESOLVED, run_of
 from firsthand.oncall.series import Series, all_resolved, on_firing, on_resolved
 from firsthand.oncall.settings import REQUESTER
 from firsthand.parsers.alert_kinds import classify
-from firsthand.records import series
-from firsthand.workflows.diagnose import DiagnoseRequest
-from firsthand.workflows.incident import IncidentRequest
+from firsthand.temporal.records import series
+from firsthand.temporal.store import attributes, markers, runs, visibility
+from firsthand.workflows.diagnosis.incident import IncidentRequest
+from firsthand.workflows.diagnosis.workflow import DiagnoseRequest
 
 _PATIENCE = timedelta(seconds=5)
 
 log = structlog.get_logger()
 
 
-async def enter(station: Station, arrival: Arrival) -> Taken:
+async def enter(gateway: GatewayState, arrival: Arrival) -> Taken:
     """The series is written last, so that a try that was cut short is repeated in full."""
     alert, name, dropped = (
         arrival.received.alert,
         arrival.series,
         arrival.received.dropped_by_sender,
     )
-    known = await series.read(station.client, name)
+    known = await series.read(gateway.client, name)
     if alert.status == "firing":
-        start = alert.starts_at or await _first_seen(station, arrival)
+        start = alert.starts_at or await _first_seen(gateway, arrival)
         plan = on_firing(name, known, start, arrival.at)
     elif alert.starts_at:
         plan = on_resolved(name, known, alert.starts_at, alert.ends_at, arrival.at)
     else:
-        return await _resolve_all(station, arrival, known)
+        return await _resolve_all(gateway, arrival, known)
     if plan.fired_again:
         if dropped and known:  # which is no sign of firing either
             return Taken(known.occurrences[-1].run, "unresolved")
         # The start picks the window, and is a part of the fix's key.
         alert = alert.model_copy(update={"starts_at": arrival.at})
-    started = plan.start and await _start_once(station, plan.run, alert)
+    started = plan.start and await _start_once(gateway, plan.run, alert)
     for run in () if started else plan.resolves:
-        await _resolve(station, run)
+        await _resolve(gateway, run)
     if plan.series:
-        await series.write(station.client, name, plan.series)
+        await series.write(gateway.client, name, plan.series)
     if started:
         return Taken(plan.run, "started")
     if alert.status == "resolved":
@@ -63,17 +62,17 @@ async def enter(station: Station, arrival: Arrival) -> Taken:
     return Taken(plan.run, "unresolved" if dropped else "repeated")
 
 
-async def _start_once(station: Station, run: str, alert: Alert) -> bool:
+async def _start_once(gateway: GatewayState, run: str, alert: Alert) -> bool:
     try:
-        await _start(station, run, alert)
+        await _start(gateway, run, alert)
     except WorkflowAlreadyStartedError:
         return False
     log.info("Run started", run=run, alert=alert.name, host=alert.host, status=alert.status)
     return True
 
 
-async def _start(station: Station, run: str, alert: Alert) -> None:
-    settings, line = station.settings, station.line
+async def _start(gateway: GatewayState, run: str, alert: Alert) -> None:
+    settings, line = gateway.settings, gateway.line
     request = IncidentRequest(
         diagnosis=DiagnoseRequest(alert=alert, budget=settings.budget, on_call=True),
         requester=REQUESTER,
@@ -96,41 +95,41 @@ async def _start(station: Station, run: str, alert: Alert) -> None:
         id=run,
         task_queue=line.task_queue,
         id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-        memo={MEMO: Slate(what=title, reason="It is being diagnosed.")},
+        memo={MEMO: RunMemo(what=title, reason="It is being diagnosed.")},
         static_summary=markdown(title),
         static_details="\n".join(details),
         rpc_timeout=_PATIENCE,
     )
 
 
-async def _resolve(station: Station, run: str) -> None:
+async def _resolve(gateway: GatewayState, run: str) -> None:
     with runs.unless_gone():
-        await station.client.get_workflow_handle(run).signal(RESOLVED, rpc_timeout=_PATIENCE)
+        await gateway.client.get_workflow_handle(run).signal(RESOLVED, rpc_timeout=_PATIENCE)
 
 
 def _firing(name: str) -> str:
     return f"firsthand-firing-{name}"
 
 
-async def _first_seen(station: Station, arrival: Arrival) -> datetime:
+async def _first_seen(gateway: GatewayState, arrival: Arrival) -> datetime:
     """For an alert with no start time, which lasts until it resolves or for `repeat_minutes`."""
     marker = markers.Marker(by=REQUESTER, at=arrival.at)
-    life = timedelta(minutes=station.settings.serve.repeat_minutes)
+    life = timedelta(minutes=gateway.settings.serve.repeat_minutes)
     summary = "Keeps an alert's repeats in one run"
-    earlier = await markers.place(station.client, _firing(arrival.series), marker, summary, life)
+    earlier = await markers.place(gateway.client, _firing(arrival.series), marker, summary, life)
     return (earlier or marker).at
 
 
-async def _resolve_all(station: Station, arrival: Arrival, known: Series | None) -> Taken:
-    client, name = station.client, arrival.series
+async def _resolve_all(gateway: GatewayState, arrival: Arrival, known: Series | None) -> Taken:
+    client, name = gateway.client, arrival.series
     marker = await markers.read(client, _firing(name))
     names = {run_of(name, marker.at)} if marker else set()
     names |= {one.run for one in known.occurrences} if known and not known.resolve else set()
     # For those that the series doesn't name, which are old. So a storm can share one list.
-    listed = await station.open_incidents.get(partial(_open_incidents, client))
+    listed = await gateway.open_incidents.get(partial(_open_incidents, client))
     names |= {run for run in listed if run.startswith(f"{name}-")}
     for run in names:
-        await _resolve(station, run)
+        await _resolve(gateway, run)
     await markers.remove(client, _firing(name))
     if known and not known.resolve:
         await series.write(client, name, all_resolved(known, arrival.at))

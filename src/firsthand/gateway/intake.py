@@ -13,7 +13,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from firsthand.gateway import incidents
 from firsthand.gateway.backlog import Arrival, Taken
-from firsthand.gateway.station import NotReady, Station
+from firsthand.gateway.state import GatewayState, NotReady
 from firsthand.parsers.alerts import Delivery
 
 _AT_ONCE = 8  # calls to Temporal, for one delivery
@@ -29,22 +29,22 @@ class NotTaken(NotReady):
         self.held, self.lost = held, lost
 
 
-async def take(station: Station, delivery: Delivery) -> dict[str, Any]:
+async def take(gateway: GatewayState, delivery: Delivery) -> dict[str, Any]:
     """Raises unless Temporal has them all. Sending them again is harmless."""
-    counted = station.metrics.alerts
+    counted = gateway.metrics.alerts
     for fault in delivery.faults[:10]:
         log.warning("An alert can't be read", reason=fault)
     if delivery.truncated:
         log.warning("The sender left alerts out; raise its max_alerts", count=delivery.truncated)
     counted.labels("malformed").inc(len(delivery.faults))
     counted.labels("truncated").inc(delivery.truncated)
-    arrivals = [station.backlog.add(received) for received in delivery.alerts]
+    arrivals = [gateway.backlog.add(received) for received in delivery.alerts]
     try:
-        await _deliver_all(station, arrivals)
+        await _deliver_all(gateway, arrivals)
     except _AWAY as error:
-        raise NotTaken(error, *_hold(station, arrivals)) from None
+        raise NotTaken(error, *_hold(gateway, arrivals)) from None
     except asyncio.CancelledError:
-        _hold(station, arrivals)
+        _hold(gateway, arrivals)
         raise
     for arrival in arrivals:
         if isinstance(arrival.result, Exception):
@@ -56,44 +56,44 @@ async def take(station: Station, delivery: Delivery) -> dict[str, Any]:
     }
 
 
-async def finish(station: Station) -> None:
+async def finish(gateway: GatewayState) -> None:
     """Before the process ends: one more try, and then each alert that is left goes to the log."""
-    backlog = station.backlog
+    backlog = gateway.backlog
     if backlog.retrying:
         backlog.retrying.cancel()
     with suppress(*_AWAY):
-        await _deliver_all(station, list(backlog.held))
+        await _deliver_all(gateway, list(backlog.held))
     for arrival in list(backlog.held):
         backlog.settle(arrival, NotReady("the gateway has stopped"))
-        _log_lost(station, arrival)
+        _log_lost(gateway, arrival)
 
 
-def _hold(station: Station, arrivals: Sequence[Arrival]) -> tuple[int, int]:
+def _hold(gateway: GatewayState, arrivals: Sequence[Arrival]) -> tuple[int, int]:
     """How many are held, and how many there was no room for."""
-    backlog, waiting = station.backlog, [arrival for arrival in arrivals if not arrival.result]
+    backlog, waiting = gateway.backlog, [arrival for arrival in arrivals if not arrival.result]
     lost = [arrival for arrival in waiting if not backlog.hold(arrival)]
     for arrival in lost:
-        _log_lost(station, arrival)
+        _log_lost(gateway, arrival)
     if not backlog.retrying or backlog.retrying.done():
-        backlog.retrying = asyncio.create_task(_retry(station))
+        backlog.retrying = asyncio.create_task(_retry(gateway))
     return len(waiting) - len(lost), len(lost)
 
 
-async def _retry(station: Station) -> None:
-    while station.backlog.held:
+async def _retry(gateway: GatewayState) -> None:
+    while gateway.backlog.held:
         await asyncio.sleep(_RETRY_SECONDS)
         with suppress(*_AWAY):
-            await _deliver_all(station, list(station.backlog.held))
+            await _deliver_all(gateway, list(gateway.backlog.held))
 
 
-async def _deliver_all(station: Station, arrivals: Sequence[Arrival]) -> None:
+async def _deliver_all(gateway: GatewayState, arrivals: Sequence[Arrival]) -> None:
     waiting = iter(arrivals)
 
     async def work() -> None:
         for arrival in waiting:
-            async with asyncio.timeout(_ALERT_SECONDS), station.backlog.lock(arrival.series):
+            async with asyncio.timeout(_ALERT_SECONDS), gateway.backlog.lock(arrival.series):
                 while not arrival.result:
-                    await _deliver(station, station.backlog.first(arrival.series))
+                    await _deliver(gateway, gateway.backlog.first(arrival.series))
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -103,23 +103,23 @@ async def _deliver_all(station: Station, arrivals: Sequence[Arrival]) -> None:
         raise errors.exceptions[0] from None
 
 
-async def _deliver(station: Station, arrival: Arrival) -> None:
+async def _deliver(gateway: GatewayState, arrival: Arrival) -> None:
     try:
-        taken = await incidents.enter(station, arrival)
+        taken = await incidents.enter(gateway, arrival)
     except Exception as error:
         refused = isinstance(error, RPCError) and error.status is RPCStatusCode.INVALID_ARGUMENT
         if isinstance(error, _AWAY) and not refused:
             raise
-        station.backlog.settle(arrival, error)  # or it would block its series for ever
-        _log_lost(station, arrival)
+        gateway.backlog.settle(arrival, error)  # or it would block its series for ever
+        _log_lost(gateway, arrival)
     else:
-        station.backlog.settle(arrival, taken)
-        station.metrics.alerts.labels(taken.outcome).inc()
+        gateway.backlog.settle(arrival, taken)
+        gateway.metrics.alerts.labels(taken.outcome).inc()
 
 
-def _log_lost(station: Station, arrival: Arrival) -> None:
+def _log_lost(gateway: GatewayState, arrival: Arrival) -> None:
     alert = arrival.received.alert
-    station.metrics.alerts.labels("lost").inc()
+    gateway.metrics.alerts.labels("lost").inc()
     log.error(
         "An alert is lost unless it is sent again",
         alert=alert.name,

@@ -15,11 +15,11 @@ from prometheus_client import (
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from firsthand.activities import retention, visibility
-from firsthand.activities.attributes import KEYS
 from firsthand.core.stops import Stop
 from firsthand.gateway.recent import Recent
 from firsthand.oncall.occurrences import INCIDENT
+from firsthand.temporal.store import retention, visibility
+from firsthand.temporal.store.attributes import KEYS
 
 _SECONDS = 3
 _COUNTS_SECONDS = 10  # anyone may scrape, and the counts use up Temporal's visibility limit

@@ -15,10 +15,10 @@ from firsthand.core.text import one_line
 from firsthand.diagnosis.report import Diagnosis
 from firsthand.gateway import bodies, chart, decisions, sessions
 from firsthand.gateway.access import Visitor
-from firsthand.gateway.station import Station
+from firsthand.gateway.state import GatewayState
 from firsthand.oncall.notices import title_of
 from firsthand.oncall.settings import token_digest
-from firsthand.records import history, listing, marks, reports
+from firsthand.temporal.records import history, listing, marks, reports
 
 _LISTED = 50
 
@@ -48,12 +48,12 @@ def _is_paused(report: StopReport, asking: bool) -> bool:
     return getattr(report, "wakes_at", None) is not None
 
 
-def routes(station: Station) -> APIRouter:
-    router, access = APIRouter(), station.access
+def routes(gateway: GatewayState) -> APIRouter:
+    router, access = APIRouter(), gateway.access
     style = files("firsthand.gateway").joinpath("templates/style.css").read_bytes()
 
     async def visitor_of(request: Request) -> Visitor:
-        return await access.visitor(request, lambda: station.client)
+        return await access.visitor(request, lambda: gateway.client)
 
     async def posted(request: Request) -> tuple[Visitor, dict[str, str]]:
         visitor, form = await visitor_of(request), await bodies.form(request)
@@ -71,7 +71,7 @@ def routes(station: Station) -> APIRouter:
 
     @router.get("/")
     async def index(request: Request) -> Response:
-        visitor, client = await visitor_of(request), station.client
+        visitor, client = await visitor_of(request), gateway.client
         (waiting, working, count), ended = await asyncio.gather(
             listing.still_open(client, _LISTED), listing.latest(client, _LISTED, ended=True)
         )
@@ -85,25 +85,25 @@ def routes(station: Station) -> APIRouter:
             working=[row for row in working if not row.get("no_worker")],
             unlisted=max(0, count - len(now_open)),
             ended=[row for row in ended if row["run"] not in now_open],
-            fix=station.settings.serve.fix,
+            fix=gateway.settings.serve.fix,
         )
 
     @router.get("/scorecard")
     async def scorecard(request: Request) -> Response:
         visitor = await visitor_of(request)
-        return page("scorecard", visitor=visitor, card=await marks.scorecard(station.client, 30))
+        return page("scorecard", visitor=visitor, card=await marks.scorecard(gateway.client, 30))
 
     @router.get("/runs/{name}")
     async def show(request: Request, name: str) -> Response:
-        visitor, client = await visitor_of(request), station.client
+        visitor, client = await visitor_of(request), gateway.client
         run = await reports.find(client, name)
         report, answered = await reports.glance(client, run, decisions.QUERY_SECONDS)
         if "application/json" in request.headers.get("accept", ""):
             return JSONResponse(report.model_dump(mode="json"))
-        action, heard = await decisions.action_of(station, run, report, answered)
+        action, heard = await decisions.action_of(gateway, run, report, answered)
         found = report if isinstance(report, Diagnosis) and report.window else None
         captures = await history.captures(client, reports.diagnosis_of(run)) if found else []
-        ui = station.settings.serve.temporal_ui or station.line.ui
+        ui = gateway.settings.serve.temporal_ui or gateway.line.ui
         place = "/".join(
             quote(part, "") for part in (client.namespace, "workflows", name, run.run_id)
         )
@@ -130,7 +130,7 @@ def routes(station: Station) -> APIRouter:
 
     @router.get("/runs/{name}/raw/{source}")
     async def raw(request: Request, name: str, source: str) -> Response:
-        visitor, client = await visitor_of(request), station.client
+        visitor, client = await visitor_of(request), gateway.client
         run = await reports.find(client, name)
         report, _ = await reports.glance(client, run, decisions.QUERY_SECONDS)
         captures = await history.captures(client, reports.diagnosis_of(run))
@@ -158,7 +158,7 @@ def routes(station: Station) -> APIRouter:
                 403, "A decision needs a name. Add one with `firsthand token NAME`."
             )
         signal = request.scope["route"].path.rpartition("/")[2]
-        attempt = await decisions.decide(station, name, signal, visitor.name, form)
+        attempt = await decisions.decide(gateway, name, signal, visitor.name, form)
         if attempt and attempt.refused:
             raise HTTPException(409, f"It changed nothing ({attempt.refused}). {attempt.why}")
         said = {"signal": attempt and attempt.model_dump(mode="json"), "pending": not attempt}
@@ -170,7 +170,7 @@ def routes(station: Station) -> APIRouter:
         if form.get("verdict") not in ("right", "wrong"):
             raise HTTPException(400, "Give `verdict`: right or wrong.")
         by, right = visitor.name or "someone on this machine", form["verdict"] == "right"
-        made = await marks.put(station.client, name, right, by, form.get("note", ""))
+        made = await marks.put(gateway.client, name, right, by, form.get("note", ""))
         return back_to(name, visitor, made.model_dump(mode="json"), "#mark")
 
     @router.post("/login")
@@ -183,8 +183,8 @@ def routes(station: Station) -> APIRouter:
         # Only to a page of ours.
         place = quote(then) if then.startswith(("/runs/", "/scorecard")) else "/"
         response = RedirectResponse(place, 303)
-        secure = (station.settings.serve.url or "").lower().startswith("https:")
-        cookie, life = await sessions.begin(station.client, person, token), sessions.LIFE
+        secure = (gateway.settings.serve.url or "").lower().startswith("https:")
+        cookie, life = await sessions.begin(gateway.client, person, token), sessions.LIFE
         response.set_cookie(
             access.cookie, cookie, int(life.total_seconds()), httponly=True, secure=secure
         )
@@ -193,7 +193,7 @@ def routes(station: Station) -> APIRouter:
     @router.post("/logout")
     async def logout(request: Request) -> Response:
         await posted(request)
-        await sessions.end(station.client, request.cookies.get(access.cookie, ""))
+        await sessions.end(gateway.client, request.cookies.get(access.cookie, ""))
         response = RedirectResponse("/", 303)
         response.delete_cookie(access.cookie)
         return response

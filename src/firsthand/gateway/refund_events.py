@@ -9,15 +9,14 @@ from fastapi import HTTPException
 from temporalio.client import Client, WorkflowExecutionDescription
 
 from firsthand.actions.request import run_prefix
-from firsthand.activities import visibility
-from firsthand.activities.actions import runs
 from firsthand.activities.actions.messages import ACTION
-from firsthand.activities.payments.stripe import KEY, OPERATION
 from firsthand.core.stops import Stop
 from firsthand.core.text import one_line
-from firsthand.gateway.station import NotReady, Station
+from firsthand.gateway.state import GatewayState, NotReady
 from firsthand.parsers.alerts import read_json
-from firsthand.records import reports
+from firsthand.payments.providers.stripe import KEY, OPERATION
+from firsthand.temporal.records import reports
+from firsthand.temporal.store import runs, visibility
 
 _TOLERANCE = 300  # seconds
 _LOOKS, _INTERVAL = 20, 0.25
@@ -38,37 +37,37 @@ def read_event(body: bytes, signature: str, secret: str) -> Any:
     return read_json(body, "Send an event of Stripe's.")
 
 
-async def take(station: Station, event: Any) -> dict[str, str | None]:
+async def take(gateway: GatewayState, event: Any) -> dict[str, str | None]:
     try:
         refund = event["data"]["object"]
         key, operation = (str(refund["metadata"][name]) for name in (KEY, OPERATION))
     except (LookupError, TypeError):
         return {"run": None, "outcome": "ignored"}  # no refund of ours
-    client, status = station.client, one_line(str(refund.get("status")), 40)
+    client, status = gateway.client, one_line(str(refund.get("status")), 40)
     # A bank can send the money back, after which the refund needs the customer's action again.
     undone = status in ("failed", "canceled", "requires_action")
     name = await _run_of(client, key, operation)
     run = await _at_rest(client, name, undone) if name else None
     if not run:
         if undone:
-            station.metrics.failed_refunds.inc()
+            gateway.metrics.failed_refunds.inc()
             said = {"refund": one_line(str(refund.get("id"))), "key": one_line(key)}
             message = "Stripe says that a refund failed whose run is no longer kept"
             log.error(message, **said, status=status)
         return {"run": None, "outcome": "no run"}
-    outcome, slate = "settled", await runs.slate_of(run)
+    outcome, run_memo = "settled", await runs.run_memo_of(run)
     if reports.is_running(run):
         await client.get_workflow_handle(run.id).signal("recheck", rpc_timeout=runs.PATIENCE)
         outcome = "recheck"
-    elif slate.effect != "none" and (status != "succeeded" or slate.unsettled):
+    elif run_memo.effect != "none" and (status != "succeeded" or run_memo.unsettled):
         await reports.reopen(client, run)
         outcome = "reopened"
-        if undone and slate.status is Stop.SUCCEEDED:
-            station.metrics.failed_refunds.inc()
+        if undone and run_memo.status is Stop.SUCCEEDED:
+            gateway.metrics.failed_refunds.inc()
             message = "Stripe says that a refund failed after it had succeeded"
             log.error(message, run=run.id, status=status)
     if outcome != "settled":
-        await station.line.attend(run.task_queue)
+        await gateway.line.attend(run.task_queue)
     return {"run": run.id, "outcome": outcome}
 
 
@@ -89,8 +88,8 @@ async def _at_rest(client: Client, name: str, wait: bool) -> WorkflowExecutionDe
         run = await runs.describe(client, name)
         if not (run and wait and reports.is_running(run)):
             return run
-        slate = await runs.slate_of(run)
-        if slate.paused and not slate.ended:
+        run_memo = await runs.run_memo_of(run)
+        if run_memo.paused and not run_memo.ended:
             return run
         await asyncio.sleep(_INTERVAL)
     raise NotReady(f"{name} is at work, or waits for a worker")

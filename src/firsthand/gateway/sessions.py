@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from cryptography.fernet import Fernet, InvalidToken
 from temporalio.client import Client
 
-from firsthand.activities import markers
+from firsthand.temporal.store import markers
 
 LIFE = timedelta(days=30)
 

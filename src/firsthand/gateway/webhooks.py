@@ -6,11 +6,11 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from firsthand.activities import retention
 from firsthand.diagnosis.rule_labels import labels_read_by
 from firsthand.gateway import bodies, intake, refund_events
-from firsthand.gateway.station import NotReady, Station
+from firsthand.gateway.state import GatewayState, NotReady
 from firsthand.parsers import alerts
+from firsthand.temporal.store import retention
 
 PATHS = ("/alerts", "/stripe", "/healthz", "/metrics")
 
@@ -18,9 +18,9 @@ _MAX_EVENT = 2**20
 _HEALTH_SECONDS = 3
 
 
-def routes(station: Station) -> APIRouter:
-    router, access = APIRouter(), station.access
-    labels_in_rules = labels_read_by(station.settings.kinds, station.settings.fleet)
+def routes(gateway: GatewayState) -> APIRouter:
+    router, access = APIRouter(), gateway.access
+    labels_in_rules = labels_read_by(gateway.settings.kinds, gateway.settings.fleet)
 
     @router.api_route("/alerts", methods=["POST", "PUT"])
     async def take_alerts(request: Request) -> Response:
@@ -29,7 +29,7 @@ def routes(station: Station) -> APIRouter:
         if not admitted:
             access.check_signature(request, body)
         delivery = await asyncio.to_thread(alerts.read_delivery, body, keep=labels_in_rules)
-        taken = await intake.take(station, delivery)
+        taken = await intake.take(gateway, delivery)
         if not delivery.alerts:
             return JSONResponse(taken | {"error": delivery.faults[0]}, 400)
         return JSONResponse(taken, 202)
@@ -43,19 +43,19 @@ def routes(station: Station) -> APIRouter:
         event = await asyncio.to_thread(
             refund_events.read_event, body, signature, access.stripe_secret
         )
-        return JSONResponse(await refund_events.take(station, event))
+        return JSONResponse(await refund_events.take(gateway, event))
 
     @router.api_route("/healthz", methods=["GET", "HEAD"])
     async def health() -> Response:
-        await asyncio.wait_for(retention.of(station.client), _HEALTH_SECONDS)
-        if station.backlog.held:  # on a full disk it still answers reads
-            raise NotReady(f"{len(station.backlog.held)} alert(s) wait for it")
-        return JSONResponse({"ok": True, "mode": "fix" if station.settings.serve.fix else "shadow"})
+        await asyncio.wait_for(retention.of(gateway.client), _HEALTH_SECONDS)
+        if gateway.backlog.held:  # on a full disk it still answers reads
+            raise NotReady(f"{len(gateway.backlog.held)} alert(s) wait for it")
+        return JSONResponse({"ok": True, "mode": "fix" if gateway.settings.serve.fix else "shadow"})
 
     @router.get("/metrics")
     async def metrics() -> Response:
-        client = station.connected.client if station.connected else None
-        station.metrics.held.set(len(station.backlog.held))
-        return Response(await station.metrics.text(client), media_type=CONTENT_TYPE_LATEST)
+        client = gateway.connected.client if gateway.connected else None
+        gateway.metrics.held.set(len(gateway.backlog.held))
+        return Response(await gateway.metrics.text(client), media_type=CONTENT_TYPE_LATEST)
 
     return router

@@ -35,7 +35,7 @@ class Series(Value):
     resolve: Resolve | None = None
 
 
-class Plan(NamedTuple):
+class SeriesPlan(NamedTuple):
     run: str
     start: bool = False
     fired_again: bool = False
@@ -43,49 +43,51 @@ class Plan(NamedTuple):
     series: Series | None = None  # to keep, if it has changed
 
 
-def on_firing(name: str, known: Series | None, start: datetime, at: datetime) -> Plan:
+def on_firing(name: str, known: Series | None, start: datetime, at: datetime) -> SeriesPlan:
     start = _to_milliseconds(start)
     own = Occurrence(run=run_of(name, start), start=start)
     if not known:
-        return Plan(own.run, start=True, series=Series(occurrences=(own,)))
+        return SeriesPlan(own.run, start=True, series=Series(occurrences=(own,)))
     last, resolve = known.occurrences[-1], known.resolve
     if not resolve:
         if same := [o for o in known.occurrences if o.start == start]:
-            return Plan(same[-1].run)
+            return SeriesPlan(same[-1].run)
         # Its start has moved back, unless the last one came from a clock that ran ahead.
         if start < last.start <= at + _CLOCK_SKEW:
-            return Plan(last.run)
+            return SeriesPlan(last.run)
         still_open = (*known.occurrences, own)[-_MOST_OPEN:]
-        return Plan(own.run, start=True, series=Series(occurrences=still_open))
+        return SeriesPlan(own.run, start=True, series=Series(occurrences=still_open))
     if start > resolve.starts[1]:
-        return Plan(own.run, start=True, series=Series(occurrences=(own,)))
+        return SeriesPlan(own.run, start=True, series=Series(occurrences=(own,)))
     if start < resolve.starts[0]:  # perhaps a late copy of an older one, which its id will show
-        return Plan(own.run, start=True)
+        return SeriesPlan(own.run, start=True)
     if at <= resolve.at + _OVERTAKEN * resolve.came_first:
-        return Plan(last.run)
+        return SeriesPlan(last.run)
     # Its own id is taken. Every gateway reads the same time of the resolve, and so makes one run.
     again = Occurrence(run=run_of(name, resolve.at), start=start)
-    return Plan(again.run, start=True, fired_again=True, series=Series(occurrences=(again,)))
+    return SeriesPlan(again.run, start=True, fired_again=True, series=Series(occurrences=(again,)))
 
 
 def on_resolved(
     name: str, known: Series | None, start: datetime, end: datetime | None, at: datetime
-) -> Plan:
+) -> SeriesPlan:
     start = _to_milliseconds(start)
     own = Occurrence(run=run_of(name, start), start=start)
     if known and not known.resolve:
         ended = [o for o in known.occurrences if o.start <= start or (end and o.start < end)]
         if ended:
             runs = tuple(dict.fromkeys([*(o.run for o in ended), own.run]))
-            return Plan(ended[-1].run, resolves=runs, series=_without(known, ended, start, at))
+            return SeriesPlan(
+                ended[-1].run, resolves=runs, series=_without(known, ended, start, at)
+            )
     elif known and known.resolve and known.resolve.starts[0] <= start <= known.resolve.starts[1]:
-        return Plan(known.occurrences[-1].run)
+        return SeriesPlan(known.occurrences[-1].run)
     # It takes its id too, so that a firing one that it overtook starts nothing.
     newest = not known or (known.resolve and start > known.resolve.starts[1])
     first = Series(
         occurrences=(own,), resolve=Resolve(at=at, starts=(start, start), came_first=True)
     )
-    return Plan(own.run, start=True, resolves=(own.run,), series=first if newest else None)
+    return SeriesPlan(own.run, start=True, resolves=(own.run,), series=first if newest else None)
 
 
 def all_resolved(known: Series, at: datetime) -> Series:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from firsthand.actions.interface import ActionError, Failure
 from firsthand.agents.agent import Agent
-from firsthand.agents.tools import Move, Panel, Tool
+from firsthand.agents.tools import BaseTool, Panel, Tool
 from firsthand.core.errors import InputError
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ def inject(target: T, /, **scripts: Iterable[Entry]) -> T:
     return faulty
 
 
-M = TypeVar("M", bound=Move)
+M = TypeVar("M", bound=BaseTool)
 
 
 def _tool(tool: M, scripts: dict[str, Iterable[Entry]]) -> M:

@@ -1,9 +1,9 @@
 """When a ticket's refund counts as done."""
 
-from firsthand.actions import money
 from firsthand.agents.context import Context
 from firsthand.agents.findings import Judgement
 from firsthand.agents.refund import facts, ticket
+from firsthand.payments import money
 
 
 def customer_is_known(context: Context) -> Judgement:

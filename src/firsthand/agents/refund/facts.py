@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from firsthand.actions import money
 from firsthand.agents.context import Context
-from firsthand.agents.evidence import Evidence
+from firsthand.agents.evidence import AgentEvidence
 from firsthand.agents.refund import ticket
 from firsthand.core.value import Value
+from firsthand.payments import money
 
 
 class Details(Value):
@@ -54,7 +54,7 @@ def items(context: Context) -> dict[str, str]:
     return {order["order_id"]: order["item"] for order in listed.data} if listed else {}
 
 
-def _answers(context: Context) -> list[Evidence]:
+def _answers(context: Context) -> list[AgentEvidence]:
     """Those that say more than yes or no, oldest first."""
     answers = [*context.facts("ask_customer"), *context.facts("confirm_refund")]
     return sorted((a for a in answers if a.data["agrees"] is None), key=lambda answer: answer.step)

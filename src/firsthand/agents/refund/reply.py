@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from firsthand.actions import money
-from firsthand.agents import binding
 from firsthand.agents.agent import Output, questions
+from firsthand.agents.checks import binding
 from firsthand.agents.context import Context
 from firsthand.agents.findings import Finding
 from firsthand.agents.refund import facts, ticket
+from firsthand.payments import money
 
 # Nothing here negates, promises, or names a time or another favour.
 _VOCABULARY = """

@@ -3,12 +3,12 @@
 from datetime import timedelta
 from decimal import Decimal
 
-from firsthand.actions import money
 from firsthand.agents.context import Context
 from firsthand.agents.evidence import Call
 from firsthand.agents.findings import Finding
 from firsthand.agents.refund import conditions, facts, ticket
 from firsthand.agents.tools import Rule
+from firsthand.payments import money
 
 _MONEY = ("confirm_refund", "refund")
 

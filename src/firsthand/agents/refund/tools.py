@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from firsthand.actions import money
 from firsthand.actions.interface import ActionError, Facts, Failure
-from firsthand.actions.payments import Provider
-from firsthand.actions.refunds import Refund
 from firsthand.agents.context import Context, Task
 from firsthand.agents.refund import facts, ticket
 from firsthand.agents.refund.orders import Orders
+from firsthand.payments import money
+from firsthand.payments.provider import Provider
+from firsthand.payments.refunds import Refund
 
 _LISTED, _SHOWN = 30, 8
 

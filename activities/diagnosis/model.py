@@ -1,0 +1,85 @@
+"""Asks a model about a diagnosis."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationErrorCategory as Category
+
+from firsthand.activities.diagnosis.messages import AskInput, Reply
+from firsthand.config.environment import ModelAccess
+from firsthand.core.redact import redact
+from firsthand.core.tokens import estimate, prompt_limit
+from firsthand.io.threads import with_heartbeats
+from firsthand.models import chat
+from firsthand.oncall.settings import Limits
+
+_PATIENCE = 10  # seconds
+
+
+class _Capped(chat.NoAnswer):
+    """No fault, so the worker logs nothing."""
+
+
+class ModelActivities:
+    def __init__(self, access: ModelAccess | None, limits: Limits) -> None:
+        self._model = chat.Model(access)
+        self._context = access.settings.context_tokens if access else None
+        self._limits = limits
+        self._turn = asyncio.Semaphore(limits.model_calls)
+        self._recent: deque[float] = deque()
+
+    @activity.defn(name="firsthand.ask_model")
+    async def ask(self, wanted: AskInput) -> Reply:
+        question, messages = wanted.question, messages_for(wanted, self._context)
+        dialects = chat.as_json(messages, question.form, question.max_tokens, strict=True)
+        try:
+            async with self._within_caps() if wanted.capped else nullcontext():
+                said = await self._model.complete(wanted.key, dialects, wanted.seconds)
+        except chat.NoAnswer as error:
+            raise ApplicationError(
+                str(error),
+                type="ModelUnavailable",
+                non_retryable=not error.retry,
+                category=Category.BENIGN if isinstance(error, _Capped) else Category.UNSPECIFIED,
+                next_retry_delay=timedelta(seconds=error.delay) if error.delay else None,
+            ) from None
+        tokens = chat.tokens_spent(said, question.cost, question.max_tokens)
+        return Reply(text=redact(said.body), tokens=tokens, problem=said.problem)
+
+    @asynccontextmanager
+    async def _within_caps(self) -> AsyncIterator[None]:
+        """A report never queues for long behind a model, since it is whole without one."""
+        while self._recent and self._recent[0] < time.monotonic() - 60:
+            self._recent.popleft()
+        if len(self._recent) >= self._limits.model_calls_per_minute:
+            raise _Capped("limits.model_calls_per_minute was reached")
+        self._recent.append(time.monotonic())
+        try:
+            await with_heartbeats(asyncio.wait_for(self._turn.acquire(), _PATIENCE))
+        except TimeoutError:
+            raise _Capped("limits.model_calls were under way already") from None
+        try:
+            yield
+        finally:
+            self._turn.release()
+
+
+def messages_for(wanted: AskInput, context: int | None) -> list[Any]:
+    question, retry = wanted.question, []
+    if wanted.faults:
+        again = "Your answer failed these checks. Answer again.\n" + "\n".join(wanted.faults)
+        # In a small context, the evidence needs the room more than the failed answer does.
+        most = context and context // 4
+        retry = [("assistant", (wanted.earlier or "(nothing)")[:most]), ("user", again[:most])]
+    if context:
+        taken = sum(estimate(content) for _, content in retry)
+        question = question.shortened_to(prompt_limit(context, question.max_tokens) - taken)
+    turns = [("system", question.system), ("user", question.user), *retry]
+    return [{"role": role, "content": content} for role, content in turns]

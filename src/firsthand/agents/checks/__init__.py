@@ -1,0 +1,1 @@
+"""What code checks in an agent's run: rules, conditions, critics and the output."""

@@ -1,0 +1,173 @@
+"""What `doctor` tries. A check that doesn't pass names its fix."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client
+
+from firsthand.actions import signing
+from firsthand.activities.diagnosis.messages import AskInput
+from firsthand.activities.diagnosis.model import messages_for
+from firsthand.activities.notices import NotifyActivities
+from firsthand.cli import files
+from firsthand.cli.session import Session
+from firsthand.config.environment import ModelAccess
+from firsthand.config.settings import FILE_NAME, Settings
+from firsthand.core.alert import Alert
+from firsthand.core.errors import InputError
+from firsthand.diagnosis import prompts
+from firsthand.engine import is_native
+from firsthand.integrations.prometheus.collectors.host_history import HistoryActivities
+from firsthand.io import web
+from firsthand.models import chat
+from firsthand.temporal.store import attributes, retention
+
+_RECENT = timedelta(seconds=75)  # a worker's poll lasts up to a minute
+
+
+class DoctorResult(NamedTuple):
+    name: str
+    status: Literal["ok", "limited", "failed"]
+    detail: str
+
+
+def engine() -> DoctorResult:
+    if is_native():
+        return DoctorResult("engine", "ok", "native (C++)")
+    return DoctorResult(
+        "engine", "limited", "the Python twin; reinstall with a C++17 compiler for speed"
+    )
+
+
+def config(settings: Settings, path: Path | None) -> list[DoctorResult]:
+    file = path or Path(FILE_NAME)
+    source = str(file) if file.exists() else "none, so the defaults hold"
+    mode = "submits fixes" if settings.serve.fix else "is in shadow mode"
+    return [DoctorResult("config", "ok", f"{source}; `serve` {mode}"), *_doubts(settings)]
+
+
+def _doubts(settings: Settings) -> Iterator[DoctorResult]:
+    serve, policy = settings.serve, settings.approval
+    if serve.fix and not serve.people:
+        yield DoctorResult(
+            "config", "limited", "nobody can approve on the page; run `firsthand token NAME`"
+        )
+    listed = [name.casefold() for name in policy.approvers or policy.keys]
+    if listed and serve.people and not any(name.casefold() in listed for name in serve.people):
+        yield DoctorResult(
+            "config", "limited", "none of serve.people is in approval.approvers; add them"
+        )
+    if settings.notify.channels and not serve.url:
+        yield DoctorResult(
+            "config", "limited", "links in notices may not open elsewhere; set serve.url"
+        )
+    if serve.people and policy.signed_only and not _gateway_can_sign(settings):
+        fix = "set FIRSTHAND_SIGNING_KEY for `serve`, with its public key in approval.gateway_keys"
+        yield DoctorResult("config", "limited", f"approvals on the page would be unsigned; {fix}")
+    over_ssh = any(rule.hosts and rule.via == "ssh" for rule in settings.fleet)
+    if over_ssh and not shutil.which(program := settings.ssh.command[0]):
+        yield DoctorResult("ssh", "failed", f"{program} is not installed; install OpenSSH's client")
+
+
+def _gateway_can_sign(settings: Settings) -> bool:
+    if not (path := os.environ.get("FIRSTHAND_SIGNING_KEY")):  # as is right on a worker
+        return bool(settings.approval.gateway_keys)
+    signature = signing.sign(files.signing_key(Path(path)), b"")
+    return any(signing.is_signed(key, b"", signature) for key in settings.approval.gateway_keys)
+
+
+async def temporal(connected: Session, settings: Settings) -> list[DoctorResult]:
+    client = connected.client
+    place = "the embedded server" if connected.ui else client.service_client.config.target_host
+    checks = [DoctorResult("temporal", "ok", f"{place}, task queue {connected.task_queue}")]
+    if not await attributes.are_registered(client):
+        checks.append(
+            DoctorResult("search attributes", "limited", "not registered; run `firsthand setup`")
+        )
+    if (kept := await retention.of(client)) < timedelta(days=7):
+        detail = f"runs are kept for {kept / timedelta(days=1):g} day(s), and an alert that fires "
+        detail += "for longer is diagnosed again; run `firsthand setup --retention-days 30`"
+        checks.append(DoctorResult("retention", "limited", detail))
+    for queue in filter(None, (settings.task_queue, settings.actions.task_queue)):
+        if not await has_worker(client, queue):
+            checks.append(
+                DoctorResult("workers", "limited", f"none polls {queue}; run `firsthand worker`")
+            )
+    return checks
+
+
+async def has_worker(client: Client, queue: str) -> bool:
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    pollers = (await client.workflow_service.describe_task_queue(request)).pollers
+    return any(p.last_access_time.ToDatetime(UTC) > datetime.now(UTC) - _RECENT for p in pollers)
+
+
+async def model(settings: Settings) -> DoctorResult:
+    access = ModelAccess.from_environment(settings.model)
+    if not access:
+        return DoctorResult(
+            "model", "ok", "none; reports come from the hypotheses (set FIRSTHAND_MODEL to add one)"
+        )
+    limits, question = settings.model, prompts.classification(Alert(name="HighCPU"))
+    asked = AskInput(key="doctor", question=question, seconds=limits.timeout_seconds)
+    messages = messages_for(asked, limits.context_tokens)
+    dialects = chat.as_json(messages, question.form, limits.max_output_tokens, strict=True)
+    try:
+        said = await chat.Model(access).complete(asked.key, dialects, asked.seconds)
+    except chat.NoAnswer as error:
+        return DoctorResult("model", "failed", f"{access.name}: {error}")
+    if said.problem:
+        return DoctorResult("model", "limited", f"{access.name}: its reply was {said.problem}")
+    if said.from_ollama and not limits.context_tokens:
+        fix = "set model.context_tokens to the CONTEXT that `ollama ps` shows"
+        return DoctorResult(
+            "model", "limited", f"{access.name} answers, but Ollama cuts long prompts; {fix}"
+        )
+    return DoctorResult("model", "ok", f"{access.name} answers")
+
+
+async def services(settings: Settings) -> list[DoctorResult]:
+    """Those that are configured. A webhook is not tried, since any request to it is a notice."""
+    wanted = [_prometheus(settings)] if settings.prometheus.url else []
+    wanted += [_slack(settings)] if settings.notify.slack_channel else []
+    return list(await asyncio.gather(*wanted))
+
+
+async def _prometheus(settings: Settings) -> DoctorResult:
+    label = settings.prometheus.host_label
+    try:
+        rows = await HistoryActivities(settings).query(f'count(node_uname_info{{{label}!=""}})')
+    except (web.Failed, InputError) as error:
+        return DoctorResult(
+            "prometheus", "failed", f"{error}; check prometheus.url and PROMETHEUS_TOKEN"
+        )
+    if not rows:
+        fix = "scrape node_exporter, or set prometheus.host_label"
+        return DoctorResult("prometheus", "limited", f"no host has the label {label}; {fix}")
+    return DoctorResult(
+        "prometheus", "ok", f"it has node_exporter on {rows[0][1][0][1]:.0f} host(s)"
+    )
+
+
+async def _slack(settings: Settings) -> DoctorResult:
+    try:
+        await NotifyActivities(settings).slack("auth.test", {})
+    except web.Failed as error:
+        return DoctorResult(
+            "slack", "failed", f"{error}; give SLACK_BOT_TOKEN a token with chat:write"
+        )
+    return DoctorResult(
+        "slack", "ok", f"the token works; the app must be in {settings.notify.slack_channel}"
+    )

@@ -1,0 +1,1 @@
+"""firsthand.toml and the environment variables."""

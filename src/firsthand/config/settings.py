@@ -1,0 +1,197 @@
+"""firsthand.toml."""
+
+import logging
+import os
+import tomllib
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    ValidationError,
+    create_model,
+    field_validator,
+    model_validator,
+)
+
+from firsthand.actions.approvals import Policy
+from firsthand.actions.ops import BUILT_IN, OpsSettings
+from firsthand.actions.runbooks import NAME, Runbook
+from firsthand.agents.runtime.needs import AgentSettings
+from firsthand.config import advice, tables
+from firsthand.config.environment import ModelLimits
+from firsthand.core.alert import Kind
+from firsthand.core.budget import Budget
+from firsthand.core.errors import InputError, describe
+from firsthand.core.text import normalise
+from firsthand.core.times import fixed_zone, read_zone
+from firsthand.core.value import Setting
+from firsthand.diagnosis.case import Thresholds
+from firsthand.diagnosis.fleet import FleetRule
+from firsthand.diagnosis.templates import Template
+from firsthand.oncall.settings import (
+    Limits,
+    NotifySettings,
+    PrometheusSettings,
+    ServeSettings,
+    SshSettings,
+)
+from firsthand.parsers.alert_kinds import KindRule
+from firsthand.parsers.changes import last_due
+from firsthand.payments.refunds import RefundSettings, StripeSettings
+
+FILE_NAME = "firsthand.toml"
+_MAX_FILE = 2**20
+
+COLLECTOR_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
+
+S = TypeVar("S", bound=Setting)
+T = TypeVar("T")
+
+
+class Command(Setting):
+    """A collector of the user's own. It must only read."""
+
+    command: tuple[str, ...] = Field(min_length=1)
+    timeout_seconds: float = Field(default=10, gt=0, le=120)
+
+
+class PlannedJob(Setting):
+    name: str
+    command: str = Field(min_length=1)  # text that the job's command line holds
+    schedule: str
+    minutes: float = Field(gt=0)
+    timezone: str | None = None  # default: the host's
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_schedule(cls, schedule: str) -> str:
+        if last_due(schedule, 2e9, fixed_zone(0)) is None:
+            raise ValueError('not a cron schedule; write it like "30 2 * * *"')
+        return schedule
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_zone(cls, name: str | None) -> str | None:
+        if name is not None:
+            read_zone(name)
+        return name
+
+
+class ActionSettings(Setting):
+    task_queue: str | None = Field(default=None, min_length=1)
+    audit: str | None = None
+    send_seconds: float = Field(default=20, gt=0, le=3600)
+    grace_minutes: float = Field(default=60, ge=0, le=525_600)
+    escalate_minutes: float = Field(default=30, gt=0, le=525_600)
+
+
+class Settings(Setting):
+    """All of firsthand.toml. The tables of installed extensions are read with `table`."""
+
+    # A default task queue's name is a hash of these fields, so their order must not change.
+    model_config = ConfigDict(extra="allow")
+
+    format: Literal[1] = 1
+    task_queue: str | None = Field(default=None, min_length=1)
+    host_aliases: tuple[str, ...] = ()
+    lookback_minutes: float = Field(default=30, gt=0, le=7 * 1440)
+    scan_seconds: float = Field(default=10, gt=0, le=120)
+    logs: tuple[str, ...] = ()
+    deploys: str | None = None
+    thresholds: Thresholds = Thresholds()
+    budget: Budget = Budget()
+    model: ModelLimits = ModelLimits()
+    kinds: tuple[KindRule, ...] = ()
+    templates: dict[Kind, Template] = {}
+    collectors: dict[Annotated[str, Field(pattern=COLLECTOR_NAME)], Command] = {}
+    planned: tuple[PlannedJob, ...] = ()
+    actions: ActionSettings = ActionSettings()
+    approval: Policy = Policy()
+    refunds: RefundSettings = RefundSettings()
+    stripe: StripeSettings = StripeSettings()
+    ops: OpsSettings = OpsSettings()
+    agents: AgentSettings = AgentSettings()
+    runbooks: dict[Annotated[str, Field(pattern=NAME)], Runbook] = {}
+    fleet: tuple[FleetRule, ...] = ()
+    ssh: SshSettings = SshSettings()
+    prometheus: PrometheusSettings = PrometheusSettings()
+    serve: ServeSettings = ServeSettings()
+    limits: Limits = Limits()
+    notify: NotifySettings = NotifySettings()
+
+    def table(self, name: str, shape: type[T]) -> T:
+        """The table `[name]` as `shape`, with its defaults if it is absent."""
+        found: T = tables.adapter(shape).validate_python(dict(self).get(name, {}))
+        return found
+
+    @model_validator(mode="after")
+    def _other_tables_are_declared(self) -> Self:
+        if self.model_extra:
+            shapes: dict[str, Any] = {n: (t, None) for n, t in tables.declared_tables().items()}
+            create_model("Settings", __base__=Setting, **shapes).model_validate(self.model_extra)
+        return self
+
+    @model_validator(mode="after")
+    def _actions_exist(self) -> Self:
+        if taken := set(self.runbooks) & {"refund", *BUILT_IN}:
+            raise ValueError(f"runbooks.{min(taken)}: that action is built in; choose another name")
+        known = [*BUILT_IN, *self.runbooks]
+        if unknown := {*(self.ops.allow or ()), *self.ops.unattended} - set(known):
+            raise ValueError(f"ops: {min(unknown)!r} is not one of {', '.join(known)}")
+        # Another name may be a user's own action, but a near miss would leave this one unguarded.
+        for name in set(self.approval.by_action) - {"refund", *known}:
+            for meant in get_close_matches(name.lower(), ["refund", *known], 1, cutoff=0.9):
+                raise ValueError(f"approval.by_action: write {meant}, not {name}")
+        return self
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None) -> "Settings":
+        """From `path`, or else from firsthand.toml in the current folder if there is one."""
+        file = Path(path or FILE_NAME)
+        if path is None and not file.exists():
+            return cls()
+        try:
+            with file.open("rb") as stream:
+                data = stream.read(_MAX_FILE + 1)
+            if len(data) > _MAX_FILE:
+                raise InputError(f"{file} is over 1 MiB. Is it the right file?")
+            text = normalise(data).decode()
+            written = tomllib.loads(text)
+            settings = cls(**written)
+        except OSError as error:
+            raise InputError(f"Can't read the config {file}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{file} is not UTF-8. Save it as UTF-8, as TOML requires.") from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            fix = advice.on_syntax(text, error)
+            raise InputError(f"{file} is not valid TOML: {error}.{fix}") from None
+        except ValidationError as error:
+            faults = describe(error, partial(advice.on_key, cls))
+            raise InputError(f"{file}: {faults}. See docs/configuration.md.") from None
+        for doubt in advice.misreadings("", written, settings):
+            logging.getLogger("firsthand").warning("%s: %s.", file, doubt)
+        return settings._with_paths_from(file.absolute().parent)
+
+    def _with_paths_from(self, folder: Path) -> Self:
+        def place(name: str) -> str:
+            return str(folder / os.path.expanduser(name))
+
+        def placed(section: S, *keys: str) -> S:
+            given = {key: value for key in keys if (value := getattr(section, key))}
+            return section.model_copy(
+                update={
+                    key: place(value) if isinstance(value, str) else tuple(map(place, value))
+                    for key, value in given.items()
+                }
+            )
+
+        sections = {
+            "actions": placed(self.actions, "audit"),
+            "refunds": placed(self.refunds, "ledger"),
+            "ops": placed(self.ops, "log_paths", "archive"),
+        }
+        return placed(self, "logs", "deploys").model_copy(update=sections)

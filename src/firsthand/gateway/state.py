@@ -1,0 +1,48 @@
+"""What the gateway's routes work with."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from temporalio.client import Client
+
+from firsthand.config.settings import Settings
+from firsthand.gateway.access import Access
+from firsthand.gateway.backlog import Backlog
+from firsthand.gateway.metrics import Metrics
+from firsthand.gateway.recent import Recent
+
+
+class NotReady(Exception):
+    """Temporal can't take it now. The sender should try again."""
+
+
+@dataclass(frozen=True)
+class TemporalConnection:
+    """A connection to Temporal."""
+
+    client: Client
+    task_queue: str
+    actions_queue: str
+    ui: str | None
+    # Serves a task queue that a command of this home has left a run on, if actions are on.
+    attend: Callable[[str], Awaitable[None]]
+
+
+@dataclass
+class GatewayState:
+    settings: Settings
+    access: Access
+    metrics: Metrics = field(default_factory=Metrics)
+    connected: TemporalConnection | None = None
+    backlog: Backlog = field(default_factory=Backlog)
+    open_incidents: Recent[list[str]] = field(default_factory=lambda: Recent(seconds=10))
+
+    @property
+    def line(self) -> TemporalConnection:
+        if not self.connected:
+            raise NotReady("there is no connection")
+        return self.connected
+
+    @property
+    def client(self) -> Client:
+        return self.line.client

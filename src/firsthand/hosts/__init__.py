@@ -1,0 +1,1 @@
+"""How a collector or an action reaches a machine: this one, or another over SSH."""

@@ -1,0 +1,73 @@
+"""Memory that can run out: the host's, or a cgroup's."""
+
+from dataclasses import dataclass
+
+from firsthand.core.text import percent, size
+from firsthand.diagnosis.case import Case, Fact
+from firsthand.integrations.linux import scope
+from firsthand.integrations.linux.samples import Process, Samples
+
+LEAST_GROWTH = 200 * 1024  # bytes a second; less is lost in a few seconds' noise
+
+
+@dataclass
+class Pool:
+    name: str
+    cgroup: str | None
+    limit: int
+    used: int
+    shmem: int
+    processes: list[Process]
+    fact: Fact
+    short: bool
+    named: bool = False  # by the alert
+
+
+def of_host(case: Case, samples: Samples) -> Pool:
+    info = samples.memory
+    total, shmem = info["MemTotal"], info.get("Shmem", 0)
+    cache = max(0, info["Cached"] + info["Buffers"] - shmem)
+    used = total - info.get("MemAvailable", info["MemFree"] + cache)
+    fact = case.cite(
+        "processes",
+        f"{size(used)} of {size(total)} of memory is in use ({percent(used / total)}), beside "
+        f"{size(cache)} of page cache; tmpfs and shared memory hold {size(shmem)}.",
+        counter="meminfo",
+    )
+    case.rule_out(
+        "page_cache", f"page cache ({size(cache)}), which the kernel gives back on need", fact
+    )
+    others = [process for process in samples.processes if process.pid not in samples.own]
+    short = used / total >= case.thresholds.memory / 100
+    return Pool("the host", None, total, used, shmem, others, fact, short)
+
+
+def of_cgroups(case: Case, samples: Samples) -> list[Pool]:
+    """Those that the alert names, or else those that are short or growing. The fullest first."""
+    named = scope.named_cgroups(case)
+    pools = []
+    for group in named or scope.limited_cgroups(case):
+        if not (limit := group.memory_limit) or limit >= samples.memory["MemTotal"]:
+            continue
+        used = group.anon_bytes + group.shmem_bytes
+        pids = [pid for pid in group.pids if pid in samples.by_pid and pid not in samples.own]
+        inside = [samples.by_pid[pid] for pid in pids]
+        short = used / limit >= case.thresholds.memory / 100
+        if named or short or sum(map(samples.growth, inside)) >= LEAST_GROWTH:
+            cache = "" if group.cache_bytes is None else f"{size(group.cache_bytes)} of "
+            fact = case.cite(
+                "cgroups",
+                f"The cgroup {group.path} uses {size(used)} of its {size(limit)} "
+                f"limit ({percent(used / limit)}), not counting {cache}page cache.",
+            )
+            name, shmem = f"the cgroup {group.path}", group.shmem_bytes
+            pools.append(
+                Pool(name, group.path, limit, used, shmem, inside, fact, short, bool(named))
+            )
+    return sorted(pools, key=lambda pool: -pool.used / pool.limit)[:3]
+
+
+def later_look(case: Case) -> tuple[str, Samples] | None:
+    return next(
+        ((n, s) for n in ("processes.later", "resample") if (s := case.view(n, Samples))), None
+    )

@@ -1,0 +1,201 @@
+"""A service that is down: its unit's state, a crash loop, a taken port, its last errors."""
+
+import re
+from dataclasses import dataclass
+from shlex import quote
+
+from firsthand.diagnosis.case import Case, Fact
+from firsthand.diagnosis.report import Subject
+from firsthand.integrations.linux.checks import oom, recent_errors, unresponsive
+from firsthand.integrations.linux.checks.recent_errors import RecentErrors
+from firsthand.integrations.linux.checks.sockets import owner_of
+from firsthand.integrations.linux.checks.unresponsive import closed_port, not_accepting
+from firsthand.integrations.linux.facts import MatchingProcesses, Sockets
+from firsthand.integrations.linux.services import service_name, service_port
+from firsthand.parsers.changes import systemd_time, systemd_units
+from firsthand.parsers.kernel import OomKill
+
+_PORT_TAKEN = re.compile(r"(?i)already in use|EADDRINUSE|address in use|port is already allocated")
+_PORT = re.compile(r"(?i)(?:port |(?:\.\d+|\]|localhost|\*| |::):|', )(\d{2,5})\b")
+
+
+@dataclass
+class ServiceState:
+    """What is known of the service. `down` is None where that can't be told."""
+
+    name: str
+    down: bool | None
+    fact: Fact
+    unit: dict[str, str] | None = None
+    looping: bool = False
+
+
+def check(case: Case) -> None:
+    name = service_name(case.alert)
+    units = [
+        u for u in systemd_units(case.output("systemd") or "") if u.get("LoadState") == "loaded"
+    ]
+    states = [_unit_state(case, unit) for unit in units[:3]]
+    if not states and name and (state := _process_state(case, name)):
+        states = [state]
+    if not name:
+        case.gap("service", "the alert names no service; give it a `unit` or `service` label")
+    for state in states:
+        # With no name, a failed unit is only a guess at what the alert means.
+        _explain(case, state, named=name is not None)
+    if not states and (port := service_port(case.alert)) and not not_accepting(case, port):
+        closed_port(case, port)
+
+
+def _unit_state(case: Case, unit: dict[str, str]) -> ServiceState:
+    active, sub, restarts = (
+        unit.get("ActiveState"),
+        unit.get("SubState"),
+        int(unit.get("NRestarts") or 0),
+    )
+    started = systemd_time(unit.get("ExecMainStartTimestamp"))
+    fresh = started is not None and case.frames("systemd")[-1].at - started.timestamp() < 60
+    looping = (
+        sub == "auto-restart"
+        or unit.get("Result") == "start-limit-hit"
+        or (restarts >= 3 and fresh)
+    )
+    # ExecMainCode is how it ended, as in waitid(): 1 by exit, 2 and 3 by a signal.
+    ending = {"1": "exit status", "2": "signal", "3": "signal"}.get(unit.get("ExecMainCode", ""))
+    text = f"The unit {unit['Id']} is {active} ({sub}), with result {unit.get('Result')}"
+    text += f", {ending} {unit.get('ExecMainStatus')}" if ending else ""
+    fact = case.cite("systemd", f"{text} and {restarts} restart(s).")
+    return ServiceState(
+        unit["Id"], looping or active not in ("active", "reloading"), fact, unit, looping
+    )
+
+
+def _process_state(case: Case, name: str) -> ServiceState | None:
+    looks = [
+        case.reduced("service", MatchingProcesses, i) for i in range(len(case.frames("service")))
+    ]
+    seen = [frozenset(look.pids) for look in looks if look]
+    if not seen:
+        return None
+    if lasting := frozenset.intersection(*seen):
+        return ServiceState(
+            name, False, case.cite("service", f"{name} runs as {case.name(min(lasting))}.")
+        )
+    if pids := sorted(frozenset.union(*seen)):
+        looping = len(pids) > 1
+        what = "keeps changing its process, within seconds" if looping else "was there only briefly"
+        text = f"{name} {what}: pid {', '.join(map(str, pids[:5]))}."
+        return ServiceState(name, looping or None, case.cite("service", text), looping=looping)
+    fact = case.cite("service", f"No process that could be seen bears the name {name}.")
+    return ServiceState(name, case.saw_everything("service") or None, fact)
+
+
+def _explain(case: Case, state: ServiceState, named: bool) -> None:
+    words = recent_errors.of(case, state.name)
+    quoted = [recent_errors.cite(case, entry) for entry in words.errors[-2:]]
+    taken = next((x for _, x in reversed(words.errors) if _PORT_TAKEN.search(x.text)), None)
+    logged = _PORT.findall(taken.text) if taken else []
+    port = int(logged[-1]) if logged else service_port(case.alert)
+    if state.down is False:
+        case.symptom(False, state.fact)
+        case.rule_out("service_stopped", f"{state.name} having ended or crashed", state.fact)
+        unit = state.name if state.unit else None
+        unresponsive.check(case, state.name, unit, port, [state.fact, *quoted])
+        return
+    for entry in words.passed[-1:]:
+        summary = f"an earlier error, after which {state.name} went on"
+        case.rule_out("earlier_error", summary, recent_errors.cite(case, entry))
+    if words.repeats and not state.unit:  # it may live too briefly to be seen
+        state.looping = state.down = True
+    kill = _kill(case, state, words)
+    # A service's processes need not bear its name, so their absence alone shows little.
+    shown = bool(state.unit or state.looping or words.errors or words.farewell or kill)
+    conflict = port and _port_conflict(
+        case, state, port, quoted, named and (taken is not None or bool(state.unit))
+    )
+    case.symptom(state.down if shown else None, state.fact)
+    if conflict:
+        return
+    closed = closed_port(case, port) if port else None
+    if kill and not (state.unit or state.looping):
+        oom.propose(case, kill, 1, explains=bool(state.down))
+        case.suspects[-1].facts.append(state.fact)
+        case.suspects[-1].next_step += f" Then start {state.name}."
+        return
+    kind, summary, step = _how_it_ended(state, words)
+    facts = [state.fact, *quoted, closed]
+    if not quoted and (line := words.farewell or words.last):
+        facts.insert(1, recent_errors.cite(case, line))
+    if kill:
+        facts.append(record := oom.cite(case, kill))
+        summary += f" {record.content}"
+    case.propose(
+        kind,
+        summary,
+        facts,
+        explains=named and shown and bool(state.down),
+        subject=Subject(unit=state.name) if state.unit else Subject(command=state.name),
+        next_step=step,
+    )
+
+
+def _kill(case: Case, state: ServiceState, words: RecentErrors) -> OomKill | None:
+    """The kernel's last kill of it, unless it has run since."""
+    kills = [kill for kill in oom.kills_in(case)[0] if oom.is_named(case, kill)]
+    if not kills or not kills[-1].time:
+        return None
+    went_on = words.last and words.last[1].time > kills[-1].time.timestamp() + 5
+    return None if went_on and (words.errors or not state.looping) else kills[-1]
+
+
+def _how_it_ended(state: ServiceState, words: RecentErrors) -> tuple[str, str, str]:
+    log = f"`journalctl -u {quote(state.name)} -n 50`" if state.unit else "its log"
+    kind, what = "service_failed", "has failed"
+    step = f"Read {log}, mend what it reports, then start it."
+    result = state.unit.get("Result") if state.unit else None
+    if state.looping:
+        kind, what = "crash_loop", "is in a crash loop"
+        step = f"Read {log} and mend what it reports; another restart won't help."
+    elif result == "success" or (not state.unit and words.farewell and not words.errors):
+        kind, what = "service_stopped", "was stopped, or never started; it did not crash"
+        step = "Find out who stopped it and why, then start it."
+        if words.farewell and not state.unit:
+            what = f'was shut down, and logged "{words.farewell[1].text[:200]}"'
+    elif result == "oom-kill":
+        what = "was killed for lack of memory"
+    elif not state.unit:
+        kind, what = "service_stopped", "is not running"
+        if not words.errors:
+            what += " under that name, and no log says why"
+            step = "Ask what starts it for its exit status, and check that the name is right."
+    said = f' Its last error: "{words.errors[-1][1].text[:200]}"' if words.errors else ""
+    return kind, f"{state.name} {what}.{said}", step
+
+
+def _port_conflict(
+    case: Case, state: ServiceState, port: int, quoted: list[Fact], explains: bool
+) -> bool:
+    sockets = case.reduced("network", Sockets)
+    holder = next((x for x in (sockets.listeners if sockets else []) if x.port == port), None)
+    known = case.identity(holder.pid or 0) if holder else None
+    # For a socket-activated unit it is right that systemd, pid 1, holds the port.
+    if not holder or holder.pid == 1 or (known and known.host_unit == state.name):
+        return False
+    owner = owner_of(case, holder.pid, opening=False)
+    fact = case.cite("network", f"Port {port} is held by {owner}.")
+    suspect = case.propose(
+        "port_conflict",
+        f"{state.name} can't have port {port}: {owner} holds it."
+        if explains
+        else f"Port {port} is held by {owner}, which may or may not be {state.name}.",
+        [fact, state.fact, *quoted],
+        explains=explains and bool(state.down),
+        subject=case.process(holder.pid, port=port),
+        next_step=f"Stop or move what holds port {port}, then start {state.name}."
+        if explains
+        else f"Find out whether that is {state.name} under another name.",
+    )
+    for line in quoted:
+        if _PORT_TAKEN.search(line.content):
+            case.cross_check(suspect, line, agrees=True)
+    return explains

@@ -1,0 +1,16 @@
+"""Which of the processes in focus still run. It is asked again and again, so it reads little."""
+
+from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.hosts.host import Host
+from firsthand.integrations.linux.collectors import proc
+from firsthand.integrations.linux.collectors.request import Request
+
+PRESENCE = "processes.present"
+
+
+def collect(host: Host, request: Request) -> CollectorResult:
+    listed = set(proc.pids(host)).intersection(request.focus.pids)
+    frame = Frame(host.now(), processes=proc.identify(host, listed, deep=False))
+    return CollectorResult(
+        [frame], f"looked for {len(request.focus.pids)} process(es)", proc.hidden(host)
+    )

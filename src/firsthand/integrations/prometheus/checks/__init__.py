@@ -1,0 +1,1 @@
+"""What Prometheus's series say about an alert."""

@@ -1,0 +1,1 @@
+"""Files, threads and HTTP, as every part that touches the world uses them."""

@@ -1,0 +1,1 @@
+"""Refunds: their rules, and the providers that pay them."""

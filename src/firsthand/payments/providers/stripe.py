@@ -1,0 +1,273 @@
+"""Stripe, through its own SDK. A payment intent and its charge are one payment: the charge."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from copy import copy
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from firsthand.actions.interface import ActionError, Failure, Traits
+from firsthand.payments import money
+from firsthand.payments.provider import Payment, Provider, RefundOrder, RefundRecord
+from firsthand.payments.refunds import StripeSettings
+from firsthand.payments.stripe_errors import classed
+
+if TYPE_CHECKING:
+    import stripe
+
+Json = dict[str, Any]
+
+OPERATION, KEY = "firsthand_operation", "firsthand_key"  # in a refund's metadata
+_STATUSES = {
+    "succeeded": "succeeded",
+    "pending": "pending",
+    "requires_action": "pending",
+    "failed": "failed",
+    "canceled": "failed",
+}
+_CLOSED_DISPUTES = ("won", "warning_closed", "prevented")
+_DECIMALS = {"ISK": 2, "UGX": 2, "MGA": 0}  # where Stripe departs from ISO 4217
+_OPTIONS = {"reverse_transfer", "refund_application_fee", "instructions_email"}
+_PAGE = 100
+
+
+class Stripe(Provider):
+    def __init__(self, settings: StripeSettings) -> None:
+        self._settings, self._account = settings, settings.connected_account
+        self._key = os.environ.get("STRIPE_API_KEY", "").strip()
+        self._base = os.environ.get("STRIPE_API_BASE", "").strip().rstrip("/").removesuffix("/v1")
+        self._url = re.fullmatch(r"https?://(?:[^/@]*@)?([^/@#\s]+)[^#\s]*", self._base)
+        host = self._url[1] if self._url else "api.stripe.com"
+        self._server = None if host.partition(":")[0] == "api.stripe.com" else host
+        # Stripe's oldest live keys have no prefix, while a stand-in's keys may look like anything.
+        self._live = "_live" in self._key[:16] if self._server else "_test_" not in self._key[:16]
+        self._client = lru_cache(maxsize=256)(self._connect)
+        self.traits = Traits(
+            dedupe_seconds=settings.key_hours * 3600,
+            seconds=4 * settings.timeout_seconds,
+            live=self._live and not settings.allow_live,  # its own setting lifts the guard
+        )
+
+    def for_connected_account(self, account: str) -> "Stripe":
+        other = copy(self)
+        other._account = account
+        return other
+
+    def target(self) -> str:
+        # Not the key itself, which may be rolled while a run is open.
+        if not self._key:
+            raise _bad("Stripe needs a secret key. Set STRIPE_API_KEY.")
+        if not re.fullmatch(r"[!-~]+", self._key):
+            raise _bad("STRIPE_API_KEY holds a space or another character that no key has.")
+        if self._base and not self._url:
+            raise _bad("STRIPE_API_BASE is no URL. Write it like https://api.stripe.com.")
+        if self._live and self._settings.allow_live is False:
+            raise _bad(
+                "STRIPE_API_KEY is not a test key, and live keys are refused here. Use a "
+                "production Temporal server, or set stripe.allow_live = true."
+            )
+        name = ":".join(filter(None, ["live" if self._live else "test", self._settings.account]))
+        name = "@".join(filter(None, [name, self._server]))
+        # After the #, since a charge's id is unique across accounts, and so is its lock.
+        return "#".join(filter(None, [f"stripe:{name}", self._account]))
+
+    def canonical(self, payment: str) -> str:
+        if not payment.startswith("pi_"):
+            return payment
+        intent, _ = self._call(lambda: self._api.payment_intents.retrieve(payment))
+        if not intent.get("latest_charge"):
+            raise ActionError(Failure.REFUSED, f"{payment} has not been paid.")
+        return _id(intent["latest_charge"])
+
+    def payment(self, payment: str) -> Payment:
+        charge, request_id = self._call(lambda: self._api.charges.retrieve(payment))
+        if charge["id"] != payment:
+            raise ActionError(Failure.UNREADABLE, f"Stripe answered for {charge['id']}.")
+        currency = charge["currency"].upper()
+        refunded = self._refunded(charge)
+        fee = charge.get("application_fee") or charge.get("application_fee_amount")
+        destination = (charge.get("transfer_data") or {}).get("destination")
+        destination = destination or charge.get("destination") or charge.get("transfer")
+        facts: Json = {
+            "id": payment,
+            "amount": _from_stripe(charge.get("amount_captured") or charge["amount"], currency),
+            "currency": currency,
+            "state": _state(charge),
+            "aliases": (_id(charge["payment_intent"]),) if charge.get("payment_intent") else (),
+            "request_id": request_id,
+            "multiple_of": _multiple(currency),
+            "destination": _id(destination) if destination else None,
+            "transfer_group": charge.get("transfer_group"),
+            # A seller's own key sees the platform's fee too, but has no say in it.
+            "application_fee": bool(fee and (destination or self._account)),
+        }
+        facts |= {} if refunded is None else {"refunded": _from_stripe(refunded, currency)}
+        return Payment(**facts | (self._disputes(payment) if charge.get("disputed") else {}))
+
+    def find(self, payment: str, id: str) -> RefundRecord | None:
+        ours = [r for r in self._refunds(payment) if (r.get("metadata") or {}).get(OPERATION) == id]
+        records = [_record(refund, None) for refund in ours]
+        return min(records, key=lambda record: record.status == "failed", default=None)
+
+    def read(self, payment: str, id: str, ref: str) -> RefundRecord:
+        # A replayed POST is stale, so only a GET is evidence.
+        return _record(*self._call(lambda: self._api.refunds.retrieve(ref)))
+
+    def create(self, order: RefundOrder) -> RefundRecord:
+        # Nothing here may differ between two sends of a key, or Stripe refuses the second.
+        params: Any = {
+            "charge": order.payment.id,
+            "amount": _to_stripe(order.amount, order.payment.currency),
+            "metadata": {OPERATION: order.id, KEY: order.key},
+        }
+        params |= order.model_dump(include=_OPTIONS, exclude_defaults=True)
+        return _record(
+            *self._call(lambda: self._api.refunds.create(params, {"idempotency_key": order.id}))
+        )
+
+    def _refunds(self, charge: str) -> Iterator[Json]:
+        return self._pages(self._api.refunds.list, charge)
+
+    def _refunded(self, charge: Json) -> int | None:
+        """In Stripe's units. None if it can't be told."""
+        refunds = list(self._refunds(charge["id"]))
+        failed = sum(r["amount"] for r in refunds if _STATUSES.get(r["status"]) == "failed")
+        counted, listed = charge.get("amount_refunded") or 0, sum(r["amount"] for r in refunds)
+        # Two sources, of which the more cautious counts.
+        refunded: int = max(counted, listed) - failed
+        # A capture made under an API version before 2025-03-31 books the rest as a refund.
+        released: int = charge["amount"] - (charge.get("amount_captured") or charge["amount"])
+        if released <= 0 or refunded < released:
+            return refunded
+        booked = counted - listed == released or (
+            bool(refunds) and self._is_release(refunds[-1], released)
+        )
+        return None if booked is None else refunded - released * booked
+
+    def _is_release(self, oldest: Json, released: int) -> bool | None:
+        asked_for = oldest.get("metadata") or oldest.get("reason")
+        if asked_for or oldest["amount"] != released or _STATUSES.get(oldest["status"]) == "failed":
+            return False
+        if not (entry := oldest.get("balance_transaction")):  # no money has left for it
+            return bool(oldest["status"] == "succeeded")
+        try:
+            found, _ = self._call(lambda: self._api.balance_transactions.retrieve(_id(entry)))
+        except ActionError as error:
+            if not error.failure.is_final:
+                raise
+            return None  # the key may not read the balance
+        return bool(found["reporting_category"] == "partial_capture_reversal")
+
+    def _disputes(self, charge: str) -> Json:
+        """What they change of the payment."""
+        try:
+            disputes = list(self._pages(self._api.disputes.list, charge))
+        except ActionError as error:
+            if not error.failure.is_final:
+                raise
+            disputes = []  # the key may not read disputes, so this one isn't known to be closed
+        if any(map(_is_paid_back, disputes)):
+            return {"state": "paid back already, to prevent a dispute"}
+        closed = disputes and all(dispute["status"] in _CLOSED_DISPUTES for dispute in disputes)
+        return {"disputed": not closed}
+
+    def _pages(self, fetch: Callable[[Any], Any], charge: str) -> Iterator[Json]:
+        params: Json = {"charge": charge, "limit": _PAGE}
+        while True:
+            page, _ = self._call(lambda: fetch(params))
+            yield from page["data"]
+            if not page["has_more"]:
+                return
+            params["starting_after"] = page["data"][-1]["id"]
+
+    @property
+    def _api(self) -> "stripe.V1Services":
+        return self._client(self._account)
+
+    def _connect(self, account: str | None) -> "stripe.V1Services":
+        import stripe
+
+        return stripe.StripeClient(
+            self._key,
+            stripe_account=account,
+            base_addresses={"api": self._base} if self._base else {},
+            max_network_retries=0,  # the workflow decides whether a send is repeated
+            http_client=stripe.RequestsClient(timeout=self._settings.timeout_seconds),
+        ).v1
+
+    @staticmethod
+    def _call(request: Callable[[], Any]) -> tuple[Json, str | None]:
+        import stripe
+
+        try:
+            response = request().last_response
+        except stripe.StripeError as error:
+            raise classed(error) from None
+        return response.data, response.headers.get("Request-Id")
+
+
+def _bad(message: str) -> ActionError:
+    return ActionError(Failure.BAD_PARAMETER, message)
+
+
+def _id(field: str | Json) -> str:
+    return field if isinstance(field, str) else str(field["id"])
+
+
+def _state(charge: Json) -> str:
+    if charge["status"] != "succeeded":
+        return str(charge["status"])
+    return "uncaptured" if charge.get("captured") is False else "paid"
+
+
+def _is_paid_back(dispute: Json) -> bool:
+    """A card network prevents a dispute either by blocking it, or by refunding the customer."""
+    withdrawn = sum(entry["amount"] for entry in dispute.get("balance_transactions") or ()) < 0
+    gone = withdrawn or dispute.get("is_charge_refundable") is False
+    return bool(dispute["status"] == "prevented" and gone)
+
+
+def _record(refund: Json, request_id: str | None) -> RefundRecord:
+    currency, status = refund["currency"].upper(), refund["status"]
+    reason = refund.get("failure_reason") or refund.get("pending_reason")
+    return RefundRecord.model_validate(
+        {
+            "ref": refund["id"],
+            "payment": _id(refund["charge"]),
+            "amount": _from_stripe(refund["amount"], currency),
+            "currency": currency,
+            "status": _STATUSES.get(status, "unknown"),
+            "detail": reason or ("" if _STATUSES.get(status) == status else str(status)),
+            "request_id": request_id,
+            "transfer_reversed": (
+                bool(refund["transfer_reversal"]) if "transfer_reversal" in refund else None
+            ),
+        }
+    )
+
+
+def _rescale(amount: int, places: int) -> int | None:
+    whole, rest = divmod(amount * 10 ** max(0, places), 10 ** max(0, -places))
+    return None if rest else int(whole)
+
+
+def _shift(currency: str) -> int:
+    return _DECIMALS[currency] - money.decimals(currency) if currency in _DECIMALS else 0
+
+
+def _multiple(currency: str) -> int:
+    """Stripe wants the last of three decimals to be 0, and no more decimals than it has."""
+    return int(10 ** max(0, -_shift(currency), money.decimals(currency) - 2))
+
+
+def _to_stripe(amount: int, currency: str) -> int:
+    if (scaled := _rescale(amount, _shift(currency))) is None:
+        raise _bad(f"Stripe takes only whole amounts of {currency}.")
+    return scaled
+
+
+def _from_stripe(amount: int, currency: str) -> int:
+    if (scaled := _rescale(amount, -_shift(currency))) is None:
+        raise ActionError(Failure.UNREADABLE, f"Stripe gave a fraction of a {currency}.")
+    return scaled

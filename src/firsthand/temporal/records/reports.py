@@ -1,0 +1,169 @@
+"""Finds a run, and reads its report."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from temporalio.client import (
+    Client,
+    WorkflowExecution,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowFailureError,
+    WorkflowHandle,
+    WorkflowQueryFailedError,
+)
+from temporalio.exceptions import CancelledError
+from temporalio.service import RPCError, RPCStatusCode
+
+from firsthand.actions.fixes import Fix
+from firsthand.actions.report import ActionReport
+from firsthand.activities.actions import entry, signal_history
+from firsthand.activities.actions.messages import ACTION
+from firsthand.activities.agents.messages import AGENT
+from firsthand.agents.report import AgentReport
+from firsthand.core.errors import InputError
+from firsthand.core.stops import Stop, StopReport
+from firsthand.diagnosis.report import Diagnosis
+from firsthand.oncall.occurrences import INCIDENT
+from firsthand.temporal.records import workers
+from firsthand.temporal.store import runs
+from firsthand.workflows.actions.workflow import STATUS
+from firsthand.workflows.diagnosis import fix, workflow
+
+KINDS: dict[str, type[StopReport]] = {
+    workflow.NAME: Diagnosis,
+    ACTION: ActionReport,
+    fix.NAME: Fix,
+    INCIDENT: Fix,
+    AGENT: AgentReport,
+}
+UNREADABLE = (
+    "The run can't be read. If it is encrypted, set FIRSTHAND_ENCRYPTION_KEYS, or use a client "
+    "that has its payload codec."
+)
+
+
+class NoSuchRun(InputError):
+    pass
+
+
+class Open(StopReport):
+    """A run that has no result yet."""
+
+    status: Stop = Stop.UNKNOWN
+    reason: str = "It is still running."
+    open: bool = True
+
+
+async def find(client: Client, name: str) -> WorkflowExecutionDescription:
+    try:
+        found = await runs.describe(client, name)
+    except RPCError as error:
+        if error.status is not RPCStatusCode.INVALID_ARGUMENT:
+            raise
+        found = None
+    if not found or found.workflow_type not in KINDS:
+        raise NoSuchRun(f"There is no run {name!r}. `firsthand runs` lists them.")
+    return found
+
+
+def is_running(run: WorkflowExecution) -> bool:
+    return run.status is WorkflowExecutionStatus.RUNNING
+
+
+def is_open(report: StopReport) -> bool:
+    return bool(getattr(report, "open", False))
+
+
+async def outcome(handle: WorkflowHandle[Any, Any]) -> StopReport:
+    """Waits for the result. A run that was ended from outside has no report of its own."""
+    try:
+        report: StopReport = await handle.result()
+        return report
+    except WorkflowFailureError as error:
+        status = Stop.CANCELLED if isinstance(error.cause, CancelledError) else Stop.UNKNOWN
+        return StopReport(
+            run=handle.id,
+            status=status,
+            reason=f"The run was ended without a report: {error.cause}",
+        )
+
+
+async def result(client: Client, run: WorkflowExecutionDescription) -> StopReport:
+    """Of a run that has ended."""
+    kind = KINDS[run.workflow_type]
+    report = await outcome(client.get_workflow_handle(run.id, run_id=run.run_id, result_type=kind))
+    run_memo = await runs.run_memo_of(run)
+    acted = kind is ActionReport or run_memo.part or run_memo.effect != "none"
+    if isinstance(report, kind) or not acted:
+        return report
+    needs = f"`firsthand show {run_memo.part or run.id}` finds out what it did."
+    doubt = {"status": Stop.UNKNOWN, "effect": "unknown", "retry_safe": False, "needs": needs}
+    return report.model_copy(update=doubt)
+
+
+async def read(
+    client: Client, run: WorkflowExecutionDescription, seconds: float = 5
+) -> tuple[StopReport, bool]:
+    """Also whether it is first-hand, and not from the memo of a run with no worker."""
+    if not is_running(run):
+        return await result(client, run), True
+    kind = KINDS[run.workflow_type]
+    if kind is Diagnosis:
+        served = await workers.is_served(client, run)
+        return (Open(run=run.id), True) if served else (await _from_memo(client, run), False)
+    with suppress(RPCError, WorkflowQueryFailedError):
+        report: StopReport = await client.get_workflow_handle(run.id).query(
+            STATUS, result_type=kind, rpc_timeout=timedelta(seconds=seconds)
+        )
+        return report, True
+    return await _from_memo(client, run), False
+
+
+async def glance(
+    client: Client, run: WorkflowExecutionDescription, seconds: float = 3
+) -> tuple[StopReport, bool]:
+    """As `read`, but it doesn't wait for a worker that may be starting."""
+    if is_running(run) and not await workers.last_poll(client, run.task_queue):
+        return await _from_memo(client, run), False
+    return await read(client, run, seconds)
+
+
+async def _from_memo(client: Client, run: WorkflowExecutionDescription) -> StopReport:
+    run_memo = await runs.run_memo_of(run)
+    said = workers.unserved(run, run_memo) | {"status": run_memo.status}
+    if run.workflow_type != ACTION:
+        return Open.model_validate(said | {"run": run.id, "effect": run_memo.effect})
+    order = await runs.order_of(client, run.id, run.run_id)
+    unseen = await signal_history.decisions(client, run.id, run.run_id, unseen=True)
+    pending = (*run_memo.pending, *unseen)
+    known = {
+        "attempts": run_memo.decisions,
+        "pending": pending,
+        "retry_safe": not run_memo.unsettled,
+    }
+    return entry.open_report(order, run.run_id, run_memo).model_copy(update=said | known)
+
+
+async def action_run(
+    client: Client, run: WorkflowExecutionDescription
+) -> WorkflowExecutionDescription | None:
+    """The run itself, or the latest action of a fix or an agent."""
+    if run.workflow_type == ACTION:
+        return run
+    part = (await runs.run_memo_of(run)).part
+    return await runs.describe(client, part) if part else None
+
+
+async def reopen(client: Client, run: WorkflowExecutionDescription) -> None:
+    """Starts a run that settles or verifies what this one sent, and begins nothing."""
+    order = await runs.order_of(client, run.id, run.run_id)
+    succeeded = (await runs.run_memo_of(run)).status is Stop.SUCCEEDED
+    order = order.model_copy(update={"wanted": False, "followers": (), "succeeded": succeeded})
+    await entry.enter(client, order, run.task_queue, datetime.now(UTC))
+
+
+def diagnosis_of(run: WorkflowExecution) -> str:
+    """The run whose history holds the raw evidence."""
+    return run.id + fix.STAGES[0] if KINDS[run.workflow_type] is Fix else run.id

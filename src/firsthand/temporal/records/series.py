@@ -1,0 +1,38 @@
+"""What was last heard of each alert. It is the memo of a workflow that nobody runs."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.common import WorkflowIDConflictPolicy
+
+from firsthand.actions.report import MEMO
+from firsthand.oncall.series import Series
+from firsthand.temporal.store import runs
+from firsthand.temporal.store.markers import MARKER
+
+_LIFE = timedelta(days=1)  # after that it can still be read, for the namespace's retention
+
+
+async def read(client: Client, name: str) -> Series | None:
+    if found := await runs.describe(client, _id(name)):
+        with suppress(ValueError):  # encrypted with a key that is gone
+            return await found.memo_value(MEMO, type_hint=Series)
+    return None
+
+
+async def write(client: Client, name: str, series: Series) -> None:
+    await client.start_workflow(
+        "firsthand.series",
+        id=_id(name),
+        task_queue=MARKER,
+        id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
+        execution_timeout=_LIFE,
+        memo={MEMO: series},
+        static_summary="Tells an alert's occurrences apart. It needs no worker.",
+        rpc_timeout=runs.PATIENCE,
+    )
+
+
+def _id(name: str) -> str:
+    return f"firsthand-series-{name}"

@@ -1,0 +1,1 @@
+"""The state that Firsthand keeps in Temporal, read and written without a worker."""

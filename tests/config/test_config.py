@@ -1,0 +1,94 @@
+import re
+
+import pytest
+
+from firsthand import FirsthandPlugin, InputError, Settings
+from firsthand.core.alert import KINDS
+from firsthand.diagnosis.templates import template_for
+from firsthand.integrations.linux.collectors import BUILT_IN
+
+
+def load(tmp_path, text):
+    (tmp_path / "firsthand.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Settings.load()
+
+
+def test_a_file_saved_on_windows_is_read_and_paths_are_relative_to_it(tmp_path):
+    settings = load(tmp_path, b'\xef\xbb\xbflogs = ["app/*.log"]\r\n[thresholds]\r\ncpu = 60\r\n')
+    assert (settings.logs, settings.thresholds.cpu) == ((f"{tmp_path}/app/*.log",), 60)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lookbak_minutes = 5", "lookbak_minutes: unknown key"),
+        ("[budget]\nmax_step = 5", "budget.max_step: unknown key"),
+        ("[thresholds]\ndisk = 0.8", "thresholds.disk"),
+        ("logs = [", "not valid TOML"),
+        (b'logs = ["caf\xe9"]', "Save it as UTF-8"),
+        ("format = 2", "format"),
+        ("lookback-minutes = 5", "did you mean lookback_minutes"),
+        ('[[planned]]\nSchedule = "a"', "did you mean schedule"),
+        ("[thresholds]\nlogs = []", "above the first"),
+        ("cpu = 50", "a key of thresholds"),
+        ("```toml\nlogs = []\n```", "code fence"),
+        ("$ cat firsthand.toml\nlogs = []", "prompt"),
+        ("logs = [\u201ca\u201d]", "curly quotes"),
+        ("thresholds:\n  cpu: 50", "YAML"),
+        ("[serve]\nfix = True", "in lower case"),
+        ("lookback_minutes = 30m", "bare number"),
+        ('lookback_minutes = "30m"', "bare number"),
+        ("deploys = /var/log/deploys", "Put text in quotes"),
+        ('logs = "a.log"', "write a list"),
+        ('[[kinds]]\nkind = "cpu"\nname = "\\d"', "single quotes"),
+        ('[[kinds]]\nkind = "cpu"\nname = "("', "can't be used"),
+        (
+            '[[planned]]\nname = "a"\ncommand = "b"\nminutes = 1\nschedule = "nightly"',
+            "not a cron schedule",
+        ),
+        ('[templates.cpu]\nbase = ["nope"]', "'nope', which doesn't exist"),
+        ('[collectors.top]\ncommand = ["x"]', "named 'top' already"),
+        ('[collectors."../x"]\ncommand = ["x"]', "should match pattern"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        FirsthandPlugin(load(tmp_path, text))
+
+
+def test_a_named_file_must_exist():
+    with pytest.raises(InputError, match="No such file"):
+        Settings.load("absent.toml")
+
+
+def test_a_model_needs_a_key_or_a_server(monkeypatch):
+    monkeypatch.setenv("FIRSTHAND_MODEL", "any")
+    with pytest.raises(InputError, match="OPENAI_API_KEY"):
+        FirsthandPlugin()
+
+
+def test_an_override_replaces_only_the_list_that_it_gives(tmp_path):
+    template = template_for("cpu", load(tmp_path, "[templates.cpu]\nextended = []").templates)
+    assert (template.base, template.extended) == (template_for("cpu", {}).base, ())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_has_three_to_five_base_collectors(kind):
+    template = template_for(kind, {})
+    assert 3 <= len(template.base) <= 5
+    assert set(template.base + template.extended) <= BUILT_IN.keys()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("lookback_minutes = true", "not true or false"),
+        ('[[kinds]]\nkind = "cpu"\nname = "\\bcpu"', "kinds.name: .* backspace"),
+        ('[actions]\naudit = "$HOME/audit"', "not expanded"),
+        ('[ops]\nprotected = ["postgres*, nginx"]', "would match nothing"),
+    ],
+)
+def test_a_valid_value_that_nobody_means_loads_with_a_warning(tmp_path, caplog, text, said):
+    (tmp_path / "a.toml").write_text(text)
+    assert Settings.load(tmp_path / "a.toml")
+    assert re.search(said, caplog.text)

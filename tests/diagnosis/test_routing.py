@@ -1,0 +1,219 @@
+"""An alert that isn't about the host gets no cause, fix or all-clear from a look at the host."""
+
+import json
+import re
+from functools import cache
+
+import pytest
+
+from accuracy.names import ALERTS
+from firsthand import Alert, Verdict
+from firsthand.diagnosis import recording
+from firsthand.diagnosis.assess import assess
+from firsthand.diagnosis.capture import Capture
+from firsthand.diagnosis.case import Case, Thresholds
+from firsthand.integrations.linux.facts import Listener, MatchingProcesses, Sockets
+from firsthand.integrations.linux.services import service_name
+from firsthand.parsers.alert_kinds import classify
+from support.cli import ROOT
+from support.scenes import P, concluded, findings, hog_scene, printed, processes, reduced
+
+LEAK = processes(P(8, "bystander", rss=[n * 2**23 for n in (10, 11, 12, 13)]))
+CALM = processes(P(8, "bystander"))
+HOSTS_OWN = (
+    "Host and hardware", "Docker containers", "Netdata", "Process Exporter", "Systemd", "Blackbox",
+)  # fmt: skip
+
+
+def unit(state="active", name="nginx.service"):
+    return printed("systemd", f"Id={name}\nLoadState=loaded\nActiveState={state}\n")
+
+
+@cache
+def real_fault(kind):
+    """A recording from the lab in which an alert of that kind has a cause."""
+    for folder in sorted(ROOT.glob("tests/recorded/*/recording")):
+        known = recording.load_manifest(folder)
+        captures = {n: recording.load_capture(folder, n) for n in recording.collectors(folder)}
+        case = Case(known.alert, kind, known.window, Thresholds(), captures)
+        if known.kind == kind and assess(case).findings.cause:
+            return known, captures
+    raise LookupError(kind)
+
+
+def is_answered(name, labels=None, **more):
+    """Whether it gets a verdict from a fault of its kind on the host. None if it has no kind."""
+    kind = classify(Alert(name=name, labels=labels or {}, **more))
+    if kind in (None, "other"):
+        return None
+    known, captures = real_fault(kind)
+    alert = Alert(name=name, labels=known.alert.labels | (labels or {}), **more)
+    found = assess(Case(alert, kind, known.window, Thresholds(), captures)).findings
+    return bool(found.hypotheses or found.ruled_out or found.symptom is not Verdict.UNKNOWN)
+
+
+@pytest.mark.parametrize("scene", [LEAK, CALM], ids=["bystander", "calm"])
+def test_redis_at_its_own_limit_is_not_answered_with_the_hosts_memory(scene):
+    found, ending, proposal = concluded("memory", scene, name="RedisOutOfConfiguredMaxmemory")
+    assert (ending.status, found.symptom, proposal) == ("UNKNOWN", Verdict.UNKNOWN, None)
+    assert (found.hypotheses, found.ruled_out) == ((), ())
+    assert '"redis configured"' in ending.reason and "[[kinds]]" in ending.needs
+    assert any("of memory is in use" in e.content for e in found.evidence if e.id in found.context)
+
+
+@pytest.mark.parametrize(
+    "alert",
+    [
+        {"name": "HighMemoryUsage"},
+        {"name": "Memory is low on web-1.example", "host": "web-1.example"},
+        {"name": "CacheMemoryHigh", "labels": {"kind": "memory"}},
+        {"name": "ShopMemoryHigh", "labels": {"job": "node-exporter"}},
+        {"name": "Zeta memory", "labels": {"__name__": "node_memory_MemFree_bytes"}},
+    ],
+    ids=str,
+)
+def test_an_alert_about_the_host_keeps_its_cause_its_fix_and_its_all_clear(alert):
+    assert concluded("memory", LEAK, **alert)[2].params["pid"] == 8
+    assert concluded("memory", CALM, **alert)[0].symptom is Verdict.FAIL
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *["HighCPU", "DiskFull", "highcpuload", "api-cpu-high", "ProdWebServerHighLoad", "fd"],
+        *["DataDiskFull", "Load average is too high (per CPU load over 1.5 for 5m)", "OOMKill"],
+        *["/var/lib/mysql: Disk space is critically low (used > 90%)", "10min_cpu_usage"],
+        *["Linux: Interface eth0: High error rate", "ram_in_use", "InstanceDown", "CPU使用率过高"],
+        *["磁盘空间不足", "Swap Usage", "sda: Disk read/write request responses are too high"],
+        "EC2HighCPU",
+    ],
+)
+def test_names_that_people_give_to_a_hosts_alerts(name):
+    assert is_answered(name)
+
+
+@pytest.mark.parametrize(
+    "alert",
+    [
+        *({"name": name} for name in ("OrderVolumeLow", "PostgresqlDeadLocks", "LowTrafficVolume")),
+        *({"name": name} for name in ("KubePodCrashLooping", "K8sNodeMemory", "S3StorageFull")),
+        *({"name": name} for name in ("MemcachedMemoryHigh", "DataNodeDiskFull", "HeapUsageHigh")),
+        *({"name": name} for name in ("MinioDiskFull", "Node.js memory", "缓存内存使用率过高")),
+        {"name": "RedisMemoryHigh", "host": "redis"},
+        {"name": "HighMemoryUsage", "labels": {"job": "redis_exporter"}},
+        {"name": "HighMemoryUsage", "labels": {"__name__": "jvm_memory_used_bytes", "job": "node"}},
+        {"name": "HighErrorRate", "annotations": {"summary": "Checkout is unavailable"}},
+    ],
+    ids=str,
+)
+def test_alerts_about_something_else(alert):
+    assert is_answered(**alert) is False
+
+
+def test_the_names_in_the_fault_lab_and_the_compose_stack_are_a_hosts():
+    lines = "".join(path.read_text() for path in ROOT.glob("benchmarks/accuracy/faults/*.py"))
+    names = re.findall(r'"(\w+)"', "".join(re.findall(r"lab\.alert\b.*", lines)))
+    names += re.findall(r"alert: (\w+)", (ROOT / "docker/prometheus/rules.yml").read_text())
+    names += [name for kind in ALERTS.keys() - {"other"} for name in ALERTS[kind]]
+    assert len(names) > 50 and [name for name in names if not is_answered(name)] == []
+
+
+def test_of_the_public_rules_only_a_hosts_own_are_answered(corpus):
+    answered, withheld = [], []
+    for line in (corpus.parent / "alert-rules/rules.jsonl").read_text().splitlines():
+        rule = json.loads(line)
+        texts = {key: rule[key] for key in ("summary", "description")}
+        found = is_answered(rule["alert"], annotations=texts)
+        if rule["about"] in HOSTS_OWN:
+            withheld += [rule["alert"]] * (found is False)
+        else:
+            answered += [rule["alert"]] * bool(found)
+    # That one is about the last 30 days.
+    assert (answered, withheld) == ([], ["BlackboxProbeLowUptime"])
+
+
+def test_an_extension_that_knows_the_alert_still_names_its_cause():
+    def at_limit(case):
+        fact = case.cite("processes", "Redis is at maxmemory.")
+        case.symptom(True, fact)
+        case.propose("maxmemory", fact.content, [fact], explains=True, next_step="Raise it.")
+
+    found, _, _ = concluded("memory", LEAK, extra=[at_limit], name="RedisMemoryHigh")
+    assert [h.kind for h in found.hypotheses] == [found.cause.kind] == ["maxmemory"]
+
+
+def test_a_models_guess_never_clears_an_alert_and_blames_only_for_a_hosts():
+    def guessed(name, *scene):
+        return concluded("cpu", *scene, name=name, by_model=True)
+
+    assert guessed("KafkaConsumerLag", *hog_scene())[0].hypotheses == ()
+    assert guessed("ServerSluggish", *hog_scene())[0].cause.confidence == "medium"
+    for name in ("KafkaConsumerLag", "ServerSluggish"):
+        found, ending, _ = guessed(name, CALM)
+        assert found.symptom is Verdict.UNKNOWN and "the model's guess" in ending.reason
+
+
+def test_a_service_named_by_name_and_label_may_be_found_down_but_is_never_cleared():
+    def asked(name, state):
+        return concluded("service_down", unit(state), name=name, labels={"service": "nginx"})
+
+    assert asked("NginxDown", "failed")[2].params["name"] == "nginx.service"
+    found, ending, _ = asked("NginxDown", "active")
+    assert found.symptom is Verdict.UNKNOWN and "doesn't answer" in ending.reason
+    assert asked("NginxBackendDown", "failed")[0].cause is None
+    assert asked("ServiceDown", "active")[0].symptom is Verdict.FAIL
+
+
+@pytest.mark.parametrize("name", ["RedisDown", "ServiceDown"])
+def test_a_lead_is_never_the_next_step(name):
+    look = Sockets(states={}, listeners=[Listener(port=6379, queue=0, pid=9)], close_wait=[])
+    scene = reduced("service", MatchingProcesses(pids=[])), reduced("network", look, look)
+    labels = {"service": "redis", "port": "6379"}
+    found, ending, proposal = concluded("service_down", *scene, name=name, labels=labels)
+    assert (found.cause, proposal, found.alternatives[0].confidence) == (None, None, "low")
+    assert ending.needs not in [lead.next_step for lead in found.alternatives]
+    assert "Stop" not in ending.needs + found.alternatives[0].next_step
+
+
+RULES_OWN = {"kind": "cpu", "rulename": "High CPU", "datasource_uid": "prom-main"}
+
+
+@pytest.mark.parametrize("scene", [hog_scene(), [CALM], [Capture.failed("host", "no", True)]])
+@pytest.mark.parametrize(
+    ("name", "notes", "said"),
+    [
+        ("DatasourceError", {"Error": "timed out"}, 'query of the rule "High CPU" (timed out)'),
+        ("DatasourceNoData", {}, 'the rule "High CPU" gave no data'),
+        ("High CPU", {"grafana_state_reason": "NoData"}, "gave no data"),
+    ],
+)
+def test_grafanas_failed_query_is_not_the_rules_alert(scene, name, notes, said):
+    alert = {"name": name, "labels": RULES_OWN, "annotations": notes | {"summary": "CPU is high"}}
+    kind = classify(Alert(**alert))
+    found, ending, proposal = concluded(kind, *scene, **alert)
+    assert (kind, found.symptom, found.cause, proposal) == ("other", Verdict.UNKNOWN, None, None)
+    assert said in ending.reason and "prom-main" in ending.needs
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "subject"),
+    [
+        ("UnitFailed", {"service": "node-exporter", "name": "sync.service"}, "sync.service"),
+        ("UnitFailed", {"service": "monitoring", "name": "sync.timer"}, "sync.timer"),
+        ("GroupDown", {"service": "monitoring", "groupname": "nginx"}, "nginx"),
+        ("ContainerDown", {"service": "cadvisor", "name": "shop"}, "shop"),
+        ("ServiceDown", {"service": "shop", "name": "primary"}, "shop"),
+        ("InstanceDown", {"service": "node-exporter"}, "node-exporter"),
+        ("ProbeFailed", {"service": "blackbox-exporter"}, None),
+        ("UnitFailed", {"name": r"fsck@dev-by\x2duuid.service"}, r"fsck@dev-by\x2duuid.service"),
+        ("UnitFailed", {"name": r"a\*.service"}, None),
+    ],
+)
+def test_the_service_that_an_alert_is_about(name, labels, subject):
+    assert service_name(Alert(name=name, labels=labels)) == subject
+
+
+def test_an_exporters_own_labels_do_not_narrow_a_hosts_alert():
+    labels = dict.fromkeys(("job", "service", "container"), "node-exporter")
+    scene = processes(P(1000, "db", cpu=1), cpus=32)
+    assert findings("cpu", scene, labels=labels, starts_at="2026-03-02T10:00Z").cause is None

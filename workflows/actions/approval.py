@@ -1,0 +1,99 @@
+"""The wait for a person's approval, with its reminders and its expiry."""
+
+from datetime import datetime
+
+from temporalio import workflow
+
+from firsthand.actions.approvals import Attempt
+from firsthand.activities.actions.acting import ActionActivities
+from firsthand.activities.actions.messages import ApprovalStep
+from firsthand.core.stops import Stop
+from firsthand.core.times import short
+from firsthand.oncall.settings import REQUESTER
+from firsthand.workflows.actions.state import ActionRunState, RunStatus, Stopped
+from firsthand.workflows.calls import call
+from firsthand.workflows.steps import StepFailed
+from firsthand.workflows.waiting import BackOff, after, wait
+
+
+class Approval:
+    def __init__(self, state: ActionRunState) -> None:
+        self._state, self._signal_handler = state, state.signal_handler
+        self._reminders = 0
+
+    async def ask(self, why: str) -> bool:
+        """True if it has no answer yet, and should look again: the rules may have changed."""
+        state, signal_handler = self._state, self._signal_handler
+        if not signal_handler.unchecked:
+            await self._wait(why)
+        if signal_handler.unchecked:
+            await self._check(signal_handler.unchecked)
+        if signal_handler.approval:
+            state.done.append("get approval")
+            state.note(f"{signal_handler.approval.by} approved it.")
+            state.working(f"{signal_handler.approval.by} approved it.")
+            await state.tell_followers()
+        if signal_handler.approval or signal_handler.rejection or signal_handler.cancelled:
+            return False
+        assert signal_handler.expires_at
+        if workflow.now() < signal_handler.expires_at:
+            return True
+        reason = f"Nobody approved it before {short(signal_handler.expires_at)}. {why}"
+        raise Stopped(Stop.NEEDS_APPROVAL, reason, "Submit the same key to ask again.")
+
+    async def _wait(self, why: str) -> None:
+        state, signal_handler = self._state, self._signal_handler
+        first = signal_handler.asking is None
+        expires = signal_handler.expires_at or after(signal_handler.policy.expiry_minutes * 60)
+        signal_handler.asking, signal_handler.expires_at, signal_handler.woken = (
+            "approval",
+            expires,
+            False,
+        )
+        if first:
+            state.note(f"It asks for approval. {why}")
+            await state.record("approval", self._standing(why, expires))
+        while not self._answered() and workflow.now() < expires:
+            await state.rest(self._standing(why, expires), self._answered)
+            if not self._answered() and workflow.now() < expires:
+                self._reminders += 1
+                state.note(f"Reminder {self._reminders}: it still waits for approval.")
+                await state.record("reminder")
+
+    async def _check(self, approval: Attempt) -> None:
+        """One given during a pause is refused, so that resuming fires nothing."""
+        state, signal_handler, back_off = self._state, self._signal_handler, BackOff()
+        state.working(f"It checks {approval.by}'s approval.")
+        given = ApprovalStep.model_validate(state.step("check_approval") | {"approval": approval})
+        while signal_handler.unchecked and not signal_handler.halted:
+            try:
+                checked = await call(
+                    ActionActivities.check_approval, given, "check the approval", seconds=60
+                )
+            except StepFailed as failure:
+                state.note(str(failure))
+                await wait(lambda: signal_handler.halted, back_off.next())
+                continue
+            signal_handler.date(checked.times)
+            signal_handler.unchecked = None
+            if checked.paused:
+                signal_handler.refuse_approval("paused", checked.paused)
+                state.note(f"{approval.by}'s approval was refused. {checked.paused}")
+
+    def _answered(self) -> object:
+        signal_handler = self._signal_handler
+        return (
+            signal_handler.approval
+            or signal_handler.rejection
+            or signal_handler.cancelled
+            or signal_handler.woken
+        )
+
+    def _standing(self, why: str, expires: datetime) -> RunStatus:
+        policy, requester = self._signal_handler.policy, self._state.order.request.requester
+        who = " or ".join(policy.approvers or policy.keys) or "Someone"
+        who += "" if policy.allow_self or requester == REQUESTER else f" (not {requester})"
+        # Each reminder waits twice as long as the last, so that a long expiry stays cheap.
+        remind = min(policy.remind_minutes * 2 ** min(self._reminders, 20), policy.expiry_minutes)
+        needs = f"{who} must approve or reject it before {short(expires)}."
+        return RunStatus(Stop.NEEDS_APPROVAL, why, needs, min(after(remind * 60), expires), expires)

@@ -1,0 +1,127 @@
+"""look up, observe, rules → approval → lock → all three again → execute → verify → stop"""
+
+import asyncio
+from collections.abc import Sequence
+from typing import NoReturn
+
+from temporalio import workflow
+from temporalio.common import RawValue
+
+from firsthand.actions.report import MEMO, ActionReport, RunMemo
+from firsthand.actions.request import ResolvedRequest
+from firsthand.activities.actions.messages import ACTION, ATTACH, WAKE, Attachment
+from firsthand.core.budget import Spend
+from firsthand.workflows.actions.budget_tracker import BudgetTracker
+from firsthand.workflows.actions.execute_and_verify import ExecuteAndVerify
+from firsthand.workflows.actions.preflight import Preflight
+from firsthand.workflows.actions.resource_lock import ResourceLock
+from firsthand.workflows.actions.state import ActionRunState, Again, RunStatus, Stopped
+from firsthand.workflows.calls import StartAgain
+from firsthand.workflows.waiting import BackOff, through_cancel
+
+STATUS = "firsthand.status"
+_MAX_FOLLOWERS = 200  # any more find out by asking
+
+
+@workflow.defn(name=ACTION)
+class ActionWorkflow:
+    @workflow.init
+    def __init__(self, order: ResolvedRequest) -> None:
+        self._state = state = ActionRunState(order)
+        self._claim = ResourceLock(state)
+        self._budget_tracker = BudgetTracker(order.request.budget, state.signal_handler)
+        self._preflight = Preflight(state, self._claim, self._budget_tracker)
+        self._execution = ExecuteAndVerify(state, self._claim, self._budget_tracker)
+        if order.start_by and workflow.info().workflow_start_time > order.start_by:
+            state.wanted = False
+
+    @workflow.run
+    async def run(self, order: ResolvedRequest) -> ActionReport:
+        try:
+            return await through_cancel(self._carry_out(), self._cancel)
+        except StartAgain:
+            self._start_again()
+
+    async def _carry_out(self) -> ActionReport:
+        while True:
+            try:
+                await self._act()
+            except Again:
+                await self._claim.release()
+            except Stopped as stop:
+                return await self._close(stop.standing)
+
+    async def _act(self) -> NoReturn:
+        preflight, execution = self._preflight, self._execution
+        if await preflight.look():
+            await preflight.approval()
+            await preflight.lock()
+            if await preflight.look():
+                if preflight.needs_approval:
+                    raise Again
+                await preflight.spend(Spend(steps=1))
+                if problem := await execution.execute():
+                    await preflight.turned_away(problem)
+        await execution.settle()
+
+    async def _close(self, standing: RunStatus) -> ActionReport:
+        """The run stays open until its record is kept, with every signal that it was sent."""
+        state, signal_handler, back_off = self._state, self._state.signal_handler, BackOff(first=4)
+        signal_handler.ended = signal_handler.too_late = True
+        signal_handler.asking = signal_handler.unchecked = None
+        state.doubt.end(state.effect, f"{standing.status}. {standing.reason}")
+        recorded = None
+        while recorded != signal_handler.received or state.untold(open=False):
+            state.publish(standing)
+            received, failure = signal_handler.received, None
+            if recorded != received:
+                failure, _ = await asyncio.gather(state.record("stop"), self._claim.release())
+            if failure:
+                needs = f"The run can't end until its audit record is kept: {failure}"
+                signal_handler.woken = False
+                paused = standing._replace(needs=needs, wakes_at=back_off.next())
+                await state.rest(paused, lambda: signal_handler.woken)
+            else:
+                recorded = received
+                await state.tell_followers(open=False)
+        return state.report(open=False)
+
+    def _start_again(self) -> NoReturn:
+        state = self._state
+        order = state.order.model_copy(
+            update={
+                "earlier": state.signal_handler.run_id,
+                "wanted": state.wanted
+                and not (state.signal_handler.cancelled or state.signal_handler.rejections),
+                "start_by": None,
+                "followers": tuple(state.followers),
+            }
+        )
+        workflow.continue_as_new(order, memo={MEMO: RunMemo.of(order)})
+
+    def _cancel(self) -> None:
+        self._state.signal_handler.cancelled = True
+        self._state.note(f"A cancel was requested. {workflow.cancellation_reason() or ''}".strip())
+
+    # Raw, because Temporal drops a signal that it can't decode, and tells nobody.
+    @workflow.signal(dynamic=True)
+    def receive(self, name: str, arguments: Sequence[RawValue]) -> None:
+        self._state.signal_handler.receive(name, [argument.payload.data for argument in arguments])
+        self._state.show()
+
+    @workflow.signal(name=WAKE)
+    def wake(self) -> None:
+        self._state.signal_handler.woken = True
+
+    @workflow.signal(name=ATTACH)
+    def attach(self, attachment: Attachment) -> None:
+        state = self._state
+        if len(state.followers) < _MAX_FOLLOWERS:
+            state.followers.update(dict.fromkeys(attachment.followers, ""))
+        if attachment.wanted:
+            state.wanted = state.signal_handler.woken = True
+            self._budget_tracker.restart_clock()
+
+    @workflow.query(name=STATUS)
+    def status(self) -> ActionReport:
+        return self._state.report()

@@ -1,0 +1,99 @@
+"""One occurrence of an alert: diagnose → tell people → unless in shadow mode, the fix"""
+
+import asyncio
+from contextlib import suppress
+
+from temporalio import workflow
+
+from firsthand.actions.fixes import Fix
+from firsthand.actions.report import RunMemo
+from firsthand.activities.notices import AnnounceInput, NotifyActivities
+from firsthand.core.stops import Stop, StopReport
+from firsthand.oncall.notices import Event, Notice, title_of
+from firsthand.oncall.occurrences import INCIDENT, RESOLVED
+from firsthand.workflows import ui
+from firsthand.workflows.calls import call
+from firsthand.workflows.diagnosis.fix import FixRequest, FixWorkflow
+from firsthand.workflows.steps import StepFailed
+from firsthand.workflows.waiting import through_cancel, until_true
+
+_WITHDRAWN = "The alert has resolved, so the fix was withdrawn. Nothing was done."
+
+
+class IncidentRequest(FixRequest):
+    fix: bool = False
+    notify: bool = False
+
+
+@workflow.defn(name=INCIDENT)
+class IncidentWorkflow(FixWorkflow):
+    @workflow.init
+    def __init__(self, request: IncidentRequest) -> None:
+        super().__init__(request)
+        self._fixes, self._notifies = request.fix, request.notify
+        self._resolved = self._withdrawn = False
+        self._told: list[Notice] = []
+        self._telling: asyncio.Task[None] | None = None
+
+    @workflow.run
+    async def run(self, request: IncidentRequest) -> Fix:  # type: ignore[override]
+        await through_cancel(self._attend(), self._cancel)
+        return self._report(open=False)
+
+    async def _attend(self) -> None:
+        before = await self._first_look()
+        acts = self._fixes and before.proposal and not (self._resolved or self._cancelled)
+        self._tell("report", self._fix, last=not acts)
+        if acts:
+            await self._mend(before)
+            if self._withdrawn and self._fix.status is Stop.CANCELLED:
+                self._fix = self._fix.model_copy(update={"reason": _WITHDRAWN, "needs": None})
+            self._tell("stop", self._fix, last=True)
+        ui.post(self._run_memo(ended=True), host=self._fix.alert.host, kind=self._fix.kind)
+        await until_true(lambda: not self._telling or self._telling.done())
+        said = self._fix.model_dump(mode="json", include={"status", "reason", "effect"})
+        workflow.logger.info("Run stopped", extra=said)
+
+    @workflow.signal(name=RESOLVED)
+    def resolved(self, *_: object) -> None:
+        self._resolved = True
+        self._withdraw()
+
+    def _withdraw(self) -> None:
+        """What a person has approved goes ahead."""
+        action = self._fix.action
+        unapproved = action and action.open and not action.approval and action.effect == "none"
+        if self._resolved and action and unapproved and not self._withdrawn:
+            self._withdrawn, self._cancellable = True, action.run
+            self._cancel()
+
+    def _mirror(self) -> None:
+        super()._mirror()
+        self._withdraw()
+        action = self._fix.action
+        if action and action.open and action.wakes_at and not self._withdrawn:
+            event: Event = "approval" if action.status is Stop.NEEDS_APPROVAL else "unknown"
+            if self._told[-1].event != event:
+                self._tell(event, action, title=action.what)
+
+    def _run_memo(self, ended: bool = False) -> RunMemo:
+        title, action = title_of(self._fix.alert), self._fix.action
+        what = f"{title}: {action.what}" if action else title
+        return super()._run_memo(ended).model_copy(update={"what": what})
+
+    def _tell(self, event: Event, report: StopReport, title: str = "", last: bool = False) -> None:
+        run = workflow.info().workflow_id
+        title = title or title_of(self._fix.alert)
+        notice = Notice.of(f"{run}/{len(self._told)}", event, title, report, run=run, last=last)
+        self._told.append(notice)
+        if self._notifies:
+            self._telling = asyncio.create_task(self._announce(notice, self._telling))
+
+    async def _announce(self, notice: Notice, earlier: "asyncio.Task[None] | None") -> None:
+        await until_true(lambda: not earlier or earlier.done())
+        given = AnnounceInput(key=notice.id, thread=notice.run, notice=notice)
+        with suppress(StepFailed):
+            summary = f"announce the {notice.event}"
+            await call(
+                NotifyActivities.announce, given, summary, seconds=20, attempts=20, heartbeats=False
+            )
