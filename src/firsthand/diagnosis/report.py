@@ -12,6 +12,7 @@ from firsthand.core.value import Value
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.evidence import Confidence, Conflict, Evidence, Missing, Window
 from firsthand.diagnosis.fleet import Route
+from firsthand.diagnosis.targets import Target
 
 ModelStatus = Literal["off", "skipped", "verified", "dropped", "unavailable"]
 
@@ -64,6 +65,15 @@ class Hypothesis(Value):
 class RuledOut(Value):
     kind: str
     summary: str
+    cites: tuple[str, ...]
+
+
+class Link(Value):
+    """One step from an alert to its cause."""
+
+    target: Target
+    summary: str
+    confidence: Confidence
     cites: tuple[str, ...]
 
 
@@ -148,3 +158,4 @@ class Diagnosis(StopReport, Findings):
     model: ModelNote = ModelNote()
     proposal: Proposal | None = None
     route: Route | None = None
+    chain: tuple[Link, ...] = ()  # from the alert's target to the cause's
