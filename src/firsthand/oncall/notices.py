@@ -7,7 +7,7 @@ from firsthand.core.alert import Alert
 from firsthand.core.stops import Effect, Stop, StopReport
 from firsthand.core.text import one_line
 from firsthand.core.value import Value
-from firsthand.diagnosis.report import Diagnosis
+from firsthand.diagnosis.report import Diagnosis, Link
 
 Event = Literal["report", "approval", "reminder", "unknown", "escalation", "stop", "reversed"]
 
@@ -43,6 +43,7 @@ class Notice(Value):
     request: str | None = None
     last: bool = False  # of its run
     url: str | None = None
+    chain: tuple[Link, ...] = ()  # from the alert's target to the cause's
 
     @classmethod
     def of(cls, id: str, event: Event, title: str, report: StopReport, **more: Any) -> Self:
@@ -56,6 +57,7 @@ class Notice(Value):
                 "confidence": report.cause and report.cause.confidence,
                 "evidence": [texts[name] for name in dict.fromkeys(cites)][:4],
                 "proposal": report.proposal and report.proposal.summary,
+                "chain": report.chain,
             }
         return cls(id=id, event=event, title=title, **known | more)
 
