@@ -1,4 +1,4 @@
-# Run ./init first; see docs/deployment.md.
+# Run ./init first; see docs/guides/deployment.md.
 # Temporal has no authentication here: whoever reaches it controls both namespaces.
 name: firsthand
 

@@ -1,6 +1,6 @@
 """What your own collector, hypothesis, action, provider or audit sink is written with.
 
-See docs/extending.md.
+See docs/reference/python-api.md.
 """
 
 from firsthand.actions.interface import (

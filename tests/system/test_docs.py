@@ -1,38 +1,136 @@
 """The manual's examples work, and its tables are complete."""
 
+import importlib
+import json
+import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
+import textwrap
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
 from typer.main import get_command
 
 from firsthand import FirsthandPlugin, Settings
 from firsthand.cli.app import app
 from firsthand.integrations.linux.collectors import BUILT_IN
-from support.cli import ROOT, Cli
+from support.cli import ROOT, Cli, processes_in, wait_for
 from support.programs import program
+from support.servers import free_port
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+MANUAL = "".join(page.read_text() for page in PAGES)
+PROSE = re.sub(r"(?s)```.*?```", "", MANUAL)
 COMMAND = get_command(app)
 
 
 def blocks(language):
-    found = [b for p in PAGES for b in re.findall(rf"(?s)```{language}\n(.*?)```", p.read_text())]
+    found = re.findall(rf"(?s)```{language}\n(.*?)```", MANUAL)
     assert found
     return found
 
 
+def sources(*folders):
+    """The text of each file in those folders that a person writes."""
+    generated = {"stored", "recorded", "local", "build", "__pycache__"}
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*") if file.is_file()]
+    return {
+        file: file.read_text(errors="replace")
+        for file in files
+        if not generated & set(file.relative_to(ROOT).parts)
+    }
+
+
+@contextmanager
+def shell(folder):
+    """Gives a function that types commands into one bash, and returns what they printed."""
+    program("curl")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    screen = folder / "screen"
+    with (
+        screen.open("w") as output,
+        subprocess.Popen(
+            ["bash"],
+            env=os.environ | {"PATH": path, "TMPDIR": str(folder), "no_proxy": "127.0.0.1"},
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            text=True,
+            start_new_session=True,
+        ) as bash,
+    ):
+
+        def enter(commands):
+            start = len(screen.read_text())
+            print(f"{commands}\necho '<done>'", file=bash.stdin, flush=True)
+            with suppress(AssertionError):
+                wait_for(lambda: "<done>" in screen.read_text()[start:], 60)
+            printed = screen.read_text()[start:]
+            assert "<done>" in printed, f"{commands} never ended:\n{printed}"
+            return printed
+
+        try:
+            yield enter
+        finally:
+            os.killpg(bash.pid, signal.SIGKILL)
+
+
+def shows(printed, sample):
+    """Whether each line of a page's sample was printed. An ellipsis stands for any text."""
+    printed = " ".join(printed.split())
+    lines = [" ".join(line.split()).split("…") for line in sample.splitlines()]
+    return bool(re.search(".*".join(re.escape(part) for line in lines for part in line), printed))
+
+
+@pytest.mark.alone
+def test_the_tutorial_leads_to_a_verified_fix(tmp_path):
+    # From the first numbered step on: test_install.py covers `pip install`.
+    page = (ROOT / "docs/tutorial.md").read_text().partition("\n## 1. ")[2]
+    page = page.replace("8470", str(free_port()))
+    steps = re.findall(r"(?s)```sh\n(.*?)```(?:\s*```text\n(.*?)```)?", page)
+    transcript = ""
+    with shell(tmp_path) as enter:
+        for commands, sample in steps:
+            if "firsthand approve" in commands:  # as the reader is told to check
+                [pid] = re.findall(r"The leak is pid (\d+)", transcript)
+                assert re.search(rf"Fix +Terminate pid {pid} ", transcript), transcript
+            transcript += (printed := enter(commands))
+            assert shows(printed, sample), f"{commands}\n{printed}"
+        assert not Path(f"/proc/{pid}").exists()
+        [home] = tmp_path.glob("*/state")
+        wait_for(lambda: not processes_in(home))
+    record = json.loads((home / "audit.jsonl").read_text().splitlines()[-1])
+    assert (record["status"], record["params"]["pid"]) == ("SUCCEEDED", int(pid))
+
+
 def test_each_config_example_is_valid():
-    for block in blocks("toml"):
+    for block in (block for block in blocks("toml") if not is_excerpt(block)):
         Path("firsthand.toml").write_text(block)
         assert FirsthandPlugin(Settings.load()).name() == "firsthand"
 
 
-def test_each_python_example_runs(address):
+def is_excerpt(block):
+    """Whether it is copied, at any indentation, from an example that a test names."""
+    tests = "".join(sources("tests").values())
+    return any(
+        textwrap.indent(block, " " * depth) in text
+        for file, text in sources("examples").items()
+        if file.relative_to(ROOT / "examples").parts[0] in tests
+        for depth in (0, 4, 8)
+    )
+
+
+def test_each_json_example_is_valid():
+    assert all(json.loads(block) for block in blocks("json"))
+
+
+def test_each_python_example_runs_or_is_an_excerpt(address):
     with Cli([sys.executable, "-c"], TEMPORAL_ADDRESS=address) as python:
-        for block in blocks("python"):
+        for block in (block for block in blocks("python") if not is_excerpt(block)):
             result = python.run(block.replace("localhost:7233", address))
             assert result.returncode == 0 and result.stdout, result.stderr
 
@@ -56,15 +154,14 @@ def test_each_command_line_parses():
     lines = re.findall(r"(?m)^(?:[A-Z_]+=\S+ )*firsthand (.*)", script)
     assert lines
     for line in lines:
-        command, words = command_of(shlex.split(re.split(" [|<>] ", line)[0], comments=True))
+        command, words = command_of(shlex.split(re.split(" (?:[|<>]|2>) ", line)[0], comments=True))
         assert not hasattr(command, "commands"), line
         command.make_context(line, words)
 
 
 def test_each_command_in_the_prose_exists_with_its_flags():
-    prose = re.sub(r"(?s)```.*?```", "", "".join(page.read_text() for page in PAGES))
     names, wrong = "|".join(COMMAND.commands), []
-    for span in re.findall(r"`([^`]+)`", prose):
+    for span in re.findall(r"`([^`]+)`", PROSE):
         if re.match(rf"firsthand\s+[a-z]|(?:{names})\s.*--", span):
             command, words = command_of(span.removeprefix("firsthand").split())
             flags = {"--help", *(flag for option in command.params for flag in option.opts)}
@@ -85,25 +182,45 @@ def test_the_extension_example_finds_its_cause(address, tmp_path):
 
 
 def test_every_setting_and_collector_is_described():
-    manual = "".join(page.read_text() for page in PAGES)
     assert [
         name
         for name in [*Settings.model_fields, *BUILT_IN]
-        if not re.search(rf"`\[*{name}\b", manual)
+        if not re.search(rf"`\[*{name}\b", MANUAL)
     ] == []
 
 
 def test_every_key_of_the_policy_and_every_command_is_described():
-    manual = "".join(page.read_text() for page in PAGES)
     sections = ("actions", "approval", "refunds", "stripe", "ops", "agents")
     sections += ("serve", "notify", "limits", "ssh", "prometheus")
     names = [f"{s}.{key}" for s in sections for key, _ in getattr(Settings(), s)]
     names += COMMAND.commands
-    assert [name for name in names if f"`{name}" not in manual] == []
+    assert [name for name in names if f"`{name}" not in MANUAL] == []
+
+
+def test_every_flag_is_described():
+    def flags(command):
+        for inner in getattr(command, "commands", {}).values():
+            yield from flags(inner)
+        for option in command.params:
+            if option.opts[0].startswith("-") and not option.hidden:
+                yield option.opts
+
+    assert [
+        names
+        for names in flags(COMMAND)
+        if not any(re.search(rf"(?<![\w-]){name}(?![\w-])", MANUAL) for name in names)
+    ] == []
+
+
+@pytest.mark.parametrize("module", ["", ".extend", ".agents", ".testing"])
+def test_every_public_name_is_described(module):
+    code = " ".join([*re.findall(r"`([^`]+)`", PROSE), *blocks("python")])
+    names = importlib.import_module(f"firsthand{module}").__all__
+    assert [name for name in names if not re.search(rf"\b{name}\b", code)] == []
 
 
 def anchors(page):
-    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?s)```.*?```", "", page.read_text()))
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
@@ -117,3 +234,22 @@ def test_links_lead_somewhere():
     assert [
         (file, anchor) for file, anchor in links if anchor and anchor not in anchors(file)
     ] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_each_path_in_the_prose_exists():
+    folders = "src|tests|benchmarks|examples|native|workflows|activities"
+    paths = re.findall(rf"[` ]((?:{folders})/[\w./-]*)[` ]", PROSE)
+    assert paths and [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_each_page_that_the_source_names_exists():
+    texts = sources("src", "activities", "workflows", "docker", "examples", "benchmarks", "tests")
+    text = "".join([*texts.values(), (ROOT / "pyproject.toml").read_text()])
+    named = set(re.findall(r"(?<![\w/])(docs/[\w/-]+\.md|CONTRIBUTING\.md)(?:#([\w-]+))?", text))
+    assert named and [path for path, _ in named if not (ROOT / path).exists()] == []
+    assert [(path, at) for path, at in named if at and at not in anchors(ROOT / path)] == []

@@ -1,6 +1,7 @@
 """What your own agent, or the refund agent's order system, is written with.
 
-The names here are public, and the modules below this one are internal. See docs/writing-agents.md.
+The names here are public, and the modules below this one are internal.
+See docs/guides/writing-agents.md.
 """
 
 from firsthand.agents.agent import Agent, Condition, Output, Stage

@@ -90,7 +90,7 @@ def _with_fix(gap: str) -> str:
     if absent := re.search(r"(\S+) is not installed", gap):
         return f"{gap} (install {_PACKAGES.get(absent[1], 'it')})"
     if re.search(r"(?i)permission denied|not permitted|hidepid", gap):
-        return f"{gap} (for the rights that it needs, see docs/fleet.md)"
+        return f"{gap} (for the rights that it needs, see docs/guides/fleet.md)"
     return gap
 
 

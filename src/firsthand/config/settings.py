@@ -171,7 +171,7 @@ class Settings(Setting):
             raise InputError(f"{file} is not valid TOML: {error}.{fix}") from None
         except ValidationError as error:
             faults = describe(error, partial(advice.on_key, cls))
-            raise InputError(f"{file}: {faults}. See docs/configuration.md.") from None
+            raise InputError(f"{file}: {faults}. See docs/reference/configuration.md.") from None
         for doubt in advice.misreadings("", written, settings):
             logging.getLogger("firsthand").warning("%s: %s.", file, doubt)
         return settings._with_paths_from(file.absolute().parent)

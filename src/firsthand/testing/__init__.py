@@ -1,6 +1,6 @@
 """For tests of your own actions and agents: a scripted model, and faults on demand.
 
-See docs/writing-agents.md.
+See docs/guides/writing-agents.md.
 """
 
 from firsthand.testing.faults import Fault, inject

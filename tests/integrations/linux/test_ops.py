@@ -287,7 +287,7 @@ async def test_a_runbook_succeeds_by_its_check_alone(office, tmp_path, key):
 
 
 def test_a_program_gets_none_of_firsthands_own_keys(monkeypatch):
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
     keys = set(re.findall(r"`([A-Z_]+_(?:KEYS?|TOKEN|SECRET))`", manual))
     assert {"STRIPE_API_KEY", "FIRSTHAND_ENCRYPTION_KEYS"} < keys
     for name in keys:
