@@ -1,8 +1,5 @@
-"""Tells people. A notice is handed to its thread, a workflow that delivers each one in turn."""
+"""Queues a notice in its run's `ThreadWorkflow`, and delivers it to a channel."""
 
-import hashlib
-import hmac
-import os
 from contextlib import suppress
 from datetime import timedelta
 from urllib.parse import quote
@@ -11,23 +8,15 @@ from temporalio import activity
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 
-from firsthand.config.environment import secret
+from firsthand.channels import DeliveryError
 from firsthand.config.settings import Settings
-from firsthand.core.errors import InputError
+from firsthand.core.redact import redact
 from firsthand.core.text import markdown, one_line
 from firsthand.core.value import Keyed, Value
-from firsthand.io import web
-from firsthand.oncall.notices import Notice, for_slack
+from firsthand.oncall.notices import Notice
 from firsthand.temporal.store import runs
 
 THREAD, NOTICE = "firsthand.thread", "firsthand.notice"
-
-_SECONDS = 15
-_SLACK_PASSING = (
-    "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable",
-    "request_timeout",
-    "team_added_to_org", "org_login_required",  # while a workspace is being migrated
-)  # fmt: skip
 
 
 class Audience(Value):
@@ -48,7 +37,7 @@ class DeliverInput(Keyed):
 
 
 class Delivered(Value):
-    ref: str | None = None  # Slack's name for the thread
+    ref: str | None = None  # the receiver's id for the thread
 
 
 async def announce(settings: Settings, wanted: AnnounceInput) -> None:
@@ -76,7 +65,7 @@ async def announce(settings: Settings, wanted: AnnounceInput) -> None:
 class NotifyActivities:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._web = web.Web()
+        self._channels = settings.notify.create_channels()
 
     @activity.defn(name="firsthand.announce")
     async def announce(self, wanted: AnnounceInput) -> Delivered:
@@ -88,54 +77,20 @@ class NotifyActivities:
         base, notice = self._settings.serve.url, wanted.notice
         notice = notice.model_copy(update={"url": base and f"{base}/runs/{quote(notice.run, '')}"})
         try:
-            if wanted.channel not in self._settings.notify.channels:
-                raise web.Failed("this worker's config has no such channel under [notify]")
-            if wanted.channel == "slack":
-                return await self._to_slack(notice, wanted.ref)
-            return await self._to_webhook(notice)
-        except web.Failed as error:
+            if not (channel := self._channels.get(wanted.channel)):
+                raise DeliveryError("this worker's config has no such channel under [notify]")
+            return Delivered(ref=await channel.send(notice, wanted.ref))
+        except Exception as raised:
+            error = as_delivery_error(raised)
             raise ApplicationError(
                 f"{wanted.channel}: {error}",
                 non_retryable=not error.retry,
                 next_retry_delay=timedelta(seconds=error.delay) if error.delay else None,
             ) from None
 
-    async def slack(self, method: str, body: dict[str, object]) -> dict[str, object]:
-        if not (token := _secret("SLACK_BOT_TOKEN")):
-            raise web.Failed("SLACK_BOT_TOKEN is not set")
-        base = os.environ.get("SLACK_API_BASE") or "https://slack.com/api"
-        answer = await self._web.send(
-            "POST",
-            f"{base.rstrip('/')}/{method}",
-            json=body,
-            headers={"Authorization": f"Bearer {token}"},
-            seconds=_SECONDS,
-        )
-        if not isinstance(answer, dict):
-            raise web.Failed("its answer is not Slack's", retry=True)
-        if not answer.get("ok"):  # Slack refuses with a 200
-            error = one_line(str(answer.get("error")), 60)
-            raise web.Failed(f"it answered {error}", retry=error in _SLACK_PASSING)
-        return answer
 
-    async def _to_slack(self, notice: Notice, thread: str | None) -> Delivered:
-        message = for_slack(notice, thread) | {"channel": self._settings.notify.slack_channel}
-        answer = await self.slack("chat.postMessage", message)
-        return Delivered(ref=thread or str(answer.get("ts") or "") or None)
-
-    async def _to_webhook(self, notice: Notice) -> Delivered:
-        body = notice.model_dump_json().encode()
-        headers = {"Content-Type": "application/json", "Idempotency-Key": notice.id}
-        if key := _secret("FIRSTHAND_WEBHOOK_SECRET"):
-            signature = hmac.new(key.encode(), body, hashlib.sha256).hexdigest()
-            headers["X-Firsthand-Signature"] = f"sha256={signature}"
-        url = self._settings.notify.webhook or ""
-        await self._web.send("POST", url, content=body, headers=headers, seconds=_SECONDS)
-        return Delivered()
-
-
-def _secret(name: str) -> str | None:
-    try:
-        return secret(name)
-    except InputError as error:
-        raise web.Failed(str(error), retry=True) from None
+def as_delivery_error(error: Exception) -> DeliveryError:
+    """An HTTP client's own errors quote the URL, which may hold a secret."""
+    if isinstance(error, DeliveryError):
+        return error
+    return DeliveryError(one_line(redact(f"{type(error).__name__}: {error}")), retry=True)

@@ -1,4 +1,4 @@
-"""What your own collector, hypothesis, action, provider or audit sink is written with.
+"""What your own collector, hypothesis, action, channel, provider or audit sink is written with.
 
 See docs/reference/python-api.md.
 """
@@ -16,12 +16,16 @@ from firsthand.actions.interface import (
     Traits,
 )
 from firsthand.audit import AuditSink
+from firsthand.channels import Channel, DeliveryError
+from firsthand.config.environment import secret
 from firsthand.core.measurement import Measurement
+from firsthand.core.value import Setting
 from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.report import Subject
 from firsthand.hosts.host import Host, Unavailable
 from firsthand.integrations.linux.collectors import Request
+from firsthand.oncall.notices import Notice
 from firsthand.payments.provider import Payment, Provider, RefundOrder, RefundRecord
 
 # The first release's names.
@@ -33,12 +37,15 @@ __all__ = [
     "ActionError",
     "AuditSink",
     "Case",
+    "Channel",
     "Check",
     "CollectorResult",
+    "DeliveryError",
     "Failure",
     "Frame",
     "Host",
     "Measurement",
+    "Notice",
     "Observation",
     "Operation",
     "Params",
@@ -51,7 +58,9 @@ __all__ = [
     "RuleDecision",
     "Ruling",
     "Seen",
+    "Setting",
     "Subject",
     "Traits",
     "Unavailable",
+    "secret",
 ]

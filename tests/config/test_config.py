@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from firsthand import FirsthandPlugin, InputError, Settings
@@ -27,20 +25,16 @@ def test_a_file_saved_on_windows_is_read_and_paths_are_relative_to_it(tmp_path):
         ("logs = [", "not valid TOML"),
         (b'logs = ["caf\xe9"]', "Save it as UTF-8"),
         ("format = 2", "format"),
-        ("lookback-minutes = 5", "did you mean lookback_minutes"),
-        ('[[planned]]\nSchedule = "a"', "did you mean schedule"),
-        ("[thresholds]\nlogs = []", "above the first"),
-        ("cpu = 50", "a key of thresholds"),
-        ("```toml\nlogs = []\n```", "code fence"),
-        ("$ cat firsthand.toml\nlogs = []", "prompt"),
-        ("logs = [\u201ca\u201d]", "curly quotes"),
-        ("thresholds:\n  cpu: 50", "YAML"),
-        ("[serve]\nfix = True", "in lower case"),
-        ("lookback_minutes = 30m", "bare number"),
-        ('lookback_minutes = "30m"', "bare number"),
-        ("deploys = /var/log/deploys", "Put text in quotes"),
-        ('logs = "a.log"', "write a list"),
-        ('[[kinds]]\nkind = "cpu"\nname = "\\d"', "single quotes"),
+        ("lookback-minutes = 5", "the keys here are format, .*lookback_minutes"),
+        ('[[planned]]\nSchedule = "a"', r"planned.0.Schedule: .*name, command, schedule"),
+        ("[runbooks.a.parameters.b]\nmaxi = 1", "b.maxi: unknown key .*type, choices"),
+        ("[notify]\nslack = 1", r"notify.slack: unknown key .*slack_channel, webhook\)"),
+        ('[notify]\nwebhook = "hook"', "notify.webhook: write a URL"),
+        ("[serve]\nfix = True", r"^firsthand.toml is not .*line 2.*docs/configuration.md"),
+        ('lookback_minutes = "30m"', "^firsthand.toml: lookback_minutes: .*number.*docs/conf"),
+        ('logs = "a.log"', "logs: write a list"),
+        ("thresholds = 5", "thresholds: write a table"),
+        ('approval.by_action.refunds = ["alice"]', "write refund, not refunds"),
         ('[[kinds]]\nkind = "cpu"\nname = "("', "can't be used"),
         (
             '[[planned]]\nname = "a"\ncommand = "b"\nminutes = 1\nschedule = "nightly"',
@@ -77,18 +71,3 @@ def test_each_kind_has_three_to_five_base_collectors(kind):
     template = template_for(kind, {})
     assert 3 <= len(template.base) <= 5
     assert set(template.base + template.extended) <= BUILT_IN.keys()
-
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        ("lookback_minutes = true", "not true or false"),
-        ('[[kinds]]\nkind = "cpu"\nname = "\\bcpu"', "kinds.name: .* backspace"),
-        ('[actions]\naudit = "$HOME/audit"', "not expanded"),
-        ('[ops]\nprotected = ["postgres*, nginx"]', "would match nothing"),
-    ],
-)
-def test_a_valid_value_that_nobody_means_loads_with_a_warning(tmp_path, caplog, text, said):
-    (tmp_path / "a.toml").write_text(text)
-    assert Settings.load(tmp_path / "a.toml")
-    assert re.search(said, caplog.text)

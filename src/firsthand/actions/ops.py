@@ -1,6 +1,7 @@
 """The ops actions' parameters and settings, and what they may never touch."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -8,7 +9,6 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from firsthand.actions.environment import VariablePattern
 from firsthand.actions.interface import Params
 from firsthand.actions.request import Name
 from firsthand.core.times import to_utc
@@ -57,6 +57,15 @@ class TruncateLog(OnHost):
 
 
 BUILT_IN = tuple(params.action for params in (RestartService, TerminateProcess, TruncateLog))
+
+
+def _is_variable_pattern(pattern: str) -> str:
+    if not re.fullmatch(r"[\w*?.-]+", pattern):
+        raise ValueError("give a variable's name, or a glob such as AWS_*, with no $ or value")
+    return pattern
+
+
+VariablePattern = Annotated[str, AfterValidator(_is_variable_pattern)]
 
 
 class OpsSettings(Setting):

@@ -6,8 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, create_model, field_validator, model_validator
 
-from firsthand.actions.environment import VariablePattern
-from firsthand.actions.ops import OnHost
+from firsthand.actions.ops import OnHost, VariablePattern
 from firsthand.core.value import Setting
 
 NAME = r"^[a-z][a-z0-9_-]{0,39}$"

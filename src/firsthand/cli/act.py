@@ -54,11 +54,9 @@ def run(
     host = request.params.get("host") if request.action != "refund" else None
     way = route_to(host, settings.fleet) if host else None
     if not settings.actions.task_queue and not (way and way.task_queue):
-        action_registry = action_registry_for(settings, ("ops", "payments"))
-        # Before any server starts.
-        action_registry.read(request) if is_remote(host, settings) else action_registry.answer_for(
-            request
-        )
+        registry = action_registry_for(settings, ("ops", "payments"))
+        validate = registry.read if is_remote(host, settings) else registry.answer_for
+        validate(request)  # before any server starts
     return output([session.run(_act(settings, config, request, way, wait))], False, as_json)
 
 
@@ -75,9 +73,9 @@ async def _act(
     ):
         if not settings.actions.task_queue and (not way or way.via == "local"):
             # Another command on this queue may be set up for another target.
-            *_, target = action_registry_for(
-                action_workers.settings, ("ops", "payments")
-            ).answer_for(request)
+            overrides = action_workers.provider_overrides(settings)
+            registry = action_registry_for(settings, ("ops", "payments"), providers=overrides)
+            *_, target = registry.answer_for(request)
             request = request.model_copy(update={"target": target})
         interrupted = session.interruption()
         if not (queue := way and way.task_queue):

@@ -26,7 +26,10 @@ def refund(
     amount: Amount,
     currency: Currency,
     key: Key,
-    provider: Annotated[str | None, typer.Option(help="stripe, or ledger (the default).")] = None,
+    provider: Annotated[
+        str | None,
+        typer.Option(help="An installed provider, such as stripe. Default: refunds.provider."),
+    ] = None,
     connected_account: Annotated[
         str | None, typer.Option(help="The seller's account, for a direct charge.", metavar="ID")
     ] = None,

@@ -25,6 +25,8 @@ from firsthand.core.errors import InputError
 from firsthand.core.value import Value
 from firsthand.hosts.machine import hostname
 from firsthand.io import durable
+from firsthand.payments.provider import Provider
+from firsthand.payments.registry import refuse_live_providers
 from firsthand.temporal.plugin import FirsthandPlugin, Role
 
 
@@ -38,7 +40,7 @@ class ActionWorkers(AsyncExitStack):
         super().__init__()
         self.client = connected.client
         self._embedded = connected.ui is not None
-        self.settings = self.guarded(settings)
+        self.settings = settings
         file = config or Path(FILE_NAME)
         self._config = str(file.absolute()) if file.exists() else None
         self.queue = settings.actions.task_queue or self.queue_for("actions")
@@ -58,14 +60,13 @@ class ActionWorkers(AsyncExitStack):
                 "`firsthand worker`."
             )
 
-    def guarded(self, settings: Settings) -> Settings:
-        """The embedded server has no authentication, so by default it moves no real money."""
-        if not self._embedded or settings.stripe.allow_live is not None:
-            return settings
-        stripe = settings.stripe.model_copy(
-            update={"allow_live": bool(settings.refunds.allow_live)}
-        )
-        return settings.model_copy(update={"stripe": stripe})
+    def provider_overrides(self, settings: Settings) -> dict[str, Provider]:
+        """The embedded server has no authentication, so by default it calls no live provider."""
+        return refuse_live_providers(settings) if self._embedded else {}
+
+    def plugin(self, settings: Settings, roles: Collection[Role]) -> FirsthandPlugin:
+        providers = self.provider_overrides(settings) if "payments" in roles else None
+        return FirsthandPlugin(settings, roles=roles, providers=providers)
 
     async def serve_own(
         self, roles: Collection[Role] = get_args(Role), even_if_named: bool = False
@@ -75,7 +76,7 @@ class ActionWorkers(AsyncExitStack):
             self._remember_config(self.queue)
         elif not even_if_named:
             return
-        await self.serve(self.queue, FirsthandPlugin(self.settings, roles=roles))
+        await self.serve(self.queue, self.plugin(self.settings, roles))
 
     def _remember_config(self, queue: str) -> None:
         try:
@@ -89,7 +90,7 @@ class ActionWorkers(AsyncExitStack):
         """Serves a queue that a command of this home has used, with the config that it had."""
         if queue in self.serving or not (settings := self.settings_of(queue)):
             return
-        await self.serve(queue, FirsthandPlugin(settings, roles=get_args(Role)))
+        await self.serve(queue, self.plugin(settings, get_args(Role)))
 
     def settings_of(self, queue: str) -> Settings | None:
         try:
@@ -98,7 +99,7 @@ class ActionWorkers(AsyncExitStack):
             return None
         except (OSError, ValidationError):
             return self._without_note(queue)
-        return self.guarded(Settings.load(config) if config else Settings())
+        return Settings.load(config) if config else Settings()
 
     def _without_note(self, queue: str) -> Settings | None:
         """A queue's name tells whether it is that of this command's own config."""

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -16,7 +16,8 @@ from temporalio.client import Client
 from firsthand.actions import signing
 from firsthand.activities.diagnosis.messages import AskInput
 from firsthand.activities.diagnosis.model import messages_for
-from firsthand.activities.notices import NotifyActivities
+from firsthand.activities.notices import as_delivery_error
+from firsthand.channels import Channel
 from firsthand.cli import files
 from firsthand.cli.session import Session
 from firsthand.config.environment import ModelAccess
@@ -43,7 +44,7 @@ def engine() -> DoctorResult:
     if is_native():
         return DoctorResult("engine", "ok", "native (C++)")
     return DoctorResult(
-        "engine", "limited", "the Python twin; reinstall with a C++17 compiler for speed"
+        "engine", "limited", "the pure-Python engine; reinstall with a C++17 compiler for speed"
     )
 
 
@@ -139,10 +140,9 @@ async def model(settings: Settings) -> DoctorResult:
 
 
 async def services(settings: Settings) -> list[DoctorResult]:
-    """Those that are configured. A webhook is not tried, since any request to it is a notice."""
+    """Those that are configured."""
     wanted = [_prometheus(settings)] if settings.prometheus.url else []
-    wanted += [_slack(settings)] if settings.notify.slack_channel else []
-    return list(await asyncio.gather(*wanted))
+    return [*await asyncio.gather(*wanted), *await channels(settings)]
 
 
 async def _prometheus(settings: Settings) -> DoctorResult:
@@ -161,13 +161,16 @@ async def _prometheus(settings: Settings) -> DoctorResult:
     )
 
 
-async def _slack(settings: Settings) -> DoctorResult:
+async def channels(settings: Settings) -> list[DoctorResult]:
+    checks = (_channel(*named) for named in settings.notify.create_channels().items())
+    return [result for result in await asyncio.gather(*checks) if result]
+
+
+async def _channel(name: str, channel: Channel[Any]) -> DoctorResult | None:
     try:
-        await NotifyActivities(settings).slack("auth.test", {})
-    except web.Failed as error:
-        return DoctorResult(
-            "slack", "failed", f"{error}; give SLACK_BOT_TOKEN a token with chat:write"
-        )
-    return DoctorResult(
-        "slack", "ok", f"the token works; the app must be in {settings.notify.slack_channel}"
-    )
+        detail = await asyncio.wait_for(channel.check(), 30)
+    except TimeoutError:
+        return DoctorResult(name, "failed", "its check gave no answer in 30 s")
+    except Exception as error:
+        return DoctorResult(name, "failed", str(as_delivery_error(error)))
+    return DoctorResult(name, "ok", detail) if detail else None

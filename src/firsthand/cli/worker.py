@@ -54,7 +54,7 @@ async def _serve(config: Path | None, options: WorkerOptions) -> None:
         async with ActionWorkers(connected, settings, config) as action_workers:
             said = {"address": connected.client.service_client.config.target_host}
             if options.host:
-                own = FirsthandPlugin(action_workers.settings, roles=roles)
+                own = action_workers.plugin(settings, roles)
                 await action_workers.serve(connected.task_queue, own)
             elif reading:
                 await action_workers.enter_async_context(connected.worker())

@@ -1,16 +1,28 @@
 """What the environment variables set: the model, secrets, and where state is kept."""
 
 import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, SecretStr
 
+from firsthand.channels import installed_channels
 from firsthand.core.errors import InputError
 from firsthand.core.text import normalise
 from firsthand.core.value import Setting
+from firsthand.payments.provider import installed_providers
 
 _MAX_FILE = 2**20
+# Prefixes, so that each covers its NAME_FILE too.
+_SECRETS = (
+    "OPENAI_", "TEMPORAL_API_KEY", "TEMPORAL_TLS", "TEMPORAL_CODEC_AUTH", "TEMPORAL_GRPC_META_",
+    "FIRSTHAND_SIGNING", "FIRSTHAND_ENCRYPTION", "FIRSTHAND_ALERT_TOKEN",
+    "FIRSTHAND_GRAFANA_SECRET", "PROMETHEUS_TOKEN", "ALERTMANAGER_TOKEN",
+)  # fmt: skip
+# Few programs work without these.
+_BASIC = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "TMPDIR")
 
 ResponseFormat = Literal["json_schema", "json_object", "text"]  # the strictest first
 
@@ -47,7 +59,12 @@ class ModelAccess(Setting):
 
 
 def secret(name: str) -> str | None:
-    """From the variable, or from the file that NAME_FILE names, as containers give secrets."""
+    """Reads a secret, as in `secret("ACME_TOKEN")`. None if it is not set.
+
+    Args:
+        name: The environment variable. If NAME_FILE is set, the file that it names is read
+            instead, as containers give secrets.
+    """
     if path := os.environ.get(f"{name}_FILE"):
         try:
             with open(path, "rb") as file:
@@ -55,6 +72,23 @@ def secret(name: str) -> str | None:
         except OSError as error:
             raise InputError(f"{name}_FILE: can't read {path} ({error.strerror}).") from None
     return os.environ.get(name, "").strip() or None
+
+
+def secret_prefixes() -> tuple[str, ...]:
+    """Of the variables that hold the secrets of Firsthand, its channels and its providers."""
+    declared = [kind.secrets for kind in installed_channels().values()]
+    declared += [kind.secrets for kind in installed_providers().values()]
+    return sum(map(tuple, declared), _SECRETS)
+
+
+def for_program(allowed: Sequence[str] | None) -> dict[str, str]:
+    """The variables for a program that a worker starts. With no allow-list, all but the secrets."""
+    patterns, secrets = ("*",) if allowed is None else (*_BASIC, *allowed), secret_prefixes()
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(secrets) and any(fnmatchcase(name, p) for p in patterns)
+    }
 
 
 def home() -> Path:

@@ -1,14 +1,13 @@
 """firsthand.toml."""
 
-import logging
 import os
 import tomllib
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import (
+    BaseModel,
     ConfigDict,
     Field,
     ValidationError,
@@ -16,13 +15,15 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
 from firsthand.actions.approvals import Policy
 from firsthand.actions.ops import BUILT_IN, OpsSettings
 from firsthand.actions.runbooks import NAME, Runbook
 from firsthand.agents.runtime.needs import AgentSettings
-from firsthand.config import advice, tables
-from firsthand.config.environment import ModelLimits
+from firsthand.config import tables
+from firsthand.config.environment import ModelLimits, secret_prefixes
+from firsthand.config.notify import NotifySettings, channel_by_key
 from firsthand.core.alert import Kind
 from firsthand.core.budget import Budget
 from firsthand.core.errors import InputError, describe
@@ -34,7 +35,6 @@ from firsthand.diagnosis.fleet import FleetRule
 from firsthand.diagnosis.templates import Template
 from firsthand.oncall.settings import (
     Limits,
-    NotifySettings,
     PrometheusSettings,
     ServeSettings,
     SshSettings,
@@ -45,6 +45,7 @@ from firsthand.payments.refunds import RefundSettings, StripeSettings
 
 FILE_NAME = "firsthand.toml"
 _MAX_FILE = 2**20
+_SEE_MANUAL = "See docs/reference/configuration.md."
 
 COLLECTOR_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
 
@@ -148,6 +149,19 @@ class Settings(Setting):
                 raise ValueError(f"approval.by_action: write {meant}, not {name}")
         return self
 
+    @model_validator(mode="after")
+    def _runbooks_get_no_secrets(self) -> Self:
+        lists = {f"runbooks.{name}.environment": b.environment for name, b in self.runbooks.items()}
+        lists["ops.runbook_environment"] = self.ops.runbook_environment
+        for key, patterns in lists.items():
+            for pattern in patterns or ():
+                if pattern.startswith(secret_prefixes()):
+                    raise ValueError(
+                        f"{key}: {pattern} is kept for Firsthand itself; give the runbook its own "
+                        "under another name"
+                    )
+        return self
+
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> "Settings":
         """From `path`, or else from firsthand.toml in the current folder if there is one."""
@@ -159,21 +173,15 @@ class Settings(Setting):
                 data = stream.read(_MAX_FILE + 1)
             if len(data) > _MAX_FILE:
                 raise InputError(f"{file} is over 1 MiB. Is it the right file?")
-            text = normalise(data).decode()
-            written = tomllib.loads(text)
-            settings = cls(**written)
+            settings = cls(**tomllib.loads(normalise(data).decode()))
         except OSError as error:
             raise InputError(f"Can't read the config {file}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise InputError(f"{file} is not UTF-8. Save it as UTF-8, as TOML requires.") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            fix = advice.on_syntax(text, error)
-            raise InputError(f"{file} is not valid TOML: {error}.{fix}") from None
+            raise InputError(f"{file} is not valid TOML: {error}. {_SEE_MANUAL}") from None
         except ValidationError as error:
-            faults = describe(error, partial(advice.on_key, cls))
-            raise InputError(f"{file}: {faults}. See docs/reference/configuration.md.") from None
-        for doubt in advice.misreadings("", written, settings):
-            logging.getLogger("firsthand").warning("%s: %s.", file, doubt)
+            raise InputError(f"{file}: {describe(error, _explain)}. {_SEE_MANUAL}") from None
         return settings._with_paths_from(file.absolute().parent)
 
     def _with_paths_from(self, folder: Path) -> Self:
@@ -195,3 +203,30 @@ class Settings(Setting):
             "ops": placed(self.ops, "log_paths", "archive"),
         }
         return placed(self, "logs", "deploys").model_copy(update=sections)
+
+
+def _explain(fault: ErrorDetails) -> str | None:
+    """In TOML's terms, where pydantic's message is in Python's."""
+    if fault["type"] == "extra_forbidden":
+        keys = ", ".join(_keys_of_table(fault["loc"][:-1]))
+        return f"unknown key (the keys here are {keys})" if keys else None
+    expected = {"tuple_type": "a list", "model_type": "a table", "dict_type": "a table"}
+    return f"write {expected[fault['type']]}" if fault["type"] in expected else None
+
+
+def _keys_of_table(path: tuple[str | int, ...]) -> list[str]:
+    if path == ("notify",):
+        return list(channel_by_key())
+    shapes = {name: field.annotation for name, field in Settings.model_fields.items()}
+    shapes |= tables.declared_tables()
+    return _keys_below(shapes.get(str(path[0])), path[1:]) if path else list(shapes)
+
+
+def _keys_below(shape: Any, path: tuple[str | int, ...]) -> list[str]:
+    if get_origin(shape) is None and isinstance(shape, type) and issubclass(shape, BaseModel):
+        if not path:
+            return list(shape.model_fields)
+        field = shape.model_fields.get(str(path[0]))
+        return _keys_below(field and field.annotation, path[1:])
+    rest = path[1:] if get_origin(shape) in (dict, list, tuple) else path  # a name or an index
+    return [key for inner in get_args(shape) for key in _keys_below(inner, rest)]

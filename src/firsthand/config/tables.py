@@ -5,10 +5,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from firsthand.payments.provider import installed_providers
+
 
 def declared_tables() -> dict[str, Any]:
     """Each table's type, by its name."""
-    return {}
+    providers = installed_providers().items()
+    return {name: kind.settings_type for name, kind in providers if kind.settings_type}
 
 
 @cache

@@ -1,6 +1,7 @@
 """Finds what is installed: by entry point, and by being a file in a package."""
 
 import importlib
+import inspect
 import pkgutil
 from importlib.metadata import entry_points
 from typing import Any
@@ -32,3 +33,23 @@ def import_submodules(package: str) -> None:
     path = importlib.import_module(package).__path__
     for module in pkgutil.walk_packages(path, f"{package}."):
         importlib.import_module(module.name)
+
+
+def find_subclasses(base: type, package: str, group: str) -> dict[str, Any]:
+    """The classes in a package's files, by file name, and in a group, by entry point name."""
+    found: dict[str, Any] = {}
+    for file in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        module = importlib.import_module(f"{package}.{file.name}")
+        for _, kind in inspect.getmembers(module, inspect.isclass):
+            if kind.__module__ == module.__name__ and issubclass(kind, base):
+                found[file.name] = kind
+    for name, kind in load_group(group).items():
+        if name in found:
+            raise InputError(f"{name!r} in {group} is taken by Firsthand's own. Rename it.")
+        found[name] = kind
+    for name, kind in found.items():
+        if not (inspect.isclass(kind) and issubclass(kind, base)):
+            raise InputError(f"{name!r} in {group} must name a subclass of {base.__name__}.")
+        if missing := getattr(kind, "__abstractmethods__", ()):
+            raise InputError(f"{name!r} in {group} must define {', '.join(sorted(missing))}.")
+    return dict(sorted(found.items()))

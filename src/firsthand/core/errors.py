@@ -1,5 +1,5 @@
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -49,3 +49,12 @@ def checked(model: type[M], /, **fields: Any) -> M:
         return model(**fields)
     except ValidationError as error:
         raise InputError(f"{describe(error)}.") from None
+
+
+def unknown_keys(keys: Iterable[str]) -> "ValidationError":
+    """For a validator to raise, where a model's keys are not its fields."""
+    from pydantic import ValidationError
+
+    return ValidationError.from_exception_data(
+        "Settings", [{"type": "extra_forbidden", "loc": (key,), "input": None} for key in keys]
+    )

@@ -1,4 +1,4 @@
-"""What people are told, and its form for Slack."""
+"""What is sent to people about a run."""
 
 from typing import Any, Literal, Self
 
@@ -18,7 +18,6 @@ _HEADINGS = {
     "escalation": "Its effect is still unknown",
     "reversed": "It had succeeded, and has now failed",
 }
-_URGENT = ("approval", "escalation", "reversed")
 
 
 def title_of(alert: Alert) -> str:
@@ -26,7 +25,23 @@ def title_of(alert: Alert) -> str:
 
 
 class Notice(Value):
-    """Also the webhook's body."""
+    """What a channel sends about a run. It is also the webhook's body.
+
+    Attributes:
+        id: The same for every attempt to send it.
+        event: Why it is sent: a diagnosis's "report", an action that needs "approval", and so on.
+        run: The id of the run that it is about.
+        title: The alert and its host, or the action.
+        status: The run's status, with `reason` and `effect` as in its report.
+        needs: What a person should do next.
+        confidence: That of a diagnosis's cause.
+        evidence: Up to four of the lines that the cause cites.
+        proposal: The fix that a diagnosis proposes.
+        request: The id that an approval must name.
+        last: Whether it is the run's last notice.
+        url: The run's page, if `serve.url` is set.
+        chain: A diagnosis's links, from the alert's target to the cause's.
+    """
 
     format: int = 1
     id: str
@@ -41,9 +56,14 @@ class Notice(Value):
     evidence: tuple[str, ...] = ()
     proposal: str | None = None
     request: str | None = None
-    last: bool = False  # of its run
+    last: bool = False
     url: str | None = None
-    chain: tuple[Link, ...] = ()  # from the alert's target to the cause's
+    chain: tuple[Link, ...] = ()
+
+    @property
+    def heading(self) -> str:
+        """One line, such as "Needs approval: Restart nginx on web-1"."""
+        return f"{_HEADINGS.get(self.event, self.status)}: {one_line(self.title, 1000)}"
 
     @classmethod
     def of(cls, id: str, event: Event, title: str, report: StopReport, **more: Any) -> Self:
@@ -60,42 +80,3 @@ class Notice(Value):
                 "chain": report.chain,
             }
         return cls(id=id, event=event, title=title, **known | more)
-
-
-def for_slack(notice: Notice, thread: str | None) -> dict[str, Any]:
-    """Outside text goes only where Slack reads no markup, links or mentions."""
-
-    def plain(text: str) -> dict[str, Any]:
-        return {"type": "plain_text", "text": _escaped(text)[:2900], "emoji": False}
-
-    heading = f"{_HEADINGS.get(notice.event, notice.status)}: {one_line(notice.title, 1000)}"
-    sure = f" (confidence {notice.confidence})" if notice.confidence else ""
-    steps = {"Next": notice.needs, "Proposed": notice.proposal}
-    lines = [f"{name}: {text}" for name, text in steps.items() if text]
-    blocks: list[dict[str, Any]] = [
-        {"type": "section", "text": plain(text)}
-        for text in (heading, notice.reason + sure, "\n".join(lines))
-        if text
-    ]
-    if notice.evidence:
-        blocks.append({"type": "context", "elements": list(map(plain, notice.evidence))})
-    if notice.url:
-        words = (
-            "Approve or reject" if notice.event in ("approval", "reminder") else "Open the report"
-        )
-        link = {"type": "mrkdwn", "text": f"<{_escaped(notice.url)}|{words}>", "verbatim": True}
-        blocks.append({"type": "section", "text": link})
-    message = {
-        "text": _escaped(heading),  # for notifications
-        "blocks": blocks,
-        "mrkdwn": False,
-        "parse": "none",
-        "unfurl_links": False,
-        "unfurl_media": False,
-    }
-    reply = {"thread_ts": thread, "reply_broadcast": notice.event in _URGENT}
-    return message | reply if thread else message
-
-
-def _escaped(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -1,4 +1,4 @@
-"""The sections of the config for `serve`, the fleet's limits, Prometheus and notices."""
+"""The sections of the config for `serve`, the fleet's limits, SSH and Prometheus."""
 
 import hashlib
 import re
@@ -77,13 +77,3 @@ class PrometheusSettings(Setting):
         if tenant is not None and not re.fullmatch(r"[\w!.*'()|-]+", tenant, re.ASCII):
             raise ValueError("write the tenant's id, such as team-a, or several with | between")
         return tenant
-
-
-class NotifySettings(Setting):
-    slack_channel: str | None = Field(default=None, min_length=1)
-    webhook: Url | None = None
-
-    @property
-    def channels(self) -> tuple[str, ...]:
-        given = {"slack": self.slack_channel, "webhook": self.webhook}
-        return tuple(name for name, value in given.items() if value)

@@ -1,26 +1,52 @@
 """What a payment provider must answer. Amounts are ISO 4217 minor units, currencies upper case."""
 
 from abc import ABC, abstractmethod
-from typing import Literal
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from firsthand.actions.interface import ActionError, Failure, Traits
-from firsthand.core.value import Value
+from firsthand.core.discovery import find_subclasses
+from firsthand.core.value import Setting, Value
+
+if TYPE_CHECKING:
+    from firsthand.config.settings import Settings
 
 
 class Payment(Value):
+    """A payment, as its provider has it now.
+
+    Attributes:
+        id: Its canonical id.
+        amount: What was captured.
+        currency: Its ISO 4217 code.
+        state: Only "paid" can be refunded. Use any other word, such as "uncaptured", for the rest.
+        refunded: Pending refunds included. If it is left out, every refund needs approval.
+        disputed: A dispute is open, or has taken the money back.
+        version: It changes whenever the payment does, if the provider has such a value.
+        aliases: Its other ids.
+        request_id: The provider's id for this read.
+        multiple_of: What the provider needs a refund's amount to be a multiple of.
+        destination: The seller that the payment's own transfer passed it on to.
+        transfer_group: Set if separate transfers may have passed it on.
+        application_fee: We, as the platform, took a fee from it.
+
+    Example:
+        Payment(id="p-1", amount=12000, currency="USD", refunded=0)
+    """
+
     id: str
-    amount: int  # what was captured
+    amount: int
     currency: str
-    state: str = "paid"  # any other word, such as "uncaptured", can't be refunded
-    refunded: int = 0  # pending refunds included. If it is left out, it is taken as unknown
-    disputed: bool = False  # a dispute is open, or has taken the money back
+    state: str = "paid"
+    refunded: int = 0
+    disputed: bool = False
     version: str | None = None
     aliases: tuple[str, ...] = ()
     request_id: str | None = None
-    multiple_of: int = 1  # what the provider needs a refund's amount to be
-    destination: str | None = None  # the seller that a transfer of its own passed it on to
-    transfer_group: str | None = None  # if separate transfers may have passed it on
-    application_fee: bool = False  # we, as the platform, took a fee from it
+    multiple_of: int = 1
+    destination: str | None = None
+    transfer_group: str | None = None
+    application_fee: bool = False
 
     @property
     def is_refunded_known(self) -> bool:
@@ -28,11 +54,25 @@ class Payment(Value):
 
 
 class RefundOrder(Value):
-    """The same for every send of a key, but for `deadline`."""
+    """The refund that `Provider.create` must make. Only `deadline` differs between two sends.
 
-    id: str  # the idempotency key: 32 letters and digits, unique across payments
+    Attributes:
+        id: The idempotency key: 32 letters and digits, unique across payments.
+        key: The key that the requester gave.
+        payment: As the rules saw it, with its total and its version.
+        amount: In the payment's currency.
+        deadline: The epoch second after which it must not be sent.
+        reverse_transfer: Take the money back from the seller.
+        refund_application_fee: Give the platform's fee back too.
+        instructions_email: Where the provider asks the customer for bank details.
+
+    Example:
+        api.refund(order.payment.id, order.amount, idempotency_key=order.id)
+    """
+
+    id: str
     key: str
-    payment: Payment  # as the rules saw it, with its total and its version
+    payment: Payment
     amount: int
     deadline: float
     reverse_transfer: bool = False
@@ -41,22 +81,77 @@ class RefundOrder(Value):
 
 
 class RefundRecord(Value):
+    """A refund, as its provider has it now.
+
+    Attributes:
+        ref: The provider's id for it.
+        payment: The canonical id of its payment.
+        amount: What it refunds, in `currency`.
+        status: Use "unknown" for any state that the provider leaves to a person.
+        detail: Why it is pending or has failed.
+        version: That of the payment after it.
+        request_id: The provider's id for this call.
+        transfer_reversed: None if the provider doesn't say.
+
+    Example:
+        RefundRecord(ref="r-1", payment="p-1", amount=500, currency="USD", status="succeeded")
+    """
+
     ref: str
     payment: str
     amount: int
     currency: str
-    # "unknown" is for any state that the provider leaves to a person.
     status: Literal["succeeded", "pending", "failed", "unknown"]
     detail: str = ""
     version: str | None = None
     request_id: str | None = None
-    transfer_reversed: bool | None = None  # none if the provider doesn't say
+    transfer_reversed: bool | None = None
 
 
 class Provider(ABC):
-    """Methods raise `ActionError`, and may block."""
+    """A payment service. It gets the refund rules, approval, the lock and the verifier.
+
+    Name the class in the entry point group `firsthand.providers`, or pass an instance in
+    `FirsthandPlugin(providers=...)`. Methods may block, and raise `ActionError`.
+
+    Attributes:
+        traits: What may be assumed of the service. Set `live` if it moves real money.
+        settings_type: The keys of its table in the config, which has the provider's name. The
+            constructor gets that table, or no argument if this is None.
+        secrets: Prefixes of the environment variables that hold its secrets. Runbooks don't get
+            those variables.
+
+    Example:
+        class Acme(Provider):
+            settings_type = AcmeSettings
+            traits = Traits(dedupe_seconds=86400, live=True)
+
+            def __init__(self, settings: AcmeSettings) -> None:
+                self.api = AcmeClient(settings.account)
+
+            def target(self) -> str:
+                return f"acme:{self.api.account}"
+
+            def payment(self, payment: str) -> Payment:
+                return Payment(**self.api.get_payment(payment))
+
+            def find(self, payment: str, id: str) -> RefundRecord | None:
+                found = self.api.get_refund(idempotency_key=id)
+                return RefundRecord(**found) if found else None
+
+            def create(self, order: RefundOrder) -> RefundRecord:
+                return RefundRecord(**self.api.refund(order.payment.id, order.amount, order.id))
+    """
 
     traits = Traits()
+    settings_type: ClassVar[type[Setting] | None] = None
+    secrets: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def from_settings(cls, settings: "Settings", name: str) -> Self:
+        """Creates the provider that is installed as `name`. Override it to read other tables."""
+        table: list[Any] = [settings.table(name, cls.settings_type)] if cls.settings_type else []
+        return cls(*table)
 
     @abstractmethod
     def target(self) -> str:
@@ -67,18 +162,26 @@ class Provider(ABC):
         raise ActionError(Failure.BAD_PARAMETER, "This provider has no connected accounts.")
 
     def canonical(self, payment: str) -> str:
+        """The canonical id of a payment that has several."""
         return payment
 
     @abstractmethod
-    def payment(self, payment: str) -> Payment: ...
+    def payment(self, payment: str) -> Payment:
+        """A fresh read of the payment."""
 
     @abstractmethod
     def find(self, payment: str, id: str) -> RefundRecord | None:
         """A fresh read of the refund that was made with this idempotency key."""
 
     @abstractmethod
-    def create(self, order: RefundOrder) -> RefundRecord: ...
+    def create(self, order: RefundOrder) -> RefundRecord:
+        """Makes the refund, with `order.id` where `find` will find it."""
 
     def read(self, payment: str, id: str, ref: str) -> RefundRecord | None:
         """A fresh read for the verifier."""
         return self.find(payment, id)
+
+
+@cache
+def installed_providers() -> dict[str, type[Provider]]:
+    return find_subclasses(Provider, "firsthand.payments.providers", "firsthand.providers")

@@ -86,6 +86,8 @@ class RefundSettings(Setting):
 
 
 class StripeSettings(Setting):
+    """Not in the provider's file, since it is a field of `Settings`, whose order is fixed."""
+
     account: str | None = Field(default=None, pattern=r"^[\w.-]{1,60}$")
     connected_account: AccountId | None = None
     allow_live: bool | None = None  # by default, as refunds.allow_live

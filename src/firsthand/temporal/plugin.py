@@ -39,8 +39,8 @@ from firsthand.integrations.prometheus.collectors.host_history import HistoryAct
 from firsthand.payments.ledger_orders import LedgerOrders
 from firsthand.payments.provider import Provider
 from firsthand.payments.providers.ledger import Ledger
-from firsthand.payments.providers.stripe import Stripe
 from firsthand.payments.refunds import RefundAction
+from firsthand.payments.registry import create_providers
 from firsthand.temporal import converter, encryption
 from firsthand.workflows.actions.lock import LockWorkflow
 from firsthand.workflows.actions.submit import SubmitWorkflow
@@ -170,7 +170,7 @@ def agent_registry_for(
 
 
 def _providers(settings: Settings, given: Mapping[str, Provider] | None) -> dict[str, Provider]:
-    return {"ledger": Ledger(settings), "stripe": Stripe(settings.stripe), **(given or {})}
+    return {**create_providers(settings), **(given or {})}
 
 
 def _pass_through(runner: WorkflowRunner | None) -> WorkflowRunner:

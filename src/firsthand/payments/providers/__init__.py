@@ -1,1 +1,1 @@
-"""The built-in payment providers."""
+"""Each file here is a payment provider, named after the file."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Self
 
 from firsthand.actions.interface import ActionError, Failure, Traits
 from firsthand.config.environment import home
@@ -54,7 +55,11 @@ class Ledger(Provider):
 
     def __init__(self, settings: Settings) -> None:
         self.path = Path(settings.refunds.ledger or home() / "ledger.db")
-        self._sound_until = 0.0
+        self._checked_until = 0.0
+
+    @classmethod
+    def from_settings(cls, settings: Settings, name: str) -> Self:
+        return cls(settings)
 
     @property
     def _paid_mark(self) -> Path:
@@ -139,7 +144,7 @@ class Ledger(Provider):
                 yield db
                 self._mark_if_paid(db)
         except (OSError, sqlite3.Error) as error:
-            self._sound_until = 0
+            self._checked_until = 0
             failure = Failure.UNREADABLE if begun else Failure.TRANSIENT
             raise ActionError(failure, self._explain(error)) from None
 
@@ -153,11 +158,11 @@ class Ledger(Provider):
             raise _Damaged("it is empty")
         if self.path.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0]:
             raise _Damaged("it is cut short")
-        if time.monotonic() >= self._sound_until:
+        if time.monotonic() >= self._checked_until:
             # A damaged index would answer that a key is absent.
             if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
                 raise _Damaged("it fails SQLite's integrity check")
-            self._sound_until = time.monotonic() + _CHECK_SECONDS
+            self._checked_until = time.monotonic() + _CHECK_SECONDS
 
     def _mark_if_paid(self, db: sqlite3.Connection) -> None:
         if not self._paid_mark.exists() and db.execute("SELECT 1 FROM refunds").fetchone():

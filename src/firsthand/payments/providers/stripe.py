@@ -11,7 +11,6 @@ from firsthand.actions.interface import ActionError, Failure, Traits
 from firsthand.payments import money
 from firsthand.payments.provider import Payment, Provider, RefundOrder, RefundRecord
 from firsthand.payments.refunds import StripeSettings
-from firsthand.payments.stripe_errors import classed
 
 if TYPE_CHECKING:
     import stripe
@@ -33,6 +32,9 @@ _PAGE = 100
 
 
 class Stripe(Provider):
+    settings_type = StripeSettings
+    secrets = ("STRIPE_",)
+
     def __init__(self, settings: StripeSettings) -> None:
         self._settings, self._account = settings, settings.connected_account
         self._key = os.environ.get("STRIPE_API_KEY", "").strip()
@@ -46,7 +48,7 @@ class Stripe(Provider):
         self.traits = Traits(
             dedupe_seconds=settings.key_hours * 3600,
             seconds=4 * settings.timeout_seconds,
-            live=self._live and not settings.allow_live,  # its own setting lifts the guard
+            live=bool(self._key) and self._live and not settings.allow_live,
         )
 
     def for_connected_account(self, account: str) -> "Stripe":
@@ -57,13 +59,15 @@ class Stripe(Provider):
     def target(self) -> str:
         # Not the key itself, which may be rolled while a run is open.
         if not self._key:
-            raise _bad("Stripe needs a secret key. Set STRIPE_API_KEY.")
+            raise _bad_parameter("Stripe needs a secret key. Set STRIPE_API_KEY.")
         if not re.fullmatch(r"[!-~]+", self._key):
-            raise _bad("STRIPE_API_KEY holds a space or another character that no key has.")
+            raise _bad_parameter(
+                "STRIPE_API_KEY holds a space or another character that no key has."
+            )
         if self._base and not self._url:
-            raise _bad("STRIPE_API_BASE is no URL. Write it like https://api.stripe.com.")
+            raise _bad_parameter("STRIPE_API_BASE is no URL. Write it like https://api.stripe.com.")
         if self._live and self._settings.allow_live is False:
-            raise _bad(
+            raise _bad_parameter(
                 "STRIPE_API_KEY is not a test key, and live keys are refused here. Use a "
                 "production Temporal server, or set stripe.allow_live = true."
             )
@@ -203,11 +207,52 @@ class Stripe(Provider):
         try:
             response = request().last_response
         except stripe.StripeError as error:
-            raise classed(error) from None
+            raise _classify(error) from None
         return response.data, response.headers.get("Request-Id")
 
 
-def _bad(message: str) -> ActionError:
+def _classify(error: "stripe.StripeError") -> ActionError:
+    """What the error says about whether the request took effect."""
+    import stripe
+
+    status = error.http_status
+    headers = {name.lower(): value for name, value in (error.headers or {}).items()}
+    retry, replayed = headers.get("stripe-should-retry"), headers.get("idempotent-replayed")
+    if status is None:
+        if _never_connected(error):
+            return ActionError(Failure.TRANSIENT, "Stripe can't be reached.")
+        return ActionError(Failure.TIMEOUT, "Stripe's reply did not come.")
+    if isinstance(error, stripe.RateLimitError) or status == 429:
+        failure = Failure.RATE_LIMIT
+    elif status >= 500 or status in (408, 409):  # a 409 is the same key, still at work
+        failure = Failure.TIMEOUT
+    elif status in (401, 403):
+        failure = Failure.AUTH
+    elif status not in (400, 402, 404) or not error.json_body:  # a proxy's, or garbled
+        failure = Failure.UNREADABLE
+    elif retry == "true":
+        failure = Failure.TRANSIENT
+    else:
+        failure = Failure.BAD_PARAMETER if status == 404 else Failure.REFUSED
+    # Its message for a bad key quotes part of the key.
+    said = "Check STRIPE_API_KEY and its permissions." if status == 401 else error.user_message
+    return ActionError(
+        failure,
+        f"Stripe answered {status}. {(said or '')[:300]}",
+        request_id=error.request_id,
+        resend=retry != "false" and replayed != "true",
+    )
+
+
+def _never_connected(error: BaseException | None) -> bool:
+    from urllib3.exceptions import ConnectTimeoutError
+
+    while error and not isinstance(error, ConnectTimeoutError):  # a refused connection is one
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _bad_parameter(message: str) -> ActionError:
     return ActionError(Failure.BAD_PARAMETER, message)
 
 
@@ -263,7 +308,7 @@ def _multiple(currency: str) -> int:
 
 def _to_stripe(amount: int, currency: str) -> int:
     if (scaled := _rescale(amount, _shift(currency))) is None:
-        raise _bad(f"Stripe takes only whole amounts of {currency}.")
+        raise _bad_parameter(f"Stripe takes only whole amounts of {currency}.")
     return scaled
 
 

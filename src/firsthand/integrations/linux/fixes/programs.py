@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from firsthand.actions import environment
 from firsthand.actions.interface import ActionError, Failure
+from firsthand.config import environment
+from firsthand.core.errors import InputError
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 from firsthand.hosts.host import search_path
@@ -49,11 +50,13 @@ def run(
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=environment.for_program(os.environ, variables),
+                env=environment.for_program(variables),
                 start_new_session=True,
             )
         except OSError as error:
             raise ActionError(Failure.REFUSED, f"Can't run {argv[0]}: {error.strerror}.") from None
+        except InputError as error:  # an extension that can't be loaded
+            raise ActionError(Failure.REFUSED, str(error)) from None
         status = None
         try:
             status = process.wait(timeout)
