@@ -12,7 +12,7 @@ COPY activities activities
 COPY workflows workflows
 RUN python -m venv /opt/firsthand \
     && /opt/firsthand/bin/pip install --no-cache-dir --constraint constraints.txt .
-# If the compiler fails, the install falls back to the Python twin and still succeeds.
+# If the compiler fails, the install falls back to the pure-Python engine and still succeeds.
 RUN /opt/firsthand/bin/python -I -c "import firsthand.engine._native"
 
 FROM ${BASE}

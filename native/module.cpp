@@ -66,7 +66,13 @@ py::tuple py_read_table(py::handle data, const py::sequence& plan, const py::dic
   return py::make_tuple(rows, rejected);
 }
 
+// A pattern with no steps is matched by Python's `re`, so the pure-Python engine runs it.
+bool needs_re(py::handle pattern) { return !pattern.is_none() && py::len(pattern.attr("steps")) == 0; }
+
+py::object pure_python(const char* name) { return py::module_::import("firsthand.engine.pure_python").attr(name); }
+
 std::vector<std::pair<size_t, size_t>> py_find_lines(py::handle data, py::handle pattern) {
+  if (needs_re(pattern)) return pure_python("find_lines")(data, pattern).cast<std::vector<std::pair<size_t, size_t>>>();
   Borrowed borrowed(data);
   Text text = borrowed.text();
   Matcher matcher(to_pattern(pattern));
@@ -99,6 +105,11 @@ std::unique_ptr<LogFilter> make_filter(py::handle syntax, py::handle clock, py::
                                      pattern.is_none() ? std::nullopt : std::optional(to_pattern(pattern)));
 }
 
+py::object py_log_filter(py::handle syntax, py::handle clock, py::handle span, py::handle pattern) {
+  if (needs_re(pattern)) return pure_python("LogFilter")(syntax, clock, span, pattern);
+  return py::cast(make_filter(syntax, clock, span, pattern));
+}
+
 py::list py_feed(LogFilter& filter, py::handle data) {
   Borrowed borrowed(data);
   Text text = borrowed.text();
@@ -110,6 +121,7 @@ py::list py_feed(LogFilter& filter, py::handle data) {
 }
 
 py::list py_read_log(py::handle data, py::handle syntax, py::handle clock, py::handle span, py::handle pattern) {
+  if (needs_re(pattern)) return pure_python("read_log")(data, syntax, clock, span, pattern);
   return py_feed(*make_filter(syntax, clock, span, pattern), data);
 }
 
@@ -155,7 +167,8 @@ PYBIND11_MODULE(_native, module) {
   module.def("find_lines", py_find_lines);
   module.def("is_plain", py_is_plain);
   module.def("last_stamp", py_last_stamp);
-  py::class_<LogFilter>(module, "LogFilter", py::module_local()).def(py::init(&make_filter)).def("feed", py_feed);
+  py::class_<LogFilter>(module, "Filter", py::module_local()).def("feed", py_feed);
+  module.def("LogFilter", py_log_filter);
   module.def("read_log", py_read_log);
   module.def("group_log", py_group_log);
   module.def("align", py_align);

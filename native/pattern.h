@@ -1,4 +1,4 @@
-// Linear-time search: a DFA built lazily from the NFA that firsthand.engine.patterns compiles.
+// Linear-time search: a DFA built lazily from the NFA that firsthand.engine.nfa compiles.
 #pragma once
 
 #include <bitset>
@@ -10,7 +10,7 @@
 
 namespace firsthand {
 
-// Mirrors firsthand.engine.patterns.Op.
+// Mirrors firsthand.engine.nfa.Op.
 enum class Op { match, byte, fork, line_start, line_end, boundary, no_boundary };
 
 struct Step {

@@ -31,6 +31,7 @@ from firsthand.actions.report import Sent
 from firsthand.actions.request import ResolvedRequest
 from firsthand.activities import notices
 from firsthand.activities.actions import announcements, doubts, gate, key_history, signal_history
+from firsthand.activities.actions.entry import stop_if_reset
 from firsthand.activities.actions.messages import (
     ActionStep,
     ActionTerms,
@@ -50,7 +51,6 @@ from firsthand.core.errors import InputError
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 from firsthand.io.threads import with_heartbeats
-from firsthand.temporal.store import runs
 
 Said = TypeVar("Said", RuleDecision, Check)
 
@@ -73,30 +73,30 @@ class ActionActivities:
     @activity.defn(name="firsthand.action.look")
     async def look(self, step: LookStep) -> Look:
         """Look up the key, observe, and apply the rules."""
-        runs.stop_if_reset(step)
+        stop_if_reset(step)
         return await with_heartbeats(self._look(step))
 
     @activity.defn(name="firsthand.action.check_approval")
     async def check_approval(self, step: ApprovalStep) -> CheckedApproval:
-        runs.stop_if_reset(step)
+        stop_if_reset(step)
         times = await with_heartbeats(_times(step, [step.approval]))
         paused = await gate.paused_since(activity.client(), step.approval.dated(times).at)
         return CheckedApproval(times=times, paused=paused)
 
     @activity.defn(name="firsthand.action.execute")
     async def execute(self, step: SentStep) -> SendResult:
-        runs.stop_if_reset(step)
+        stop_if_reset(step)
         return await with_heartbeats(self._execute(step))
 
     @activity.defn(name="firsthand.action.confirm")
     async def confirm(self, step: SentStep) -> Confirmation:
         """Look up the key unless there is a receipt, and verify by a fresh read."""
-        runs.stop_if_reset(step)
+        stop_if_reset(step)
         return await with_heartbeats(self._confirm(step))
 
     @activity.defn(name="firsthand.action.record")
     async def record(self, step: RecordInput) -> Dated:
-        runs.stop_if_reset(step)
+        stop_if_reset(step)
         try:
             times = await with_heartbeats(_times(step, step.report.attempts))
             dated = step.model_copy(update={"report": step.report.dated(times)})
@@ -259,11 +259,13 @@ class ActionActivities:
 
 
 async def _with_earlier_runs(client: Client, order: ResolvedRequest, look: Look) -> Look:
-    earlier = await runs.earlier_runs(client, order)
+    earlier = await key_history.earlier_runs(client, order)
     found: dict[str, Any] = {"history": await key_history.read(client, order, earlier)}
     try:
-        found["earlier"] = await runs.inheritance(client, order, earlier, look.run_id, look.terms)
-    except runs.KeyInUse as other:
+        found["earlier"] = await key_history.earlier_send(
+            client, order, earlier, look.run_id, look.terms
+        )
+    except key_history.KeyInUse as other:
         found["receipt"] = Receipt(ref="", differs=str(other))
     return look.model_copy(update=found)
 

@@ -4,11 +4,20 @@ import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from temporalio import activity
 from temporalio.client import Client, WorkflowFailureError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from firsthand.actions.report import ActionReport, RunMemo
 from firsthand.actions.request import ResolvedRequest, key_in_use
-from firsthand.activities.actions.messages import ACTION, ATTACH, Attachment, Submission
+from firsthand.activities.actions.messages import (
+    ACTION,
+    ATTACH,
+    RESET,
+    ActionStep,
+    Attachment,
+    Submission,
+)
 from firsthand.temporal.store import runs
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -93,3 +102,14 @@ async def _start(
         labels={"kind": order.request.action, "host": host if isinstance(host, str) else None},
     )
     return None if run_id is None else open_report(order, run_id, run_memo)
+
+
+def stop_if_reset(step: ActionStep) -> None:
+    """A reset run has forgotten what it did after the reset point, so it may do nothing more."""
+    if step.run_id not in (None, activity.info().workflow_run_id):
+        raise ApplicationError(
+            "The run was reset.",
+            type=RESET,
+            non_retryable=True,
+            category=ApplicationErrorCategory.BENIGN,
+        )

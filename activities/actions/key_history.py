@@ -1,12 +1,59 @@
-"""What a key's earlier runs hand on: when it was asked for, who rejected it, and any doubt."""
+"""What a key's earlier runs did: what they sent, when they were asked for, who rejected them."""
+
+from datetime import UTC, datetime, timedelta
 
 from temporalio.client import Client
 
 from firsthand.actions.earlier import KeyHistory
-from firsthand.actions.report import ActionReport
+from firsthand.actions.report import ActionReport, Sent
 from firsthand.actions.request import ResolvedRequest
 from firsthand.activities.actions import signal_history
+from firsthand.activities.actions.messages import ActionTerms
+from firsthand.temporal.store import runs
 from firsthand.temporal.store.runs import ActionRun
+
+
+class KeyInUse(Exception):
+    """Its argument says for what."""
+
+
+async def earlier_runs(client: Client, order: ResolvedRequest) -> list[ActionRun]:
+    """Newest first, back to the last one that had learnt of those before it."""
+    found, run_id = [], order.earlier
+    while run_id and (run := await runs.find(client, order.run, run_id)):
+        found.append(run)
+        run_id = run.run_memo.earlier
+    return found
+
+
+async def earlier_send(
+    client: Client,
+    order: ResolvedRequest,
+    earlier: list[ActionRun],
+    own_id: str,
+    terms: ActionTerms,
+) -> Sent | None:
+    """What earlier runs with this key have sent, as their memos and the lock tell it."""
+    last = earlier[0] if earlier else None
+    if earlier and (sent := earlier[-1].run_memo.standing_send):
+        return sent
+    holder = await runs.holder(client, order.lock)
+    if not holder or holder.order.run != order.run or holder.run_id == own_id:
+        return None
+    if last and last.completed and last.run_memo.request and last.started >= holder.started:
+        return None
+    if holder.order.request.id != order.request.id:
+        raise KeyInUse(holder.order.what)
+    if held := await runs.find(client, order.run, holder.run_id):
+        return held.run_memo.standing_send
+    # It was deleted while it held the lock. It may have sent, but nothing shows that it might.
+    return Sent(
+        first=holder.started,
+        deadline=datetime.now(UTC) + timedelta(seconds=terms.send_seconds),
+        traits=terms.traits,
+        resend=False,
+        requester=holder.order.request.requester,
+    )
 
 
 async def read(client: Client, order: ResolvedRequest, earlier: list[ActionRun]) -> KeyHistory:

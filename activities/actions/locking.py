@@ -8,25 +8,17 @@ from temporalio.client import Client, WithStartWorkflowOperation
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
+from firsthand.actions.lock import LockRequest, LockState
 from firsthand.activities.actions import doubts
-from firsthand.activities.actions.entry import enter
-from firsthand.activities.actions.messages import (
-    ACQUIRE,
-    LOCK,
-    RELEASE,
-    WAKE,
-    LockGrant,
-    LockRequest,
-    LockState,
-    LockStep,
-)
+from firsthand.activities.actions.entry import enter, stop_if_reset
+from firsthand.activities.actions.messages import ACQUIRE, LOCK, RELEASE, WAKE, LockGrant, LockStep
 from firsthand.core.text import markdown
 from firsthand.temporal.store import runs
 
 
 @activity.defn(name="firsthand.lock.acquire")
 async def acquire(step: LockStep) -> LockGrant:
-    runs.stop_if_reset(step)
+    stop_if_reset(step)
     client, order = activity.client(), step.order
     start: WithStartWorkflowOperation[object, None] = WithStartWorkflowOperation(
         LOCK,
@@ -53,7 +45,7 @@ async def acquire(step: LockStep) -> LockGrant:
 
 @activity.defn(name="firsthand.lock.release")
 async def release(step: LockStep) -> LockGrant:
-    runs.stop_if_reset(step)
+    stop_if_reset(step)
     await doubts.keep(activity.client(), step.order, step.doubt)
     lock = activity.client().get_workflow_handle(step.order.lock)
     with runs.unless_gone():

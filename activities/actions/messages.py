@@ -6,6 +6,7 @@ from typing import Literal
 from firsthand.actions.approvals import Attempt, Policy
 from firsthand.actions.earlier import Doubt, KeyHistory
 from firsthand.actions.interface import Check, Failure, Observation, Receipt, RuleDecision, Traits
+from firsthand.actions.lock import LockRequest
 from firsthand.actions.report import ActionReport, Sent
 from firsthand.actions.request import ActionRequest, ResolvedRequest
 from firsthand.core.value import Keyed, Value
@@ -97,31 +98,9 @@ class RecordInput(ActionStep):
     report: ActionReport
 
 
-class LockRequest(Value):
-    """One claim of one run on a lock."""
-
-    order: ResolvedRequest
-    run_id: str
-    started: datetime
-    number: int
-    task_queue: str
-
-    def covers(self, other: "LockRequest") -> bool:
-        """Whether it speaks for `other`: the same key, and no older. A stale call never does."""
-        newer = (self.started, self.number) >= (other.started, other.number)
-        return self.order.run == other.order.run and newer
-
-
 class LockStep(ActionStep):
     ticket: LockRequest
     doubt: Doubt | None = None  # for the next holder to learn of
-
-
-class LockState(Value):
-    format: int = 1
-    task_queue: str = ""  # its own; a replay doesn't know it otherwise
-    holder: LockRequest | None = None
-    waiting: tuple[LockRequest, ...] = ()
 
 
 class LockGrant(Value):

@@ -29,7 +29,7 @@ ROWS: dict[str, Callable[[Setting], Iterator[Result]]] = {
     "window": filtering.last_minutes,
     "group": grouping.run,
     "align": series.run,
-    "validate": validation.beside_twin,
+    "validate": validation.beside_pure_python,
     "threads": validation.on_threads,
     "latency": partial(on_station, latency.run),
     "diagnoses": partial(on_station, throughput.diagnoses),

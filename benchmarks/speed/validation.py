@@ -1,4 +1,4 @@
-"""Validates one large incident beside the twin, and on two threads beside one.
+"""Validates one large incident beside the pure-Python engine, and on two threads beside one.
 
 The incident has 2,000 processes in /proc samples and in top's output, and 100,000 log lines.
 Validation is all from the raw text to the findings: reducing the log, unpacking and parsing the
@@ -99,7 +99,7 @@ def work(setting: Setting) -> Work:
     return partial(validate, [proc_samples(ticks), top(ticks)], log(chance, setting.count(100_000)))
 
 
-def _with_twin(validation: Work) -> Findings:
+def _with_pure_python(validation: Work) -> Findings:
     try:
         with patch.dict(os.environ, FIRSTHAND_ENGINE="python"):
             engine.cache_clear()
@@ -108,12 +108,14 @@ def _with_twin(validation: Work) -> Findings:
         engine.cache_clear()
 
 
-def beside_twin(setting: Setting) -> Iterator[Result]:
+def beside_pure_python(setting: Setting) -> Iterator[Result]:
     what, validation = "Validate a large incident", work(setting)
-    native, twin = race(validation, partial(_with_twin, validation), rounds=setting.rounds(7))
-    agree(what, native.answer, twin.answer)
+    native, pure = race(
+        validation, partial(_with_pure_python, validation), rounds=setting.rounds(7)
+    )
+    agree(what, native.answer, pure.answer)
     agree(what, HOG, native.answer.cause and native.answer.cause.subject.pid)
-    yield faster(what, native.seconds, "the twin", twin.seconds, 20)
+    yield faster(what, native.seconds, "the pure-Python engine", pure.seconds, 20)
 
 
 async def _beside_loop(validation: Work, threads: int, count: int) -> tuple[object, float]:

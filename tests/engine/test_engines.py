@@ -1,4 +1,4 @@
-"""The native engine and its twin give the same answers."""
+"""The native engine and the pure-Python engine give the same answers."""
 
 import math
 import re
@@ -288,11 +288,11 @@ def test_the_native_engine_is_the_default():
     assert engine() is native
 
 
-def test_the_twin_takes_over_with_one_warning():
+def test_the_pure_python_engine_takes_over_with_one_warning():
     code = (
         "import sys; sys.modules['firsthand.engine._native'] = None; import firsthand\n"
         "for _ in range(2): print(firsthand.parse('ps', b'PID CMD\\n1 init\\n').rows[0]['command'])"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout == "init\ninit\n"
-    assert result.stderr.count("Python twin") == 1
+    assert result.stderr.count("pure-Python engine") == 1

@@ -1,1 +1,1 @@
-"""`make fuzz`: the native engine under ASan and UBSan, held to the answers of its twin."""
+"""`make fuzz`: the native engine under ASan and UBSan, compared with the pure-Python engine."""

@@ -96,12 +96,12 @@ def demo(program, home):
     assert report["action"]["approval"] and "120.00 USD refunded" in result.stderr
     assert "find it by a lookup" in report["refund"]["done"]
     assert not is_running(hog) and not processes_in(home)
-    return result.stderr.count("Python twin")
+    return result.stderr.count("pure-Python engine")
 
 
 def test_from_a_wheel_built_from_the_sdist(installs, tmp_path):
     assert demo(installs["wheel"].result(), tmp_path / "home") == 0
 
 
-def test_from_a_git_url_with_no_compiler_the_twin_does_it_with_one_warning(installs, tmp_path):
+def test_from_a_git_url_with_no_compiler_pure_python_does_it_with_one_warning(installs, tmp_path):
     assert demo(installs["git"].result(), tmp_path / "home") == 1

@@ -5,18 +5,10 @@ from contextlib import suppress
 from temporalio import workflow
 from temporalio.exceptions import FailureError
 
+from firsthand.actions.lock import LockRequest, LockState
 from firsthand.actions.report import MEMO
 from firsthand.activities.actions import locking
-from firsthand.activities.actions.messages import (
-    ACQUIRE,
-    LOCK,
-    RELEASE,
-    WAKE,
-    LockGrant,
-    LockRequest,
-    LockState,
-    LockStep,
-)
+from firsthand.activities.actions.messages import ACQUIRE, LOCK, RELEASE, WAKE, LockGrant, LockStep
 from firsthand.workflows.calls import call
 from firsthand.workflows.steps import StepFailed
 from firsthand.workflows.waiting import BackOff, after, through_cancel, wait

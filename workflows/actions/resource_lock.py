@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from temporalio import workflow
 
+from firsthand.actions.lock import LockRequest
 from firsthand.activities.actions import locking
-from firsthand.activities.actions.messages import LockGrant, LockRequest, LockStep
+from firsthand.activities.actions.messages import LockGrant, LockStep
 from firsthand.workflows.actions.state import ActionRunState
 from firsthand.workflows.calls import call
 from firsthand.workflows.steps import StepFailed

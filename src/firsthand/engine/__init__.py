@@ -1,4 +1,4 @@
-"""Chooses the C++ engine, or its Python twin where that can't be loaded."""
+"""Chooses the C++ engine, or the pure-Python engine where that can't be loaded."""
 
 import importlib
 import logging
@@ -18,8 +18,8 @@ def engine() -> Engine:
         return cast(Engine, importlib.import_module("firsthand.engine._native"))
     except ImportError as error:
         logging.getLogger("firsthand").warning(
-            "Firsthand's native module is not available (%s), so its slower Python twin is in "
-            "use. To build it, install a C++17 compiler and Python's headers, then reinstall.",
+            "Firsthand's native module is not available (%s), so the slower pure-Python engine "
+            "is in use. To build it, install a C++17 compiler and Python's headers, and reinstall.",
             error,
         )
         return pure_python

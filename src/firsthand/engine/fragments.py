@@ -8,7 +8,7 @@ from functools import cache
 from math import prod
 from typing import Any
 
-from firsthand.engine.syntax import ONE_BYTE, REPEATS, accepted, sre
+from firsthand.engine.re_parser import ONE_BYTE, REPEATS, accepted
 
 _WIDTH = 4  # as in native/sieve.h
 _MOST, _LONGEST = 64, 24
@@ -36,7 +36,7 @@ def _sequence(nodes: Any, flags: int) -> tuple[list[Run], bool]:
     """The least likely runs, and whether they are all that the nodes can match."""
     choices, growing = [], _NONE
     for kind, value in nodes:
-        runs, whole = _node(kind, value, flags)
+        runs, whole = _node(kind.name, value, flags)
         longest = max(map(len, growing)) + max(map(len, runs))
         if whole and len(growing) * len(runs) <= _MOST and longest <= _LONGEST:
             growing = [head + tail for head in growing for tail in runs]
@@ -46,19 +46,19 @@ def _sequence(nodes: Any, flags: int) -> tuple[list[Run], bool]:
     return min([*choices, growing], key=_cost), not choices
 
 
-def _node(kind: Any, value: Any, flags: int) -> tuple[list[Run], bool]:
+def _node(kind: str, value: Any, flags: int) -> tuple[list[Run], bool]:
     if kind in ONE_BYTE:
         return [(accepted(kind, value, flags),)], True
-    if kind is sre.SUBPATTERN:
+    if kind == "SUBPATTERN":
         _, added, removed, nodes = value
         return _sequence(nodes, (flags | added) & ~removed)
-    if kind is sre.BRANCH:
+    if kind == "BRANCH":
         branches = [_sequence(nodes, flags) for nodes in value[1]]
         runs = [run for found, _ in branches for run in found]
         return (runs, all(whole for _, whole in branches)) if len(runs) <= _MOST else (_NONE, False)
     if kind in REPEATS and value[0]:
         return _sequence(value[2], flags)[0], False
-    return _NONE, kind is sre.AT
+    return _NONE, kind == "AT"
 
 
 def _cost(runs: list[Run]) -> float:

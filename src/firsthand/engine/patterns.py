@@ -1,115 +1,121 @@
-"""Compiles a regular expression to the NFA that both engines run in linear time.
+"""Compiles a regular expression, which works on bytes, one line at a time.
 
-Patterns work on bytes, one line at a time. Python's own parser reads the syntax.
+The NFA is built with Python's private parser. If that has changed, `re` matches the pattern, with
+the same results, but more slowly and not in linear time.
 """
 
+import logging
 import re
-from enum import IntEnum
-from functools import lru_cache
-from typing import Any, NamedTuple
+import zlib
+from dataclasses import dataclass
+from functools import cache, lru_cache
 
 from firsthand.core.errors import InputError
-from firsthand.engine.fragments import Run, fragments_of
-from firsthand.engine.syntax import ONE_BYTE, REPEATS, accepted, sre
+from firsthand.engine import nfa
+from firsthand.engine.nfa import Pattern, PatternTooLarge
 
-MAX_STEPS = 5000
-_MAX_WORK = 40 * MAX_STEPS  # an empty group makes no step, however often it is repeated
-
-
-class Op(IntEnum):
-    MATCH = 0
-    BYTE = 1
-    FORK = 2
-    LINE_START = 3
-    LINE_END = 4
-    BOUNDARY = 5
-    NO_BOUNDARY = 6
-
-
-Step = tuple[Op, int, int, bytes]  # op, next step, a fork's other step, the bytes accepted
-
-
-class Pattern(NamedTuple):
-    source: bytes
-    steps: tuple[Step, ...]  # the last is the entry
-    fragments: tuple[Run, ...]
-
-
-_ANCHORS = {
-    sre.AT_BEGINNING: Op.LINE_START,
-    sre.AT_BEGINNING_STRING: Op.LINE_START,
-    sre.AT_END: Op.LINE_END,
-    sre.AT_END_STRING: Op.LINE_END,
-    sre.AT_BOUNDARY: Op.BOUNDARY,
-    sre.AT_NON_BOUNDARY: Op.NO_BOUNDARY,
-}
+# It holds each kind of node. A parser that gives one of them a new meaning changes its NFA.
+_SAMPLE = rb"(?i)^\A(?-i:a[^b].[c-e\d][^\sf]\w\D\S\W)(gh|i|)j*k+?l{2,3}(?-i:m(?i:n))?\b\B\Z$"
+_SAMPLE_CRC = 0x899D762A
+_TOKEN = re.compile(
+    rb"""(?sx)
+      (?P<comment> \(\?\#[^)]*\) )
+    | (?P<nonlinear> \(\?(?:<?[=!]|>|P=|\() | \\(?![0-7]{3})[1-9] )
+    | (?P<flags> \(\?[a-zA-Z]+\) )
+    | (?P<open> \( (?:\?P<[^>]*> | \?(?P<on>[a-zA-Z]*)(?:-(?P<off>[a-z]+))?:)? )
+    | (?P<repeat> [*+?] | \{(?!\})(?P<least>\d*)(?:,(?P<most>\d*))?\} ) (?:\?|(?P<possessive>\+))?
+    | \[\^?\]?(?:\\.|[^]\\])*+\] | \\x.. | \\[0-7]{1,3} | \\?.
+    """
+)
+_NONLINEAR = (
+    "back-references, look-around and atomic groups can't be matched in linear time; write it "
+    "without them"
+)
 
 
 @lru_cache(maxsize=256)
 def compile_pattern(text: str) -> Pattern:
     source = text.encode(errors="surrogateescape")  # as bytes that aren't UTF-8 come from a shell
-    builder = _Builder()
     try:
-        tree = sre.parse(source)
-        entry = builder.sequence(tree, 0, tree.state.flags)
-        builder.add(Op.FORK, entry, entry)
-        return Pattern(source, tuple(builder.steps), fragments_of(tree))
-    except (re.error, RecursionError, OverflowError) as error:
+        if pattern := _with_nfa(source):
+            return pattern
+        _refuse_if_costly(source, verbose=bool(re.compile(source).flags & re.VERBOSE))
+    except (re.error, PatternTooLarge, RecursionError, OverflowError, ValueError) as error:
         raise InputError(f"The pattern {text!r} can't be used: {error}.") from None
+    _warn_once()
+    return Pattern(source)
 
 
-class _Builder:
-    """Builds back to front, so that each step is made knowing the one that follows it."""
+def _with_nfa(source: bytes) -> Pattern | None:
+    try:
+        return nfa.build(source) if _parser_is_as_expected() else None
+    except (PatternTooLarge, RecursionError):
+        raise
+    except Exception:  # the pattern's fault or the parser's: the public API tells which
+        return None
 
-    def __init__(self) -> None:
-        self.steps: list[Step] = [(Op.MATCH, 0, 0, b"")]
-        self._work = 0
 
-    def add(self, op: Op, then: int, other: int = 0, members: bytes = b"") -> int:
-        if len(self.steps) >= MAX_STEPS:
-            raise re.error(f"it needs more than {MAX_STEPS} steps; shorten its repeats")
-        self.steps.append((op, then, other, members))
-        return len(self.steps) - 1
+@cache
+def _parser_is_as_expected() -> bool:
+    try:
+        return _crc(nfa.build(_SAMPLE)) == _SAMPLE_CRC
+    except Exception:
+        return False
 
-    def sequence(self, nodes: Any, then: int, flags: int) -> int:
-        self._work += 1 + len(nodes)
-        if self._work > _MAX_WORK:
-            raise re.error("its repeats multiply to too many; shorten them")
-        for kind, value in reversed(list(nodes)):
-            then = self.node(kind, value, then, flags)
-        return then
 
-    def node(self, kind: Any, value: Any, then: int, flags: int) -> int:
-        if kind in ONE_BYTE:
-            return self.add(Op.BYTE, then, members=accepted(kind, value, flags))
-        if kind is sre.AT:
-            return self.add(_ANCHORS[value], then)
-        if kind is sre.SUBPATTERN:
-            _, added, removed, nodes = value
-            return self.sequence(nodes, then, (flags | added) & ~removed)
-        if kind is sre.BRANCH:
-            entry, *others = (self.sequence(nodes, then, flags) for nodes in value[1])
-            for other in others:
-                entry = self.add(Op.FORK, entry, other)
-            return entry
-        if kind in REPEATS:
-            least, most, nodes = value
-            return self.repeat(least, most, nodes, then, flags)
-        raise re.error(
-            "back-references, look-around and atomic groups can't be matched in linear time; "
-            "write it without them"
-        )
+def _crc(pattern: Pattern) -> int:
+    return zlib.crc32(b"".join(b"%d %d %d %b;" % step for step in pattern.steps))
 
-    def repeat(self, least: int, most: int, nodes: Any, then: int, flags: int) -> int:
-        if least > MAX_STEPS:
-            raise re.error(f"it repeats more than {MAX_STEPS} times; shorten the repeat")
-        entry = then
-        if most == sre.MAXREPEAT:
-            entry = self.add(Op.FORK, then)
-            self.steps[entry] = (Op.FORK, then, self.sequence(nodes, entry, flags), b"")
-        else:
-            for _ in range(most - least):
-                entry = self.add(Op.FORK, then, self.sequence(nodes, entry, flags))
-        for _ in range(least):
-            entry = self.sequence(nodes, entry, flags)
-        return entry
+
+@cache
+def _warn_once() -> None:
+    logging.getLogger("firsthand").warning(
+        "This Python's parser of regular expressions is not one that Firsthand knows, so patterns "
+        "are matched with `re`, which is slower. Upgrade Firsthand for full speed."
+    )
+
+
+@dataclass
+class _Group:
+    """Lower bounds of what `nfa.build` would count, as (steps, work) for each item."""
+
+    verbose: bool
+    branches: list[list[tuple[int, int]]]
+
+    def cost(self) -> tuple[int, int]:
+        steps, work = ([sum(item[n] for item in b) for b in self.branches] for n in (0, 1))
+        return max(steps), max(work)
+
+
+def _refuse_if_costly(source: bytes, verbose: bool) -> None:
+    """Refuses from the text of a valid pattern what `nfa.build` would from its tree."""
+    groups, at = [_Group(verbose, [[]])], 0
+    while token := _TOKEN.match(source, at):
+        group, at = groups[-1], token.end()
+        items = group.branches[-1]
+        if token["nonlinear"] or token["possessive"]:
+            raise re.error(_NONLINEAR)
+        if group.verbose and token[0] == b"#":
+            at = source.find(b"\n", at) + 1 or len(source)
+        elif token["open"]:
+            on, off = (b"x" in (token[name] or b"") for name in ("on", "off"))
+            groups.append(_Group((group.verbose or on) and not off, [[]]))
+        elif token[0] == b")":
+            groups.pop()
+            groups[-1].branches[-1].append(group.cost())
+        elif token[0] == b"|":
+            group.branches.append([])
+        elif token["repeat"]:
+            least = int(token["least"] or 0)
+            if least > nfa.MAX_STEPS:
+                raise PatternTooLarge(nfa.TOO_MANY_REPEATS)
+            times = int(token["most"] or token["least"] or 1)
+            steps, work = items.pop()
+            items.append((times * steps + times - least, times * (work + 1)))
+        elif not (token["comment"] or token["flags"] or (group.verbose and token[0].isspace())):
+            items.append((1, 0))
+    steps, work = groups[0].cost()
+    if work > nfa.MAX_WORK:
+        raise PatternTooLarge(nfa.TOO_MUCH_WORK)
+    if steps + 2 > nfa.MAX_STEPS:  # with the entry and the match
+        raise PatternTooLarge(nfa.TOO_MANY_STEPS)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
-from firsthand.engine.patterns import Pattern
+from firsthand.engine.nfa import Pattern
 
 
 class Cell(IntEnum):
@@ -76,7 +76,7 @@ class Filter(Protocol):
 
 
 class Engine(Protocol):
-    """The work that the C++ module and its Python twin both do. Blank lines are passed over."""
+    """What the C++ module and the pure-Python engine both do. Blank lines are skipped."""
 
     def read_table(
         self, data: Data, columns: Sequence[Column], blank: Row, /

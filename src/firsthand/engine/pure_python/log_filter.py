@@ -2,9 +2,9 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from firsthand.engine.patterns import Pattern
+from firsthand.engine.nfa import Pattern
 from firsthand.engine.plan import Clock, Data, Line, LogSyntax, Span, Stamp
-from firsthand.engine.pure_python.pattern import matcher_of
+from firsthand.engine.pure_python.pattern import searcher
 from firsthand.engine.pure_python.text import lines
 from firsthand.engine.pure_python.timestamp import stamp_finder
 
@@ -18,7 +18,7 @@ _STANDS_AS_LEVEL = re.compile(
 
 
 def find_lines(data: Data, pattern: Pattern) -> list[Span]:
-    search = matcher_of(pattern).search
+    search = searcher(pattern)
     spans, start = [], 0
     for line in bytes(data).split(b"\n"):
         if search(line) and line.strip(b" \t"):
@@ -66,7 +66,7 @@ class LogFilter:
         self, syntax: LogSyntax, clock: Clock, window: Span | None, pattern: Pattern | None
     ) -> None:
         self._stamp_of, self._level_of = stamp_finder(syntax), level_finder(syntax)
-        self._search = matcher_of(pattern).search if pattern else None
+        self._search = searcher(pattern) if pattern else None
         self._clock, self._window = clock, window
         self._time: int | None = None
 

@@ -3,10 +3,12 @@
 Python's `re` would backtrack, for years on some short patterns.
 """
 
+import re
+from collections.abc import Callable
 from enum import Enum
 from functools import lru_cache
 
-from firsthand.engine.patterns import Op, Pattern
+from firsthand.engine.nfa import Op, Pattern
 
 _END = 256
 _MAX_STATES = 2048
@@ -76,4 +78,7 @@ class Matcher:
         return {index for index in seen if self._steps[index][0] in (Op.BYTE, Op.MATCH)}
 
 
-matcher_of = lru_cache(maxsize=32)(Matcher)
+@lru_cache(maxsize=32)
+def searcher(pattern: Pattern) -> Callable[[bytes], object]:
+    """Tells whether a line holds a match."""
+    return Matcher(pattern).search if pattern.steps else re.compile(pattern.source).search

@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from temporalio import activity
 from temporalio.client import (
     Client,
     WorkflowExecution,
@@ -16,29 +15,17 @@ from temporalio.client import (
 from temporalio.common import WorkflowIDReusePolicy as Reuse
 from temporalio.converter import WorkflowSerializationContext
 from temporalio.exceptions import (
-    ApplicationError,
-    ApplicationErrorCategory,
     WorkflowAlreadyStartedError,
 )
 from temporalio.service import RPCError, RPCStatusCode
 
-from firsthand.actions.report import MEMO, RunMemo, Sent
+from firsthand.actions.lock import LockRequest, LockState
+from firsthand.actions.report import MEMO, RunMemo
 from firsthand.actions.request import ResolvedRequest
-from firsthand.activities.actions.messages import (
-    RESET,
-    ActionStep,
-    ActionTerms,
-    LockRequest,
-    LockState,
-)
 from firsthand.core.text import markdown
 from firsthand.temporal.store import attributes
 
 PATIENCE = timedelta(seconds=10)  # for one call to Temporal
-
-
-class KeyInUse(Exception):
-    """Its argument says for what."""
 
 
 class ActionRun(NamedTuple):
@@ -123,45 +110,6 @@ async def holder(client: Client, lock: str) -> LockRequest | None:
     return (await found.memo_value(MEMO, LockState(), type_hint=LockState)).holder
 
 
-async def earlier_runs(client: Client, order: ResolvedRequest) -> list[ActionRun]:
-    """Newest first, back to the last one that had learnt of those before it."""
-    found, run_id = [], order.earlier
-    while run_id and (run := await find(client, order.run, run_id)):
-        found.append(run)
-        run_id = run.run_memo.earlier
-    return found
-
-
-async def inheritance(
-    client: Client,
-    order: ResolvedRequest,
-    earlier: list[ActionRun],
-    own_id: str,
-    terms: ActionTerms,
-) -> Sent | None:
-    """What earlier runs with this key have sent, as their memos and the lock tell it."""
-    last = earlier[0] if earlier else None
-    if earlier and (sent := earlier[-1].run_memo.standing_send):
-        return sent
-    ticket = await holder(client, order.lock)
-    if not ticket or ticket.order.run != order.run or ticket.run_id == own_id:
-        return None
-    if last and last.completed and last.run_memo.request and last.started >= ticket.started:
-        return None
-    if ticket.order.request.id != order.request.id:
-        raise KeyInUse(ticket.order.what)
-    if held := await find(client, order.run, ticket.run_id):
-        return held.run_memo.standing_send
-    # It was deleted with the lock in hand. It may have sent, but nothing shows that it might.
-    return Sent(
-        first=ticket.started,
-        deadline=datetime.now(UTC) + timedelta(seconds=terms.send_seconds),
-        traits=terms.traits,
-        resend=False,
-        requester=ticket.order.request.requester,
-    )
-
-
 async def order_of(client: Client, name: str, run_id: str | None = None) -> ResolvedRequest:
     events = client.get_workflow_handle(name, run_id=run_id).fetch_history_events(page_size=1)
     started = (await anext(events)).workflow_execution_started_event_attributes
@@ -170,14 +118,3 @@ async def order_of(client: Client, name: str, run_id: str | None = None) -> Reso
         started.input.payloads, [ResolvedRequest]
     )
     return orders[0]
-
-
-def stop_if_reset(step: ActionStep) -> None:
-    """A reset run has forgotten what it did after the reset point, so it may do nothing more."""
-    if step.run_id not in (None, activity.info().workflow_run_id):
-        raise ApplicationError(
-            "The run was reset.",
-            type=RESET,
-            non_retryable=True,
-            category=ApplicationErrorCategory.BENIGN,
-        )
