@@ -4,7 +4,7 @@ import os
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, TypeVar, cast, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -126,7 +126,7 @@ class Settings(Setting):
 
     def table(self, name: str, shape: type[T]) -> T:
         """The table `[name]` as `shape`, with its defaults if it is absent."""
-        found: T = tables.adapter(shape).validate_python(dict(self).get(name, {}))
+        found: T = tables.adapter(cast(Any, shape)).validate_python(dict(self).get(name, {}))
         return found
 
     @model_validator(mode="after")
