@@ -41,6 +41,17 @@ class Steps:
         self.failed: list[str] = []
         self.running: list[str] = []
 
+    def left(self) -> Budget:
+        """For a child workflow, whose spend the caller then adds to its own."""
+        budget, spent = self.budget, self.spent
+        return budget.model_copy(
+            update={
+                "max_steps": budget.max_steps - spent.steps,
+                "max_tool_cost": budget.max_tool_cost - spent.tool_cost,
+                "max_wall_time": max(0.001, budget.max_wall_time - _elapsed()),
+            }
+        )
+
     async def run(
         self,
         method: Callable[[Any, In], Awaitable[Out]],
@@ -51,7 +62,7 @@ class Steps:
         cost: Spend = Spend(),  # noqa: B008  (frozen)
         task_queue: str | None = None,
     ) -> Out:
-        elapsed = (workflow.now() - workflow.info().workflow_start_time).total_seconds()
+        elapsed = _elapsed()
         spent = replace(self.spent + cost + Spend(steps=1), wall_time=elapsed)
         if limit := self.budget.exceeded_by(spent):
             raise OutOfBudget(limit)
@@ -92,3 +103,7 @@ class Steps:
         if cause.type is TimeoutType.SCHEDULE_TO_START:
             return NoWorker("no worker took it")
         return StepFailed("it timed out")
+
+
+def _elapsed() -> float:
+    return (workflow.now() - workflow.info().workflow_start_time).total_seconds()

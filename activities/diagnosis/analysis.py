@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,33 +11,22 @@ from pydantic import ValidationError
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from firsthand.activities.diagnosis.messages import (
-    AssessInput,
-    CollectInput,
-    Plan,
-    PlanInput,
-    VerifyInput,
-    VerifyResult,
-)
+from firsthand.activities.diagnosis.messages import AssessInput, VerifyInput, VerifyResult
 from firsthand.config.settings import Settings
+from firsthand.core.alert import Alert
 from firsthand.core.errors import InputError, describe
-from firsthand.core.times import from_seconds
 from firsthand.diagnosis import claims, recording
 from firsthand.diagnosis.assess import assess
 from firsthand.diagnosis.capture import Capture
 from firsthand.diagnosis.case import Case, CaseCheck
-from firsthand.diagnosis.evidence import Window
-from firsthand.diagnosis.fleet import route
+from firsthand.diagnosis.planning import Plan, PlanInput, make_plan
+from firsthand.diagnosis.registry import installed
 from firsthand.diagnosis.report import Assessment
-from firsthand.diagnosis.templates import template_for
-from firsthand.integrations.prometheus.series import HISTORY
+from firsthand.diagnosis.routing import caveat_for, route_alert
+from firsthand.hosts.collecting import CollectInput
 from firsthand.io.threads import with_heartbeats
-from firsthand.parsers.alert_kinds import classify
 
 T = TypeVar("T")
-
-_WINDOW_STEP = 300  # seconds
-_FORMERLY_EXTENDED = ("resample",)  # recordings of memory alerts from earlier releases hold it
 
 
 class DiagnosisActivities:
@@ -53,70 +41,41 @@ class DiagnosisActivities:
 
     @activity.defn(name="firsthand.plan")
     async def plan(self, wanted: PlanInput) -> Plan:
-        settings = self._settings
-        facts = self._recorded(Path(wanted.recording)) if wanted.recording else self._live(wanted)
-        template = template_for(facts.kind, settings.templates)
-        base = list(dict.fromkeys(template.base))
-        extended = list(template.extended)
-        if wanted.recording:
-            held = recording.collectors(Path(wanted.recording))
-            way, history = None, HISTORY in held
-            extended += [name for name in held if name in _FORMERLY_EXTENDED]
-        else:
-            way = route(wanted.alert, settings.fleet, listed_only=wanted.on_call)
-            history = bool(settings.prometheus.url and way.host) and not wanted.again
-        refused = bool(way and way.refusal)
-        shares = wanted.on_call and not wanted.again
-        return Plan(
-            **facts.model_dump(include={"at", "kind", "classified_by", "window"}),
-            base=(*([] if refused else base), *[HISTORY] * history),
-            extended=tuple(dict.fromkeys(n for n in extended if n not in base)),
-            route=way,
-            share_seconds=settings.limits.share_seconds if shares else None,
-            model=None if refused else self._model,
-            model_seconds=settings.model.timeout_seconds,
-            model_tokens=settings.model.max_output_tokens,
-        )
-
-    def _live(self, wanted: PlanInput) -> recording.Manifest:
-        alert = wanted.alert
-        ruled = classify(alert, self._settings.kinds)
-        # A rule fires some time after the onset, and its sender's clock may be ahead of ours.
-        fired = min(alert.starts_at or wanted.at, wanted.at)
-        ended = min(alert.ends_at or wanted.at, wanted.at) if alert.status == "resolved" else None
-        start = fired - timedelta(minutes=self._settings.lookback_minutes)
-        if wanted.on_call:  # so that a storm's alerts have one window, and share what is read in it
-            start = from_seconds(start.timestamp() // _WINDOW_STEP * _WINDOW_STEP)
-        return recording.Manifest(
-            alert=alert,
-            at=wanted.at,
-            kind=ruled or wanted.kind or "other",
-            classified_by="rule" if ruled else "model" if wanted.kind else "none",
-            window=Window(start=start, end=ended),
-        )
-
-    def _recorded(self, folder: Path) -> recording.Manifest:
         try:
-            return recording.load_manifest(folder)
+            if wanted.target:
+                installed().check_type(wanted.target)
+            recorded = _recorded(wanted)
         except InputError as error:
             raise ApplicationError(str(error), non_retryable=True) from None
+        if not (recorded or wanted.neighbour):
+            wanted = wanted.model_copy(update={"alert": await self._with_expression(wanted.alert)})
+        plan = make_plan(wanted, self._settings, recorded, bool(self._hypotheses))
+        refused = plan.route and plan.route.refusal
+        return plan.model_copy(update={"model": None if refused else self._model})
+
+    async def _with_expression(self, alert: Alert) -> Alert:
+        for find in (each for one in installed().all for each in one.expression_finders):
+            if not alert.expression and (text := await find(alert, self._settings)):
+                alert = Alert.model_validate(dict(alert) | {"expression": text})
+        return alert
 
     @activity.defn(name="firsthand.replay")
     async def replay(self, wanted: CollectInput) -> Capture:
+        folder = Path(wanted.recording or "")
         return await self._run(
-            lambda: recording.load_capture(Path(wanted.recording or ""), wanted.collector)
+            lambda: recording.load_capture(folder, wanted.name, wanted.neighbour)
         )
 
     @activity.defn(name="firsthand.assess")
     async def assess(self, wanted: AssessInput) -> Assessment:
-        plan, captures = wanted.plan, {capture.collector: capture for capture in wanted.captures}
-        settings = self._settings
-        case = Case(
-            wanted.alert, plan.kind, plan.window, settings.thresholds, captures, fixed=wanted.fixed
-        )
-        return await self._run(
-            lambda: assess(case, self._hypotheses, plan.classified_by == "model", settings.kinds)
-        )
+        plan, alert, settings = wanted.plan, wanted.alert, self._settings
+        captures = {capture.collector: capture for capture in wanted.captures}
+        case = Case(alert, plan.kind, plan.window, settings.thresholds, captures)
+        case.fixed, case.target, case.last_round = wanted.fixed, plan.target, wanted.last
+        by_model, caveat = plan.classified_by == "model", plan.caveat
+        if plan.format == 1:
+            caveat = caveat_for(route_alert(alert, settings), plan.kind, by_model)
+        return await self._run(lambda: assess(case, self._hypotheses, caveat, by_model, plan.route))
 
     @activity.defn(name="firsthand.verify")
     async def verify(self, wanted: VerifyInput) -> VerifyResult:
@@ -140,3 +99,10 @@ class DiagnosisActivities:
 
     async def _run(self, work: Callable[[], T]) -> T:
         return await with_heartbeats(asyncio.get_running_loop().run_in_executor(self._pool, work))
+
+
+def _recorded(wanted: PlanInput) -> tuple[recording.Manifest, list[str]] | None:
+    if not wanted.recording:
+        return None
+    folder, key = Path(wanted.recording), wanted.neighbour.key if wanted.neighbour else ""
+    return recording.load_manifest(folder), recording.collectors(folder, key)

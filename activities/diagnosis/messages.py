@@ -1,50 +1,12 @@
 """Activities' inputs and results. Histories hold these, so new fields need defaults."""
 
-from datetime import datetime
-from typing import Literal
-
-from firsthand.core.alert import Alert, Kind
+from firsthand.core.alert import Alert
 from firsthand.core.value import Keyed, Value
 from firsthand.diagnosis.capture import Capture
-from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.fixed import Fixed
-from firsthand.diagnosis.fleet import Route
+from firsthand.diagnosis.planning import Plan
 from firsthand.diagnosis.prompts import ModelQuestion
-from firsthand.diagnosis.report import Claim, Findings, Focus
-
-
-class PlanInput(Keyed):
-    alert: Alert
-    at: datetime
-    kind: Kind | None = None  # the model's choice
-    recording: str | None = None
-    on_call: bool = False
-    again: bool = False
-
-
-class Plan(Value):
-    at: datetime
-    kind: Kind
-    classified_by: Literal["rule", "model", "none"]
-    window: Window
-    base: tuple[str, ...]
-    extended: tuple[str, ...]
-    model: str | None
-    model_seconds: float
-    model_tokens: int
-    route: Route | None = None
-    share_seconds: float | None = None  # how old a shared capture may be
-
-
-class CollectInput(Keyed):
-    collector: str
-    alert: Alert
-    window: Window
-    focus: Focus = Focus()
-    recording: str | None = None
-    kind: Kind = "other"
-    over_ssh: bool = False
-    share_since: float | None = None  # another alert's capture will do, if it began after this
+from firsthand.diagnosis.report import Claim, Findings
 
 
 class AssessInput(Keyed):
@@ -52,6 +14,7 @@ class AssessInput(Keyed):
     plan: Plan
     captures: tuple[Capture, ...]
     fixed: Fixed | None = None
+    last: bool = False  # no further round will follow
 
 
 class AskInput(Keyed):

@@ -8,6 +8,7 @@ from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 
 from firsthand.core.times import iso
 from firsthand.core.value import Keyed, Value
+from firsthand.diagnosis.targets import NEIGHBOUR_WORKFLOW
 from firsthand.io.threads import with_heartbeats
 from firsthand.oncall.occurrences import PREFIX
 from firsthand.temporal.store import runs, visibility
@@ -30,8 +31,8 @@ async def prune(wanted: PruneInput) -> Pruned:
 async def _prune(wanted: PruneInput) -> Pruned:
     client, before = activity.client(), datetime.now(UTC) - timedelta(days=wanted.days)
     query = (
-        f"WorkflowType = 'firsthand.diagnose' AND WorkflowId STARTS_WITH '{PREFIX}' "
-        f"AND CloseTime < '{iso(before)}'"
+        f"(WorkflowType = 'firsthand.diagnose' OR WorkflowType = '{NEIGHBOUR_WORKFLOW}') "
+        f"AND WorkflowId STARTS_WITH '{PREFIX}' AND CloseTime < '{iso(before)}'"
     )
     count = 0
     async for run in visibility.list_runs(client, query, page_size=100):

@@ -38,10 +38,10 @@ class Sharing:
                 break
             await asyncio.wait([collection.task])  # then all who came too late share the next one
         self._collections[key] = collection = _Collection()
-        collection.task = asyncio.create_task(self._fly(host, key, collection, collect))
+        collection.task = asyncio.create_task(self._collect(host, key, collection, collect))
         return await asyncio.shield(collection.task)
 
-    async def _fly(
+    async def _collect(
         self,
         host: str,
         key: Hashable,

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from firsthand.core.alert import Kind
 from firsthand.core.value import Value
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ CANT_TELL = Truth()
 
 class Fault(NamedTuple):
     name: str
-    kind: Kind
+    kind: str
     cause: "Callable[[Lab], Truth]"
     trap: bool
     alone: bool
@@ -51,7 +50,7 @@ FAULTS: dict[str, Fault] = {}
 
 
 def fault(
-    kind: Kind, *, trap: bool = False, alone: bool = False, old: bool = False
+    kind: str, *, trap: bool = False, alone: bool = False, old: bool = False
 ) -> Callable[[Callable[..., Truth]], Callable[..., Truth]]:
     def register(cause: Callable[..., Truth]) -> Callable[..., Truth]:
         name = cause.__name__

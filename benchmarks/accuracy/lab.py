@@ -18,7 +18,6 @@ from typing import Any, NamedTuple
 from accuracy import cgroups, workloads
 from accuracy.cases import stamp
 from accuracy.names import ALERTS, PLACES, SERVICES
-from firsthand.core.alert import Kind
 
 MIB, CPUS = 2**20, os.cpu_count() or 1
 SRV, LOGS = Path("/srv"), Path("/var/log")
@@ -54,7 +53,7 @@ class Veteran:
 class Lab(ExitStack):
     """Runs only inside a lane, whose namespaces hold all that it makes."""
 
-    def __init__(self, kind: Kind, seed: str, owner: int, veteran: Veteran | None) -> None:
+    def __init__(self, kind: str, seed: str, owner: int, veteran: Veteran | None) -> None:
         super().__init__()
         self.random = random.Random(seed)
         self.alert = self.random.choice(ALERTS[kind])

@@ -23,11 +23,12 @@ from firsthand.core.value import Value
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.capture import Capture
 from firsthand.diagnosis.report import Focus
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host, Unavailable
 from firsthand.hosts.ownership import marker
-from firsthand.integrations.linux.collectors import BUILT_IN, Request
 from support import warm
 from support.as_nobody import NOBODY, open_up
+from support.linux import COLLECTORS
 
 HOST = "web-1"
 _TEMPORAL_PORT, _CASE_SECONDS, _FEW_SOCKETS = 7233, 200, 500
@@ -115,14 +116,14 @@ def _record_the_rest(lab: Lab, report: Diagnosis, folder: Path) -> None:
 
     def collect(name: str) -> Capture:
         try:
-            return Capture.of(name, BUILT_IN[name](Host(), request))
+            return Capture.of(name, COLLECTORS[name](Host(), request))
         except Unavailable as error:
             return Capture.failed(name, str(error))
 
     shutil.copytree(folder / "recording", tools := folder / "tools")
     path, os.environ["PATH"] = os.environ["PATH"], lab.path
-    with ThreadPoolExecutor(len(BUILT_IN)) as pool:
-        rest = list(pool.map(collect, BUILT_IN.keys() - recording.collectors(tools)))
+    with ThreadPoolExecutor(len(COLLECTORS)) as pool:
+        rest = list(pool.map(collect, COLLECTORS.keys() - recording.collectors(tools)))
     os.environ["PATH"] = path
     recording.save(tools, recording.load_manifest(tools), rest)
 

@@ -1,7 +1,5 @@
 """What the lab draws its names from."""
 
-from firsthand.core.alert import Kind
-
 SERVICES = """
     billing checkout indexer mailer renderer scheduler search-api ledgerd thumbnails geocoder
     notifier importer pricing webhooks reports transcoder catalog sessiond crawler ranker
@@ -10,7 +8,7 @@ SERVICES = """
 
 PLACES = ["data", "vol", "store", "app data", "pool", "scratch"]
 
-ALERTS: dict[Kind, list[str]] = {
+ALERTS: dict[str, list[str]] = {
     "cpu": ["HostHighCpuLoad", "NodeCPUHighUsage", "HighCPU", "CPU usage above threshold"],
     "load": ["NodeSystemSaturation", "LoadAverageHigh", "HostHighLoad5"],
     "memory": ["ContainerHighMemoryUsage", "HighMemory", "MemoryUsageGrowing"],

@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from itertools import groupby
 
 from firsthand import Alert, DiagnoseRequest, DiagnoseWorkflow, Diagnosis
-from firsthand.activities.diagnosis.collect import HostActivities
-from firsthand.activities.diagnosis.messages import CollectInput
-from firsthand.integrations.linux.collectors import collectors_for
+from firsthand.activities.diagnosis.collect import CollectActivities
+from firsthand.hosts.collecting import CollectInput, collectors_for
 from firsthand.workflows.diagnosis.incident import IncidentRequest, IncidentWorkflow
 from speed.measure import Result, Setting, agree, took
 from speed.station import Station
@@ -30,7 +29,7 @@ def _hog() -> Iterator[int]:
 
 async def _longest(on: Station, run: str) -> list[float]:
     """Each stage's longest collector, given what the run gave it, and run alone."""
-    host = HostActivities(on.settings, collectors_for(on.settings, None))
+    host = CollectActivities(on.settings, collectors_for(on.settings, None))
     scheduled = (event.activity_task_scheduled_event_attributes for event in await on.events(run))
     collects = [s for s in scheduled if s.activity_type.name == "firsthand.collect"]
     longest = []

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from firsthand.core.stops import Stop
     from firsthand.core.verdict import Verdict
     from firsthand.diagnosis.report import Diagnosis
-    from firsthand.parsers import parse
+    from firsthand.diagnosis.targets import Target
+    from firsthand.parsing import parse
     from firsthand.payments.refunds import Refund
     from firsthand.temporal.client import run_action, run_agent
     from firsthand.temporal.plugin import FirsthandPlugin
     from firsthand.workflows.agents.workflow import AgentWorkflow
-    from firsthand.workflows.diagnosis.workflow import DiagnoseRequest, DiagnoseWorkflow
+    from firsthand.workflows.diagnosis.request import DiagnoseRequest
+    from firsthand.workflows.diagnosis.workflow import DiagnoseWorkflow
 
 # Loaded on first use, so that `firsthand --help` and `firsthand.parse` don't wait for Temporal.
 _HOMES = {
@@ -33,7 +35,7 @@ _HOMES = {
     "AgentWorkflow": "workflows.agents.workflow",
     "Alert": "core.alert",
     "Budget": "core.budget",
-    "DiagnoseRequest": "workflows.diagnosis.workflow",
+    "DiagnoseRequest": "workflows.diagnosis.request",
     "DiagnoseWorkflow": "workflows.diagnosis.workflow",
     "Diagnosis": "diagnosis.report",
     "FirsthandPlugin": "temporal.plugin",
@@ -42,10 +44,11 @@ _HOMES = {
     "RestartService": "actions.ops",
     "Settings": "config.settings",
     "Stop": "core.stops",
+    "Target": "diagnosis.targets",
     "TerminateProcess": "actions.ops",
     "TruncateLog": "actions.ops",
     "Verdict": "core.verdict",
-    "parse": "parsers",
+    "parse": "parsing",
     "run_action": "temporal.client",
     "run_agent": "temporal.client",
 }
@@ -66,6 +69,7 @@ __all__ = [
     "RestartService",
     "Settings",
     "Stop",
+    "Target",
     "TerminateProcess",
     "TruncateLog",
     "Verdict",

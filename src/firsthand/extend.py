@@ -1,4 +1,4 @@
-"""What your own collector, hypothesis, action, channel, provider or audit sink is written with.
+"""What your own integration, action, channel, provider or audit sink is written with.
 
 See docs/reference/python-api.md.
 """
@@ -18,13 +18,16 @@ from firsthand.actions.interface import (
 from firsthand.audit import AuditSink
 from firsthand.channels import Channel, DeliveryError
 from firsthand.config.environment import secret
+from firsthand.core.doctor import DoctorResult
 from firsthand.core.measurement import Measurement
 from firsthand.core.value import Setting
 from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.case import Case
-from firsthand.diagnosis.report import Subject
+from firsthand.diagnosis.integration import Integration
+from firsthand.diagnosis.report import Curve, Hypothesis, Proposal, Routing, Subject
+from firsthand.diagnosis.request import Request, RouteRequest
+from firsthand.diagnosis.targets import Probe, Target
 from firsthand.hosts.host import Host, Unavailable
-from firsthand.integrations.linux.collectors import Request
 from firsthand.oncall.notices import Notice
 from firsthand.payments.provider import Payment, Provider, RefundOrder, RefundRecord
 
@@ -40,26 +43,35 @@ __all__ = [
     "Channel",
     "Check",
     "CollectorResult",
+    "Curve",
     "DeliveryError",
+    "DoctorResult",
     "Failure",
     "Frame",
     "Host",
+    "Hypothesis",
+    "Integration",
     "Measurement",
     "Notice",
     "Observation",
     "Operation",
     "Params",
     "Payment",
+    "Probe",
+    "Proposal",
     "Provider",
     "Receipt",
     "RefundOrder",
     "RefundRecord",
     "Request",
+    "RouteRequest",
+    "Routing",
     "RuleDecision",
     "Ruling",
     "Seen",
     "Setting",
     "Subject",
+    "Target",
     "Traits",
     "Unavailable",
     "secret",

@@ -11,6 +11,7 @@ from firsthand import Alert, InputError, Refund, Settings
 from firsthand.actions.request import ActionRequest, ResolvedRequest
 from firsthand.actions.runbooks import Parameter
 from firsthand.audit import AuditFile
+from firsthand.diagnosis.chain import proposal_of
 from firsthand.diagnosis.evidence import Conflict
 from firsthand.diagnosis.report import Findings, Hypothesis
 from firsthand.extend import ActionError, Payment, RefundRecord
@@ -142,11 +143,12 @@ HOG = {"pid": 7, "command": "x", "started": scenes.NOW}
 def test_a_cause_proposes_its_action_but_a_suspect_or_a_conflict_none(kind, subject, action):
     alert = Alert(name="A")
     cause = Hypothesis(id="H1", kind=kind, subject=subject, summary="", confidence="high", cites=[])
-    proposal = propose(alert, Findings(cause=cause))
+    cause = cause.model_copy(update={"fix": propose(cause)})
+    proposal = proposal_of(alert, Findings(cause=cause))
     assert (proposal and proposal.action) == action
-    assert not propose(alert, Findings(alternatives=[cause]))
-    assert not propose(alert, Findings(cause=cause, conflicts=[Conflict(summary="", cites=[])]))
-    assert not propose(Alert(name="A", status="resolved"), Findings(cause=cause))
+    assert not proposal_of(alert, Findings(alternatives=[cause]))
+    assert not proposal_of(alert, Findings(cause=cause, conflicts=[Conflict(summary="", cites=[])]))
+    assert not proposal_of(Alert(name="A", status="resolved"), Findings(cause=cause))
 
 
 def test_a_torn_audit_line_costs_no_other_record():

@@ -1,9 +1,7 @@
 import pytest
 
 from firsthand import FirsthandPlugin, InputError, Settings
-from firsthand.core.alert import KINDS
-from firsthand.diagnosis.templates import template_for
-from firsthand.integrations.linux.collectors import BUILT_IN
+from support.linux import COLLECTORS, KINDS, template_for
 
 
 def load(tmp_path, text):
@@ -70,4 +68,4 @@ def test_an_override_replaces_only_the_list_that_it_gives(tmp_path):
 def test_each_kind_has_three_to_five_base_collectors(kind):
     template = template_for(kind, {})
     assert 3 <= len(template.base) <= 5
-    assert set(template.base + template.extended) <= BUILT_IN.keys()
+    assert set(template.base + template.extended) <= COLLECTORS.keys()

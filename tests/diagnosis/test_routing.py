@@ -3,20 +3,35 @@
 import json
 import re
 from functools import cache
+from urllib.parse import urlencode
 
 import pytest
 
 from accuracy.names import ALERTS
-from firsthand import Alert, Verdict
+from firsthand import Alert, Settings, Verdict, parse
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.assess import assess
 from firsthand.diagnosis.capture import Capture
 from firsthand.diagnosis.case import Case, Thresholds
+from firsthand.diagnosis.planning import PlanInput, make_plan
+from firsthand.integrations.linux.alert_words import guess
 from firsthand.integrations.linux.facts import Listener, MatchingProcesses, Sockets
 from firsthand.integrations.linux.services import service_name
-from firsthand.parsers.alert_kinds import classify
+from firsthand.parsers.alerts import read_alerts
+from firsthand.parsers.promql import read_expression
 from support.cli import ROOT
-from support.scenes import P, concluded, findings, hog_scene, printed, processes, reduced
+from support.linux import classify
+from support.scenes import (
+    NOW,
+    P,
+    assess_as_routed,
+    concluded,
+    findings,
+    hog_scene,
+    printed,
+    processes,
+    reduced,
+)
 
 LEAK = processes(P(8, "bystander", rss=[n * 2**23 for n in (10, 11, 12, 13)]))
 CALM = processes(P(8, "bystander"))
@@ -42,22 +57,32 @@ def real_fault(kind):
 
 
 def is_answered(name, labels=None, **more):
-    """Whether it gets a verdict from a fault of its kind on the host. None if it has no kind."""
+    """Whether it gets a verdict from a fault of its kind on the host."""
     kind = classify(Alert(name=name, labels=labels or {}, **more))
     if kind in (None, "other"):
-        return None
+        return False
     known, captures = real_fault(kind)
     alert = Alert(name=name, labels=known.alert.labels | (labels or {}), **more)
-    found = assess(Case(alert, kind, known.window, Thresholds(), captures)).findings
+    found = assess_as_routed(Case(alert, kind, known.window, Thresholds(), captures)).findings
     return bool(found.hypotheses or found.ruled_out or found.symptom is not Verdict.UNKNOWN)
 
 
+def routed(name, expression=None, **labels):
+    """As the row of `firsthand parse alerts` for a webhook."""
+    link = f"http://prometheus:9090/graph?{urlencode({'g0.expr': expression, 'g0.tab': 1})}"
+    alert = {"labels": {"alertname": name} | labels} | (
+        {"generatorURL": link} if expression else {}
+    )
+    [row] = parse("alerts", json.dumps({"alerts": [alert]})).rows
+    return row
+
+
 @pytest.mark.parametrize("scene", [LEAK, CALM], ids=["bystander", "calm"])
-def test_redis_at_its_own_limit_is_not_answered_with_the_hosts_memory(scene):
+def test_a_recording_of_redis_at_its_own_limit_is_not_answered_with_the_hosts_memory(scene):
     found, ending, proposal = concluded("memory", scene, name="RedisOutOfConfiguredMaxmemory")
     assert (ending.status, found.symptom, proposal) == ("UNKNOWN", Verdict.UNKNOWN, None)
     assert (found.hypotheses, found.ruled_out) == ((), ())
-    assert '"redis configured"' in ending.reason and "[[kinds]]" in ending.needs
+    assert "No installed integration" in ending.reason and "for redis" in ending.needs
     assert any("of memory is in use" in e.content for e in found.evidence if e.id in found.context)
 
 
@@ -118,18 +143,138 @@ def test_the_names_in_the_fault_lab_and_the_compose_stack_are_a_hosts():
     assert len(names) > 50 and [name for name in names if not is_answered(name)] == []
 
 
-def test_of_the_public_rules_only_a_hosts_own_are_answered(corpus):
-    answered, withheld = [], []
-    for line in (corpus.parent / "alert-rules/rules.jsonl").read_text().splitlines():
-        rule = json.loads(line)
-        texts = {key: rule[key] for key in ("summary", "description")}
-        found = is_answered(rule["alert"], annotations=texts)
-        if rule["about"] in HOSTS_OWN:
-            withheld += [rule["alert"]] * (found is False)
-        else:
-            answered += [rule["alert"]] * bool(found)
-    # That one is about the last 30 days.
-    assert (answered, withheld) == ([], ["BlackboxProbeLowUptime"])
+@pytest.fixture
+def rules(corpus):
+    lines = (corpus.parent / "alert-rules/rules.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines]
+
+
+@pytest.mark.parametrize("with_expression", [True, False])
+def test_no_public_rule_about_another_system_is_routed_to_a_host(rules, with_expression):
+    exporter = {"instance": "10.0.0.7:9100", "job": "metrics", "service": "exporter", "pod": "a-1"}
+    wrong = [
+        rule["alert"]
+        for rule in rules
+        if rule["about"] not in HOSTS_OWN
+        and routed(rule["alert"], with_expression and rule["expr"], **exporter)["kind"] != "other"
+    ]
+    assert wrong == []
+
+
+def test_the_public_rules_of_hosts_keep_the_kinds_that_their_words_give(rules):
+    changed = {}
+    for rule in (rule for rule in rules if rule["about"] in HOSTS_OWN):
+        alert = Alert(name=rule["alert"], annotations={"summary": rule["summary"]})
+        by_words = (guess(alert) or ["other"])[0]
+        if (kind := routed(rule["alert"], rule["expr"])["kind"]) != by_words:
+            changed[rule["alert"]] = kind
+    # It divides inodes by inodes.
+    assert changed == {"ContainerVolumeUsage": "inodes"}
+
+
+MEMORY = "node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes < 0.1"
+
+
+@pytest.mark.parametrize(
+    ("name", "expression", "kind"),
+    [
+        ("CheckoutSlow", MEMORY, "memory"),
+        ("RedisHostCPU", MEMORY, "memory"),
+        ("A", f"({MEMORY}) * on (instance) group_left (team) cmdb_owner_info", "memory"),
+        ("A", f"{MEMORY} unless on (instance) maintenance_window == 1", "memory"),
+        ("A", "instance:node_cpu_utilisation:rate5m > 0.9", "cpu"),
+        ("A", 'avg(rate(node_cpu_seconds_total{mode="iowait"}[5m])) > 0.1', "disk_io"),
+        ("A", '{__name__="node_load5"} > 8', "load"),
+        ("NodeFilesystemAlmostOutOfFiles", "node_filesystem_files_free < 10", "inodes"),
+        ("A", "disk_used_percent > 90", "disk_space"),
+        ("A", "100 - cpu_usage_idle > 90", "cpu"),
+        ("A", 'system_memory_utilization_ratio{state="used"} > 0.9', "memory"),
+        ("HostCpuTooWarm", "node_hwmon_temp_celsius > 80", "other"),
+        ("TooManyOpenFiles", "process_open_fds / process_max_fds > 0.8", "fd"),
+        ("InstanceDown", "up == 0", "service_down"),
+        ("HighMemoryUsage", 'sum(rate({app="x"} |= "error" [5m])) > 1 (', "memory"),
+    ],
+)
+def test_a_hosts_alert_has_the_kind_that_its_expression_measures(name, expression, kind):
+    row = routed(name, expression, instance="web-1:9100")
+    assert (row["kind"], row["target"]) == (kind, {"type": "host", "id": "web-1"})
+
+
+@pytest.mark.parametrize(
+    ("name", "expression", "system"),
+    [
+        ("PostgresqlDeadLocks", "increase(pg_stat_database_deadlocks[1m]) > 5", "postgres"),
+        ("OrderVolumeLow", "rate(orders_total[5m]) < 1", "orders"),
+        ("HighMemoryUsage", "redis_memory_used_bytes / node_memory_MemTotal_bytes > 0.9", "redis"),
+        ("HighMemoryUsage", "jvm_memory_used_bytes / jvm_memory_max_bytes > 0.9", "jvm"),
+        ("HostHighCpu", "job:kafka_cpu_seconds:rate5m > 1", "kafka"),
+        (
+            "HighCPU",
+            "sum by (namespace, pod) (container_cpu_usage_seconds_total) > 1",
+            "kubernetes",
+        ),
+        ("ServiceDown", "mysql_slave_status_slave_io_running == 0", "mysql"),
+        ("NetworkSlow", "probe_icmp_duration_seconds > 1", "http"),
+        ("RedisOutOfMemory", None, "redis"),
+    ],
+)
+def test_an_alert_that_nothing_claims_names_the_integration_that_would(name, expression, system):
+    assert routed(name, expression, instance="db-1:9100")["target"] is None
+    alert = Alert(name=name, host="localhost", expression=expression)
+    plan = make_plan(PlanInput(key="k", alert=alert, at=NOW), Settings())
+    assert (plan.kind, plan.target, plan.base, plan.extended) == ("other", None, (), ())
+    assert f"An integration for {system} would" in plan.caveat.needs
+
+
+def test_an_exporters_address_is_not_the_host_of_a_pod():
+    expression = "increase(kube_pod_container_status_restarts_total[1m]) > 3"
+    labels = {"instance": "10.42.0.9:8080", "job": "kube-state-metrics", "pod": "cart-0"}
+    for given in (expression, None):
+        row = routed("KubePodCrashLooping", given, **labels)
+        assert (row["host"], row["kind"], row["target"]) == (None, "other", None)
+    assert routed("KubePodCrashLooping", expression, **labels, node="n1")["host"] == "n1"
+
+
+def test_a_host_that_the_alert_does_not_name_has_no_id():
+    assert routed("HighCPU")["target"] == {"type": "host", "id": None}
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "http://p/graph?g0.expr=node_load1+%3E+8&g0.tab=1",
+        "/graph?g0.tab=1&g0.expr=node_load1%20%3E%208",
+        "http://vm/vmui/#/?g0.expr=node_load1+%3E+8",
+    ],
+)
+def test_the_expression_is_read_from_each_senders_link(link):
+    [alert] = read_alerts(json.dumps({"name": "A", "generatorURL": link}).encode())
+    assert alert.expression == "node_load1 > 8"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["(" * 4000 + "up" + ")" * 4000, "-" * 9000 + "up", "up" + " or up" * 1600, "x" * 10**6],
+    ids=lambda text: text[:8],
+)
+def test_an_expression_past_the_limits_is_not_known(text):
+    assert read_expression(Alert(name="A", expression=text).expression) is None
+
+
+@pytest.mark.parametrize(
+    "alert",
+    [
+        {"name": "ProbeFailed"},
+        {"name": "InstanceDown", "expression": "up == 0"},
+        {"name": "EndpointDown", "expression": "probe_success == 0"},
+    ],
+    ids=str,
+)
+def test_a_running_service_does_not_clear_an_alert_that_it_does_not_answer(alert):
+    def asked(state):
+        return concluded("service_down", unit(state), labels={"unit": "nginx.service"}, **alert)[0]
+
+    assert asked("failed").cause and asked("active").symptom is Verdict.UNKNOWN
 
 
 def test_an_extension_that_knows_the_alert_still_names_its_cause():

@@ -13,21 +13,23 @@ from unittest import mock
 import pytest
 
 from firsthand import Alert, InputError, Settings, TerminateProcess, TruncateLog
-from firsthand.activities.diagnosis.collect import HostActivities
-from firsthand.activities.diagnosis.messages import CollectInput
+from firsthand.activities.diagnosis.collect import CollectActivities
 from firsthand.cli import remote
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.fleet import route
+from firsthand.diagnosis.registry import installed
 from firsthand.diagnosis.report import Focus
+from firsthand.hosts.collecting import CollectInput
 from firsthand.hosts.ssh import link
 from firsthand.hosts.ssh.host import SshHost
-from firsthand.integrations.linux.collectors import BUILT_IN, processes
+from firsthand.integrations.linux.collectors import processes
 from firsthand.oncall.settings import SshSettings
 from firsthand.parsers.alerts import make_alert
 from firsthand.workflows import steps
 from support.cli import ROOT
 from support.faults import fill
 from support.gateway import PEOPLE, Daemon, alert
+from support.linux import COLLECTORS
 from support.office import DONE, REFUSED, ending
 from support.programs import program
 
@@ -104,7 +106,7 @@ def test_what_is_sent_to_hosts_needs_only_an_old_python():
 
 
 def collector(settings, host="web-1", focus=None):
-    activities = HostActivities(Settings(fleet=WEB, **settings), BUILT_IN)
+    activities = CollectActivities(Settings(fleet=WEB, **settings), installed().collectors)
     window = Window(start=datetime.now(UTC) - timedelta(minutes=5))
     given = {"alert": Alert(name="x", host=host, labels={"service": "job"}), "window": window}
     given |= {"over_ssh": True, "focus": focus or Focus()}
@@ -116,7 +118,7 @@ async def test_each_collector_sees_over_one_connection_what_it_sees_at_home(sshd
         (disk.mount / str(number)).touch()
     holder = lab.python(f"f = open('{disk.mount}/gone', 'w'); os.unlink(f.name)")
     (log := lab.folder / "job.log").write_bytes(b"ERROR caf\xe9 is closed\n")
-    names = [name for name in BUILT_IN if name not in ("perf", "resample", "processes.later")]
+    names = [name for name in COLLECTORS if name not in ("perf", "resample", "processes.later")]
     settings, focus = {"ssh": sshd.settings, "logs": [str(log)]}, Focus(mount=str(disk.mount))
     far, near = [
         dict(
@@ -152,7 +154,7 @@ async def test_a_host_that_cannot_be_reached_says_why(sshd):
         settings = Settings(fleet=[{"hosts": "*"}], ssh=sshd.settings | other)
         window, about = Window(start=datetime.now(UTC)), Alert(name="x", host=host)
         wanted = CollectInput(key="k", collector="ss", alert=about, window=window, over_ssh=True)
-        capture = await HostActivities(settings, BUILT_IN).collect(wanted)
+        capture = await CollectActivities(settings, installed().collectors).collect(wanted)
         assert capture.unreachable
         return capture.missing
 

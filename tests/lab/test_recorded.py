@@ -8,14 +8,13 @@ import pytest
 from accuracy import arms, scoring
 from accuracy.cases import Run
 from firsthand import Diagnosis, Settings
-from firsthand.core.alert import KINDS
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.assess import assess
 from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.chain import proposal_of
 from firsthand.diagnosis.conclude import conclude
-from firsthand.diagnosis.templates import template_for
-from firsthand.integrations.linux.proposals import propose
 from support.cli import ROOT, assert_sound
+from support.linux import KINDS, template_for
 
 CASES = sorted((ROOT / "tests/recorded").iterdir())
 
@@ -33,7 +32,7 @@ def diagnose(folder):
             break
     ending = conclude(known.alert, known.kind, found, None, None, False)
     fields = dict(found.findings) | ending._asdict() | known.model_dump(exclude={"format"})
-    return Diagnosis(**fields, run=folder.name, proposal=propose(known.alert, found.findings))
+    return Diagnosis(**fields, run=folder.name, proposal=proposal_of(known.alert, found.findings))
 
 
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)

@@ -8,11 +8,9 @@ from accuracy.names import ALERTS
 from accuracy.scoring import Answer, Cause, fabricated, outcome, score
 from firsthand import Alert
 from firsthand.config.environment import ModelAccess
-from firsthand.core.alert import KINDS
-from firsthand.integrations.linux.collectors import BUILT_IN
 from firsthand.models import chat
-from firsthand.parsers.alert_kinds import classify
 from support import scenes
+from support.linux import COLLECTORS, KINDS, classify
 from support.model_server import Http, completion
 
 HOG = caused_by("cpu_hog cpu_group", pid=[7, 8], deploy=None)
@@ -68,7 +66,7 @@ def test_the_faults_cover_every_kind_of_alert_and_its_names_are_classified():
 
 
 def test_the_baseline_has_every_collector_that_reads_something_of_its_own():
-    assert BUILT_IN.keys() - baseline.TOOLS.keys() == {"open_files.later"}
+    assert COLLECTORS.keys() - baseline.TOOLS.keys() == {"open_files.later"}
 
 
 async def ask(model, tmp_path, limits, *script):

@@ -19,8 +19,8 @@ from firsthand.core.alert import Alert
 from firsthand.diagnosis.fleet import HOST_QUEUE, route
 from firsthand.gateway.access import Access
 from firsthand.oncall.settings import token_digest
-from firsthand.parsers.alert_kinds import classify
 from support.cli import ROOT
+from support.linux import classify
 from support.programs import program
 
 DOCKER = ROOT / "docker"

@@ -3,9 +3,11 @@ import json
 import pytest
 
 from firsthand import Alert, InputError, parse
+from firsthand.diagnosis.settings import KindRule
 from firsthand.hosts.machine import hostname, is_this_machine
-from firsthand.parsers.alert_kinds import KindRule, classify
+from firsthand.integrations.linux.alert_words import guess
 from firsthand.parsers.alerts import host_of
+from support.linux import classify
 
 
 def rows(payload):
@@ -86,13 +88,13 @@ def test_the_reply_of_prometheus_s_own_api():
     [
         ("{name: 1}", "not JSON"),
         ("[" * 100_000, "nested over 32 deep"),
-        ('```json\n{"name": "a"}\n```', "code fence"),
-        ("{\u201cname\u201d: 1}", "curly quotes"),
+        ('```json\n{"name": "a"}\n```', "line 1 column 1"),
+        ("{\u201cname\u201d: 1}", "line 1 column 2"),
         ("{'name': 'a'}", "double quotes"),
-        ('{"name": "a",\n}', "Remove the comma"),
-        ('// mine\n{"name": "a"}', "Remove the comment"),
-        ("name: a", "YAML"),
-        ('{"name": "a"}\n{"name": "b"}', "one list"),
+        ('{"name": "a",\n}', "not JSON"),
+        ('// mine\n{"name": "a"}', "line 1 column 1"),
+        ("name: a", "line 1 column 1"),
+        ('{"name": "a"}\n{"name": "b"}', "Extra data: line 2"),
         ('{"name": "a", "hots": "b"}', 'Write "host"'),
         ('{"name": "a", "lables": {"b": "c"}}', 'Write "labels"'),
         ("42", "must be a JSON object"),
@@ -160,7 +162,9 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_names_classify_by_their_words(kind):
     names = KINDS[kind].split(", ")
-    assert {name: classify(Alert(name=name)) for name in names} == dict.fromkeys(names, kind)
+    assert {name: (guess(Alert(name=name)) or [None])[0] for name in names} == dict.fromkeys(
+        names, kind
+    )
 
 
 def test_the_name_outranks_the_description_and_a_users_rule_outranks_both():

@@ -8,8 +8,8 @@ import pytest
 from firsthand import Alert, InputError, parse
 from firsthand.engine import engine
 from firsthand.parsers import procfs
-from firsthand.parsers.alert_kinds import classify
 from firsthand.parsers.kernel import oom_kills
+from support.linux import classify
 from support.scenes import NOW
 
 TOOLS = ["top", "pidstat", "ps", "vmstat", "iostat", "mpstat", "df", "free", "ss"]

@@ -14,9 +14,9 @@ from pathlib import Path
 from firsthand import Alert, Budget, DiagnoseWorkflow, FirsthandPlugin, Settings
 from firsthand.diagnosis.capture import CollectorResult
 from firsthand.hosts.host import Unavailable
-from firsthand.integrations.linux.collectors import BUILT_IN
 from firsthand.temporal.embedded.server import embedded_server
 from support import scenes
+from support.linux import COLLECTORS, replace_collectors
 from support.model_server import Http, ModelServer, honest
 from support.temporal import started
 
@@ -64,7 +64,7 @@ async def record(address, name, request):
 async def main(prefix):
     os.chdir(HERE)
     captures = {capture.collector: capture for capture in scenes.hog_scene()}
-    BUILT_IN.update({name: made_up(captures.get(name)) for name in BUILT_IN})
+    replace_collectors({name: made_up(captures.get(name)) for name in COLLECTORS})
     sys.modules["firsthand.activities.collect"].hostname = lambda: "web-1"
     with tempfile.TemporaryDirectory() as home:
         async with embedded_server(Path(home)) as server:

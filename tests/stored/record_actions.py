@@ -15,10 +15,10 @@ from record import CPU, made_up
 from temporalio.client import WorkflowExecutionStatus
 
 from firsthand import Budget, DiagnoseRequest
-from firsthand.integrations.linux.collectors import BUILT_IN
 from firsthand.temporal.embedded.server import embedded_server
 from firsthand.workflows.diagnosis.fix import FixRequest, FixWorkflow
 from support import meddling, scenes
+from support.linux import COLLECTORS, replace_collectors
 from support.office import Office, refund, until
 from support.stripe_server import StripeServer
 
@@ -101,7 +101,7 @@ async def histories(office, skipped=("firsthand.diagnose",)):
 
 async def main(prefix):
     captures = {capture.collector: capture for capture in scenes.hog_scene()}
-    BUILT_IN.update({name: made_up(captures.get(name)) for name in BUILT_IN})
+    replace_collectors({name: made_up(captures.get(name)) for name in COLLECTORS})
     sys.modules["firsthand.activities.collect"].hostname = lambda: "web-1"
     (HERE / "actions").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:

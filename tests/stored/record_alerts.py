@@ -15,11 +15,11 @@ from record import CPU, made_up
 from record_actions import histories
 
 from firsthand.activities.diagnosis.pruning import PruneInput
-from firsthand.integrations.linux.collectors import BUILT_IN
 from firsthand.temporal.embedded.server import embedded_server
 from firsthand.workflows.diagnosis.prune import PruneWorkflow
 from support import scenes
 from support.gateway import PEOPLE, Gateway, alert, resolved
+from support.linux import COLLECTORS, replace_collectors
 from support.listener import Listener
 
 HERE = Path(__file__).parent
@@ -46,7 +46,7 @@ async def incidents(gate):
 
 async def main(prefix):
     captures = {capture.collector: capture for capture in scenes.hog_scene()}
-    BUILT_IN.update({name: made_up(captures.get(name)) for name in BUILT_IN})
+    replace_collectors({name: made_up(captures.get(name)) for name in COLLECTORS})
     with tempfile.TemporaryDirectory() as home, Listener() as listener:
         os.environ.update(listener.environment, FIRSTHAND_HOME=home)
         async with embedded_server(Path(home)) as server, Gateway(server.address, "worker") as gate:

@@ -19,11 +19,11 @@ from record_alerts import hog
 
 from firsthand import Budget, DiagnoseRequest, DiagnoseWorkflow
 from firsthand.activities.actions import gate
-from firsthand.integrations.linux.collectors import BUILT_IN
 from firsthand.temporal.embedded.server import embedded_server
 from support import scenes
 from support.gateway import PEOPLE, Gateway
 from support.helpdesk import Helpdesk, steps, stock
+from support.linux import COLLECTORS, replace_collectors
 from support.office import Office, refund, until
 from support.stripe_server import StripeServer
 
@@ -99,8 +99,8 @@ async def agents(address, stripe):
 
 async def incidents(address, stripe):
     captures, released = {one.collector: one for one in scenes.hog_scene()}, threading.Event()
-    BUILT_IN.update({name: made_up(captures.get(name)) for name in BUILT_IN})
-    reached, resample = threading.Event(), BUILT_IN["resample"]
+    replace_collectors({name: made_up(captures.get(name)) for name in COLLECTORS})
+    reached, resample = threading.Event(), made_up(captures.get("resample"))
 
     def held(*given):
         if hold:
@@ -108,7 +108,8 @@ async def incidents(address, stripe):
             released.wait(60)
         return resample(*given)
 
-    hold, BUILT_IN["resample"] = False, held
+    hold = False
+    replace_collectors({"resample": held})
     async with Gateway(address, "worker") as gateway:
         await gateway.open(
             {"actions": [scenes.MadeUpKill()]},

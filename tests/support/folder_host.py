@@ -4,8 +4,9 @@ from pathlib import Path
 
 from firsthand import Alert, Settings
 from firsthand.diagnosis.report import Focus
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import CommandOutput, Host
-from firsthand.integrations.linux.collectors import BUILT_IN, Request
+from support.linux import COLLECTORS
 from support.scenes import WINDOW, T
 
 
@@ -43,4 +44,4 @@ class Folder(Host):
 
 def collect(name, host, **labels):
     request = Request(Alert(name="A", labels=labels), WINDOW, Focus(), Settings())
-    return BUILT_IN[name](host, request)
+    return COLLECTORS[name](host, request)

@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from firsthand import Alert, TerminateProcess
+from firsthand import Alert, Settings, TerminateProcess
 from firsthand.diagnosis import recording
 from firsthand.diagnosis.assess import assess
 from firsthand.diagnosis.capture import Capture, CollectorResult, Frame
 from firsthand.diagnosis.case import Case, Thresholds
+from firsthand.diagnosis.chain import proposal_of
 from firsthand.diagnosis.conclude import conclude
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.process import Identity
+from firsthand.diagnosis.routing import caveat_for, route_alert
 from firsthand.extend import Action, Check, Receipt
 from firsthand.integrations.linux.collectors.processes import fill
 from firsthand.integrations.linux.facts import Logs
 from firsthand.integrations.linux.log_digest import digest_log
-from firsthand.integrations.linux.proposals import propose
 
 NOW = datetime(2026, 3, 2, 10, 0, tzinfo=UTC)
 T = NOW.timestamp()
@@ -105,9 +106,17 @@ def logs(text, source="/var/log/app.log"):
     return reduced("logs", Logs(digests=[digest_log(source, text.encode(), WINDOW, NOW, 0)]))
 
 
+def assess_as_routed(case, extra=(), by_model=False):
+    """With the caveat that its plan would have."""
+    caveat = caveat_for(route_alert(case.alert, Settings()), case.kind, by_model)
+    return assess(case, extra, caveat, by_model)
+
+
 def findings(kind, *captures, window=WINDOW, **alert):
     alert = Alert(**{"name": "Test", "host": "web-1"} | alert)
-    found = assess(Case(alert, kind, window, Thresholds(), {c.collector: c for c in captures}))
+    found = assess_as_routed(
+        Case(alert, kind, window, Thresholds(), {c.collector: c for c in captures})
+    )
     assert all(gap.source != "analysis" for gap in found.findings.missing), found.findings.missing
     return found.findings
 
@@ -116,9 +125,9 @@ def concluded(kind, *captures, extra=(), by_model=False, **alert):
     """The report's findings, its ending and its proposal."""
     alert = Alert(**{"name": "Test", "host": "web-1"} | alert)
     case = Case(alert, kind, WINDOW, Thresholds(), {c.collector: c for c in captures})
-    found = assess(case, extra, by_model)
+    found = assess_as_routed(case, extra, by_model)
     ending = conclude(alert, kind, found, None, None, False)
-    return found.findings, ending, propose(alert, found.findings)
+    return found.findings, ending, proposal_of(alert, found.findings)
 
 
 def hog_scene():

@@ -17,8 +17,8 @@ from typer.main import get_command
 
 from firsthand import FirsthandPlugin, Settings
 from firsthand.cli.app import app
-from firsthand.integrations.linux.collectors import BUILT_IN
 from support.cli import ROOT, Cli, processes_in, wait_for
+from support.linux import COLLECTORS
 from support.programs import program
 from support.servers import free_port
 
@@ -184,7 +184,7 @@ def test_the_extension_example_finds_its_cause(address, tmp_path):
 def test_every_setting_and_collector_is_described():
     assert [
         name
-        for name in [*Settings.model_fields, *BUILT_IN]
+        for name in [*Settings.model_fields, *COLLECTORS]
         if not re.search(rf"`\[*{name}\b", MANUAL)
     ] == []
 

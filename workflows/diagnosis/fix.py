@@ -25,7 +25,8 @@ from firsthand.workflows.actions.state import REPORT
 from firsthand.workflows.actions.submit import Caller
 from firsthand.workflows.actions.workflow import STATUS
 from firsthand.workflows.diagnosis.presence import has_ended
-from firsthand.workflows.diagnosis.workflow import DiagnoseRequest, DiagnoseWorkflow
+from firsthand.workflows.diagnosis.request import DiagnoseRequest
+from firsthand.workflows.diagnosis.workflow import DiagnoseWorkflow
 from firsthand.workflows.waiting import (
     BackOff,
     after,
@@ -60,20 +61,20 @@ class FixWorkflow:
         self._cancelled = self._process_ended = False
         self._watching = self._check_due = False
         self._passing_on: asyncio.Task[None] | None = None
-        self._unheard: list[Attempt] = []
+        self._undelivered: list[Attempt] = []
 
     @workflow.run
     async def run(self, request: FixRequest) -> Fix:
-        await through_cancel(self._close_the_loop(), self._cancel)
+        await through_cancel(self._diagnose_and_fix(), self._cancel)
         return self._report(open=False)
 
-    async def _close_the_loop(self) -> None:
-        before = await self._first_look()
+    async def _diagnose_and_fix(self) -> None:
+        before = await self._first_diagnosis()
         if not self._cancelled:
-            await self._mend(before)
+            await self._apply_fix(before)
         ui.label(stop=self._fix.status, kind=self._fix.kind)
 
-    async def _first_look(self) -> Diagnosis:
+    async def _first_diagnosis(self) -> Diagnosis:
         workflow.set_current_details(headline(Stop.UNKNOWN, self._fix.reason, at_work=True))
         before = await self._diagnose(STAGES[0], self._request.diagnosis)
         self._fix = Fix.model_validate(dict(before) | {"run": workflow.info().workflow_id})
@@ -82,7 +83,7 @@ class FixWorkflow:
             self._fix = self._fix.model_copy(update={"status": Stop.CANCELLED, "reason": reason})
         return before
 
-    async def _mend(self, before: Diagnosis) -> None:
+    async def _apply_fix(self, before: Diagnosis) -> None:
         if not before.proposal:
             self._fix = self._fix.without_action()
         elif (await self._act(before.proposal)).status is Stop.SUCCEEDED:
@@ -114,10 +115,11 @@ class FixWorkflow:
             return self._unanswered("The diagnosis was ended from outside.")
 
     async def _act(self, proposal: Proposal) -> ActionReport:
-        alert, route = self._fix.alert, self._fix.route
+        alert, route = self._fix.alert, self._fix.route_of_cause()
+        host = {"host": route.host if route else alert.host} if proposal.takes_host else {}
         request = ActionRequest(
             action=proposal.action,
-            params=proposal.params | {"host": alert.host},
+            params=proposal.params | host,
             # The alert's occurrence, or with none, this run.
             key=f"fix-{digest(alert.name, alert.labels, str(alert.starts_at or self._fix.run))}",
             requester=self._request.requester,
@@ -139,7 +141,10 @@ class FixWorkflow:
     def _is_about_a_process(self, proposal: Proposal) -> bool:
         cause, live = self._fix.cause, not self._request.diagnosis.recording
         # A log stays as large when its writer ends.
-        return bool(live and cause and cause.subject.pid and "path" not in proposal.params)
+        on_a_host = self._fix.route_of_cause() or not self._fix.target
+        return bool(
+            live and on_a_host and cause and cause.subject.pid and "path" not in proposal.params
+        )
 
     async def _withdraw_when_it_ends(self) -> None:
         """Nobody should be asked to approve a fix for a process that has gone."""
@@ -192,7 +197,7 @@ class FixWorkflow:
             workflow.set_current_details(
                 f"**{self._fix.status}**: {markdown(self._fix.reason, 999)}"
             )
-        return self._fix.model_copy(update={"open": open, "attempts": tuple(self._unheard)})
+        return self._fix.model_copy(update={"open": open, "attempts": tuple(self._undelivered)})
 
     @workflow.signal(name=REPORT)
     def hear(self, report: ActionReport) -> None:
@@ -216,7 +221,7 @@ class FixWorkflow:
             refused="late" if action else "early",
             why="No action of this fix is open.",
         )
-        self._unheard = [*self._unheard[-19:], attempt]
+        self._undelivered = [*self._undelivered[-19:], attempt]
         return None
 
     @workflow.query(name=STATUS)

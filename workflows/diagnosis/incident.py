@@ -32,25 +32,25 @@ class IncidentWorkflow(FixWorkflow):
         super().__init__(request)
         self._fixes, self._notifies = request.fix, request.notify
         self._resolved = self._withdrawn = False
-        self._told: list[Notice] = []
-        self._telling: asyncio.Task[None] | None = None
+        self._notices: list[Notice] = []
+        self._sending: asyncio.Task[None] | None = None
 
     @workflow.run
     async def run(self, request: IncidentRequest) -> Fix:  # type: ignore[override]
-        await through_cancel(self._attend(), self._cancel)
+        await through_cancel(self._handle(), self._cancel)
         return self._report(open=False)
 
-    async def _attend(self) -> None:
-        before = await self._first_look()
+    async def _handle(self) -> None:
+        before = await self._first_diagnosis()
         acts = self._fixes and before.proposal and not (self._resolved or self._cancelled)
-        self._tell("report", self._fix, last=not acts)
+        self._notify("report", self._fix, last=not acts)
         if acts:
-            await self._mend(before)
+            await self._apply_fix(before)
             if self._withdrawn and self._fix.status is Stop.CANCELLED:
                 self._fix = self._fix.model_copy(update={"reason": _WITHDRAWN, "needs": None})
-            self._tell("stop", self._fix, last=True)
+            self._notify("stop", self._fix, last=True)
         ui.post(self._run_memo(ended=True), host=self._fix.alert.host, kind=self._fix.kind)
-        await until_true(lambda: not self._telling or self._telling.done())
+        await until_true(lambda: not self._sending or self._sending.done())
         said = self._fix.model_dump(mode="json", include={"status", "reason", "effect"})
         workflow.logger.info("Run stopped", extra=said)
 
@@ -73,21 +73,23 @@ class IncidentWorkflow(FixWorkflow):
         action = self._fix.action
         if action and action.open and action.wakes_at and not self._withdrawn:
             event: Event = "approval" if action.status is Stop.NEEDS_APPROVAL else "unknown"
-            if self._told[-1].event != event:
-                self._tell(event, action, title=action.what)
+            if self._notices[-1].event != event:
+                self._notify(event, action, title=action.what)
 
     def _run_memo(self, ended: bool = False) -> RunMemo:
         title, action = title_of(self._fix.alert), self._fix.action
         what = f"{title}: {action.what}" if action else title
         return super()._run_memo(ended).model_copy(update={"what": what})
 
-    def _tell(self, event: Event, report: StopReport, title: str = "", last: bool = False) -> None:
+    def _notify(
+        self, event: Event, report: StopReport, title: str = "", last: bool = False
+    ) -> None:
         run = workflow.info().workflow_id
         title = title or title_of(self._fix.alert)
-        notice = Notice.of(f"{run}/{len(self._told)}", event, title, report, run=run, last=last)
-        self._told.append(notice)
+        notice = Notice.of(f"{run}/{len(self._notices)}", event, title, report, run=run, last=last)
+        self._notices.append(notice)
         if self._notifies:
-            self._telling = asyncio.create_task(self._announce(notice, self._telling))
+            self._sending = asyncio.create_task(self._announce(notice, self._sending))
 
     async def _announce(self, notice: Notice, earlier: "asyncio.Task[None] | None") -> None:
         await until_true(lambda: not earlier or earlier.done())

@@ -47,7 +47,7 @@ class Fix(Diagnosis):
 
     def fixed(self) -> Fixed | None:
         """What its action was applied to."""
-        if not self.cause or not self.action:
+        if not self.cause or not self.action or len(self.chain) > 1:  # another target is read then
             return None
         approval = self.action.approval
         return Fixed(subject=self.cause.subject, since=approval.at if approval else self.at)

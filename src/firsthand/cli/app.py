@@ -73,6 +73,10 @@ def diagnose(
     host: Annotated[
         str | None, typer.Option(help="The host that the alert is about.", metavar="NAME")
     ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(help="Start there, with or without an alert: host:web-1.", metavar="TYPE:ID"),
+    ] = None,
     record: Annotated[
         Path | None, typer.Option(help="Save what is collected.", metavar="DIR")
     ] = None,
@@ -93,7 +97,7 @@ def diagnose(
 
     if fix and (source or record):
         raise InputError("--fix acts on the host as it is now. Leave out --from and --record.")
-    requests = inputs.requests(payload, alert, label or [], host, source, record, config)
+    requests = inputs.requests(payload, alert, label or [], host, source, record, config, target)
     if fix:
         from firsthand.cli.fix import run
 

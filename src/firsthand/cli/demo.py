@@ -29,7 +29,7 @@ from firsthand.payments import money
 from firsthand.payments.provider import Payment, RefundOrder, RefundRecord
 from firsthand.payments.providers.ledger import Ledger
 from firsthand.temporal.plugin import FirsthandPlugin
-from firsthand.workflows.diagnosis.workflow import DiagnoseRequest
+from firsthand.workflows.diagnosis.request import DiagnoseRequest
 
 # It ends by itself if this command is killed, and after five minutes in any case.
 _HOG = """\

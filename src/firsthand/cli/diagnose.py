@@ -13,11 +13,12 @@ from firsthand.core.alert import Alert
 from firsthand.core.errors import InputError
 from firsthand.core.stops import StopReport
 from firsthand.core.text import markdown
-from firsthand.diagnosis import recording
 from firsthand.diagnosis.report import Diagnosis
+from firsthand.oncall.notices import title_of
 from firsthand.temporal.records import history
 from firsthand.temporal.store import attributes
-from firsthand.workflows.diagnosis.workflow import DiagnoseRequest, DiagnoseWorkflow
+from firsthand.workflows.diagnosis.request import DiagnoseRequest
+from firsthand.workflows.diagnosis.workflow import DiagnoseWorkflow
 
 
 def run(
@@ -57,7 +58,7 @@ async def start(connected: session.Session, settings: Settings, request: Diagnos
         {"host": alert.host},
         id=run_name("diagnose", alert),
         task_queue=connected.task_queue,
-        static_summary=markdown(f"{alert.name} on {alert.host}"),
+        static_summary=markdown(title_of(alert)),
     )
 
 
@@ -68,12 +69,9 @@ def run_name(verb: str, alert: Alert) -> str:
 
 
 async def _save(connected: session.Session, report: StopReport, folder: Path) -> None:
-    if not isinstance(report, Diagnosis) or not report.window:
-        return
-    manifest = recording.Manifest.model_validate(report, from_attributes=True)
     try:
-        folder.mkdir(exist_ok=True)
-        recording.save(folder, manifest, await history.captures(connected.client, report.run))
+        if isinstance(report, Diagnosis):
+            await history.save_recording(connected.client, report, folder)
     except OSError as error:
         # The report must still be printed, and the run's history still has the captures.
         render.warn(f"The recording could not be written to {folder}: {error.strerror}.")

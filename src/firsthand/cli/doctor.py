@@ -10,8 +10,8 @@ from pathlib import Path
 from temporalio.client import Client
 
 from firsthand.cli import doctor_checks, preview, render, session
-from firsthand.cli.doctor_checks import DoctorResult
 from firsthand.config.settings import Settings
+from firsthand.core.doctor import DoctorResult
 from firsthand.core.errors import InputError
 from firsthand.core.text import one_line
 from firsthand.diagnosis.fleet import Route, route_to
@@ -48,7 +48,8 @@ async def _check_all(
             found.append(DoctorResult("temporal", "failed", str(error)))
         here = [] if hosts or url else checker.known
         named = [h for rule in settings.fleet for h in rule.hosts if not re.search(r"[*?/]", h)]
-        found += await doctor_checks.services(settings)
+        found += await doctor_checks.integrations(settings)
+        found += await doctor_checks.channels(settings)
         found += await asyncio.gather(
             doctor_checks.model(settings),
             *(_collector(checker, name) for name in here),

@@ -3,10 +3,10 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -23,21 +23,17 @@ from firsthand.cli.session import Session
 from firsthand.config.environment import ModelAccess
 from firsthand.config.settings import FILE_NAME, Settings
 from firsthand.core.alert import Alert
-from firsthand.core.errors import InputError
+from firsthand.core.doctor import DoctorResult
+from firsthand.core.redact import redact
 from firsthand.diagnosis import prompts
+from firsthand.diagnosis.integration import Doctor
+from firsthand.diagnosis.registry import installed
 from firsthand.engine import is_native
-from firsthand.integrations.prometheus.collectors.host_history import HistoryActivities
-from firsthand.io import web
 from firsthand.models import chat
 from firsthand.temporal.store import attributes, retention
 
+_DOCTOR_SECONDS = 90
 _RECENT = timedelta(seconds=75)  # a worker's poll lasts up to a minute
-
-
-class DoctorResult(NamedTuple):
-    name: str
-    status: Literal["ok", "limited", "failed"]
-    detail: str
 
 
 def engine() -> DoctorResult:
@@ -121,7 +117,10 @@ async def model(settings: Settings) -> DoctorResult:
         return DoctorResult(
             "model", "ok", "none; reports come from the hypotheses (set FIRSTHAND_MODEL to add one)"
         )
-    limits, question = settings.model, prompts.classification(Alert(name="HighCPU"))
+    limits, question = (
+        settings.model,
+        prompts.classification(Alert(name="HighCPU"), ["cpu", "memory"]),
+    )
     asked = AskInput(key="doctor", question=question, seconds=limits.timeout_seconds)
     messages = messages_for(asked, limits.context_tokens)
     dialects = chat.as_json(messages, question.form, limits.max_output_tokens, strict=True)
@@ -139,26 +138,18 @@ async def model(settings: Settings) -> DoctorResult:
     return DoctorResult("model", "ok", f"{access.name} answers")
 
 
-async def services(settings: Settings) -> list[DoctorResult]:
-    """Those that are configured."""
-    wanted = [_prometheus(settings)] if settings.prometheus.url else []
-    return [*await asyncio.gather(*wanted), *await channels(settings)]
+async def integrations(settings: Settings) -> list[DoctorResult]:
+    async def tried(name: str, doctor: Doctor) -> Iterable[DoctorResult]:
+        try:
+            return await asyncio.wait_for(doctor(settings), _DOCTOR_SECONDS)
+        except Exception as error:
+            said = redact(f"its check failed ({type(error).__name__}: {error})")
+            return [DoctorResult(name, "failed", said)]
 
-
-async def _prometheus(settings: Settings) -> DoctorResult:
-    label = settings.prometheus.host_label
-    try:
-        rows = await HistoryActivities(settings).query(f'count(node_uname_info{{{label}!=""}})')
-    except (web.Failed, InputError) as error:
-        return DoctorResult(
-            "prometheus", "failed", f"{error}; check prometheus.url and PROMETHEUS_TOKEN"
-        )
-    if not rows:
-        fix = "scrape node_exporter, or set prometheus.host_label"
-        return DoctorResult("prometheus", "limited", f"no host has the label {label}; {fix}")
-    return DoctorResult(
-        "prometheus", "ok", f"it has node_exporter on {rows[0][1][0][1]:.0f} host(s)"
-    )
+    every = installed().all
+    rows = await asyncio.gather(*(tried(one.name, each) for one in every for each in one.doctors))
+    names = DoctorResult("integrations", "ok", ", ".join(one.name for one in every))
+    return [names, *(row for of_one in rows for row in of_one)]
 
 
 async def channels(settings: Settings) -> list[DoctorResult]:

@@ -12,9 +12,10 @@ from firsthand.config.settings import Settings
 from firsthand.core.errors import checked
 from firsthand.core.stops import StopReport
 from firsthand.core.text import markdown
+from firsthand.oncall.notices import title_of
 from firsthand.temporal.store import attributes
 from firsthand.workflows.diagnosis.fix import FixRequest, FixWorkflow
-from firsthand.workflows.diagnosis.workflow import DiagnoseRequest
+from firsthand.workflows.diagnosis.request import DiagnoseRequest
 
 
 def run(
@@ -50,7 +51,7 @@ async def _fix(
                 {"host": alert.host},
                 id=diagnose.run_name("fix", alert),
                 task_queue=action_workers.queue,
-                static_summary=markdown(f"Fix {alert.name} on {alert.host}"),
+                static_summary=markdown(f"Fix {title_of(alert)}"),
             )
             return await watch.follow(action_workers, handle.id, wait, interrupted, cancel=True)
 

@@ -7,13 +7,16 @@ from pathlib import Path
 from firsthand.cli import files
 from firsthand.cli.options import pairs
 from firsthand.config.settings import Settings
-from firsthand.core.alert import Alert
+from firsthand.core.alert import OTHER, Alert
 from firsthand.core.errors import InputError
 from firsthand.diagnosis import recording
-from firsthand.diagnosis.rule_labels import labels_read_by
+from firsthand.diagnosis.registry import installed
+from firsthand.diagnosis.routing import route_alert
+from firsthand.diagnosis.settings import labels_read_by
+from firsthand.diagnosis.targets import HOST, Target
 from firsthand.hosts.machine import hostname
 from firsthand.parsers import alerts
-from firsthand.workflows.diagnosis.workflow import DiagnoseRequest
+from firsthand.workflows.diagnosis.request import DiagnoseRequest
 
 
 def requests(
@@ -24,19 +27,40 @@ def requests(
     source: Path | None,
     record: Path | None,
     config: Path | None = None,
+    target: str | None = None,
 ) -> list[DiagnoseRequest]:
     if source and record:
         raise InputError("--record and --from exclude each other. Give one of them.")
+    if source and target is not None:
+        raise InputError("A recording has its own target. Leave out --target.")
     if source:
         return [_replay(source, payload, name, labels, host)]
-    settings = Settings.load(config)
+    settings, start = Settings.load(config), _target(target, host)
+    if start and not (payload or name):
+        overview = DiagnoseRequest(target=start).alert
+        name, labels = overview.name, [*map("=".join, overview.labels.items()), *labels]
     found = _alerts(payload, name, labels, host, labels_read_by(settings.kinds, settings.fleet))
     if record:
         recording.check_is_free(record)
-    # On the command line, an alert that names no host is about this machine.
-    return [
-        DiagnoseRequest(alert=a.model_copy(update={"host": a.host or hostname()})) for a in found
-    ]
+    return [DiagnoseRequest(alert=_placed(a, start, settings), target=start) for a in found]
+
+
+def _target(text: str | None, host: str | None) -> Target | None:
+    if text is None:
+        return None
+    installed().check_type(target := Target.read(text))
+    if target.type == HOST and host not in (None, target.id):
+        raise InputError("--host and --target name different hosts. Give one of them.")
+    return target
+
+
+def _placed(alert: Alert, target: Target | None, settings: Settings) -> Alert:
+    """On the command line, an alert that names no host is about this machine, if about any."""
+    if target and target.type == HOST:
+        return alert.model_copy(update={"host": target.id})
+    if alert.host or (OTHER not in settings.templates and route_alert(alert, settings).system):
+        return alert
+    return alert.model_copy(update={"host": hostname()})
 
 
 def _replay(
@@ -62,7 +86,10 @@ def _alerts(
     keep: Collection[str] = (),
 ) -> list[Alert]:
     if bool(payload) == bool(name):
-        raise InputError("Give either a payload file or --alert NAME, such as `--alert HighCPU`.")
+        raise InputError(
+            "Give either a payload file or --alert NAME, such as `--alert HighCPU`; or with "
+            "no alert, --target TYPE:ID."
+        )
     extra = pairs("--label", labels, "mountpoint=/data")
     if not payload:
         return [alerts.make_alert({"name": name, "host": host, "labels": extra}, keep=keep)]

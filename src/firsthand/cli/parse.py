@@ -11,6 +11,7 @@ from firsthand.cli import batches, files
 from firsthand.core.errors import InputError
 from firsthand.core.times import read_moment, read_zone
 from firsthand.parsers.log_files import LogReader
+from firsthand.parsing import parse_alerts
 
 
 class LogOptions(NamedTuple):
@@ -29,8 +30,7 @@ def run(tool: str, file: Path, options: LogOptions, as_json: bool, config: Path 
     if tool == "alerts":
         from firsthand.config.settings import Settings
 
-        data = parsers.prepared(files.read(file, parsers.MAX_BYTES))
-        parsed = parsers.parse_alerts(data, Settings.load(config).kinds)
+        parsed = parse_alerts(files.read(file, parsers.MAX_BYTES), Settings.load(config))
     else:
         parsed = parsers.parse(tool, files.read(file, parsers.MAX_BYTES))
     if as_json:

@@ -9,28 +9,23 @@ from typing import NamedTuple
 
 from temporalio.client import Client
 
-from firsthand.activities.diagnosis.collect import HostActivities
-from firsthand.activities.diagnosis.messages import CollectInput
+from firsthand.activities.diagnosis.collect import CollectActivities
 from firsthand.cli import doctor_checks
 from firsthand.config.environment import secret
 from firsthand.config.settings import Settings
-from firsthand.core.alert import Alert, Kind
+from firsthand.core.alert import OTHER, Alert
 from firsthand.core.errors import InputError
 from firsthand.diagnosis.capture import Capture
 from firsthand.diagnosis.evidence import Window
-from firsthand.diagnosis.fleet import Route, route
+from firsthand.diagnosis.fleet import Route
+from firsthand.diagnosis.planning import PlanInput, make_plan
+from firsthand.diagnosis.registry import installed
 from firsthand.diagnosis.report import Focus
-from firsthand.diagnosis.templates import template_for
-from firsthand.integrations.linux.caveats import caveat_for
-from firsthand.integrations.linux.collectors import collectors_for
-from firsthand.integrations.linux.collectors.presence import PRESENCE
-from firsthand.integrations.prometheus.collectors.host_history import HistoryActivities
+from firsthand.diagnosis.targets import HOST, Target
+from firsthand.hosts.collecting import CollectInput, collectors_for, request_for
 from firsthand.io import web
 from firsthand.oncall.settings import read_url
 from firsthand.parsers import alerts
-from firsthand.parsers.alert_kinds import classify
-
-_NEED_AN_ALERT = ("resample", "processes.later", "open_files.later", "scan", "service", PRESENCE)
 
 
 class HostAccess(NamedTuple):
@@ -40,7 +35,7 @@ class HostAccess(NamedTuple):
 
 class Row(NamedTuple):
     name: str
-    kind: Kind
+    kind: str
     host: str | None
     via: str | None
     reachable: bool
@@ -54,10 +49,14 @@ class HostChecker:
     def __init__(self, settings: Settings) -> None:
         limits = settings.limits.model_copy(update={"share_seconds": 600})
         self._settings = settings = settings.model_copy(update={"limits": limits})
-        collectors = collectors_for(settings)
-        self.known = [name for name in collectors if name not in _NEED_AN_ALERT]
-        self._hosts = HostActivities(settings, collectors)
-        self._history = HistoryActivities(settings)
+        self._collectors = collectors = collectors_for(settings)
+        of_hosts = {"", *(one.name for one in installed().all if HOST in one.kinds.values())}
+        self.known = [
+            name
+            for name, spec in collectors.items()
+            if spec.doctor and spec.on_host and not spec.args and spec.integration in of_hosts
+        ]
+        self._activities = CollectActivities(settings, collectors)
         self._window = Window(
             start=datetime.now(UTC) - timedelta(minutes=settings.lookback_minutes)
         )
@@ -65,7 +64,7 @@ class HostChecker:
     async def collect(self, name: str, way: Route) -> Capture:
         focus = Focus(pids=(os.getpid(),) if way.via == "local" else ())
         wanted = self._input(name, Alert(name="doctor", host=way.host))
-        return await self._hosts.collect(
+        return await self._activities.collect(
             wanted.model_copy(update={"focus": focus, "over_ssh": way.via == "ssh"})
         )
 
@@ -80,34 +79,44 @@ class HostChecker:
         found = await asyncio.gather(*(self.collect(n, way) for n in names if n in self.known))
         if lost := next((capture for capture in found if capture.unreachable), None):
             return HostAccess(lost.missing, [])
-        if self._settings.prometheus.url:
-            alert = Alert(name="doctor", host=way.host)
-            found.append(await self._history.collect(self._input("history", alert)))
+        for name, spec in self._collectors.items():
+            wanted = self._input(name, Alert(name="doctor", host=way.host))
+            if (
+                spec.when
+                and not spec.on_host
+                and spec.when(request_for(spec, wanted, self._settings))
+            ):
+                found.append(await self._activities.query(wanted))
         gaps = [(capture.collector, capture.missing or capture.blind) for capture in found]
         return HostAccess(None, [f"{name}: {gap}" for name, gap in gaps if gap])
 
     async def preview(self, client: Client | None, alert: Alert) -> Row:
-        settings = self._settings
-        kind, way = classify(alert, settings.kinds), route(alert, settings.fleet, listed_only=True)
-        template = template_for(kind or "other", settings.templates)
-        sight = await self.look(client, way, template.base + template.extended)
-        unknown = ["its kind is unknown, so it gets context only; add a [[kinds]] rule"]
-        spots = unknown * (kind in (None, "other"))
-        if caveat := caveat_for(alert, kind or "other", settings.kinds):
+        wanted = PlanInput(key="doctor", alert=alert, at=datetime.now(UTC), on_call=True)
+        plan, access = make_plan(wanted, self._settings), HostAccess(None, [])
+        if way := plan.route:
+            access = await self.look(client, way, plan.base + plan.extended)
+        spots = ["its kind is unknown, so it gets context only; add a [[kinds]] rule"]
+        spots *= plan.kind == OTHER
+        if caveat := plan.caveat:
             spots = [f"{caveat.reason} {caveat.needs}"] * (caveat.allows != "cause")
         return Row(
             alert.name,
-            kind or "other",
-            way.host,
-            None if way.refusal else way.via,
-            not sight.unreachable,
-            sight.unreachable,
-            spots + sight.blind,
+            plan.kind,
+            (plan.alert or alert).host,
+            way.via if way and not way.refusal else None,
+            not access.unreachable,
+            access.unreachable,
+            spots + access.blind,
         )
 
     def _input(self, name: str, alert: Alert) -> CollectInput:
         return CollectInput(
-            key="doctor", collector=name, alert=alert, window=self._window, share_since=0
+            key="doctor",
+            collector=name,
+            alert=alert,
+            window=self._window,
+            share_since=0,
+            target=Target(type=HOST, id=alert.host),
         )
 
 

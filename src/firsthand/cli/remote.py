@@ -7,16 +7,22 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from firsthand.actions.interface import ActionError, Failure, Observation, Operation, Receipt
+from firsthand.actions.interface import (
+    Action,
+    ActionError,
+    Failure,
+    Observation,
+    Operation,
+    Receipt,
+)
 from firsthand.activities.actions.registry import problem
-from firsthand.activities.diagnosis.messages import CollectInput
 from firsthand.config.settings import Settings
 from firsthand.diagnosis.capture import Capture
+from firsthand.diagnosis.registry import installed
 from firsthand.hosts.action import HostAction
+from firsthand.hosts.collecting import CollectInput, collectors_for, request_for
 from firsthand.hosts.host import Host, Unavailable
 from firsthand.hosts.ssh import wire
-from firsthand.integrations.linux.collectors import Request, collectors_for
-from firsthand.integrations.linux.fixes.built_in import ops_actions
 
 _OF_PARAMS = ("target", "canonical")
 _OF_OPERATIONS = ("observe", "rules", "lookup", "execute", "verify", "abandon")
@@ -40,26 +46,26 @@ class Remote:
 
     def collect(self, given: dict[str, Any]) -> Any:
         wanted, known = CollectInput.model_validate(given), collectors_for(self._settings)
-        if wanted.collector not in known:
+        spec = known.get(wanted.collector)
+        if not spec or not spec.on_host:
             raise Unavailable("the host's own config has no such collector")
-        request = Request(wanted.alert, wanted.window, wanted.focus, self._settings)
-        seen = known[wanted.collector](self._host, request)
-        return Capture.of(wanted.collector, seen).model_dump()
+        result = spec.function(self._host, request_for(spec, wanted, self._settings))
+        return Capture.of(wanted.name, result, installed().secrets).model_dump()
 
     def act(self, theirs: dict[str, Any], name: str, method: str, arguments: list[Any]) -> Any:
         try:
             settings = Settings(**theirs) if self._trust else self._settings
-            result = self._call(self._find(ops_actions(settings), name), method, *arguments)
+            result = self._call(self._find(installed().actions(settings), name), method, *arguments)
         except Exception as error:
             return problem(error).model_dump(mode="json")
         return {"result": to_jsonable_python(result)}
 
-    def _find(self, actions: Iterable[HostAction[Any]], name: str) -> HostAction[Any]:
+    def _find(self, actions: Iterable[Action[Any]], name: str) -> HostAction[Any]:
         if not self._act:
             message = "This key may only read the host. Add --act to its forced command."
             raise ActionError(Failure.AUTH, message)
         for action in actions:
-            if action.params.action == name:
+            if isinstance(action, HostAction) and action.params.action == name:
                 return action
         raise ActionError(Failure.REFUSED, f"The host's own config has no action {name!r}.")
 

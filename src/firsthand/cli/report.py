@@ -58,6 +58,12 @@ def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
     table.head(found.status, heading)
     if found.cause:
         table.add("Cause", [_cited(found.cause.summary, found.cause.cites)], style="bold")
+    if len(found.chain) > 1:
+        links = [
+            _cited(f"{number}. {link.target}: {link.summary} ({link.confidence})", link.cites)
+            for number, link in enumerate(found.chain, 1)
+        ]
+        table.add("Chain", links, len(links))
     if isinstance(found, Fix) and found.action:
         table.add("Fix", [found.action.what])
         own = found.after or found.status is Stop.CANCELLED  # the fix knows why it was withdrawn
@@ -73,7 +79,7 @@ def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
 
 def _add_findings(table: ReportTable, found: Diagnosis) -> None:
     by_id = {evidence.id: evidence for evidence in found.evidence}
-    lead = [cite for hypothesis in found.hypotheses[:1] for cite in hypothesis.cites]
+    lead = [cite for part in found.chain or found.hypotheses[:1] for cite in part.cites]
     leading = lead if found.cause else dict.fromkeys([*found.symptom_cites, *lead])
     table.add("Explained", [_cited(claim.text, claim.cites) for claim in found.model.claims], 2)
     table.add(
@@ -83,6 +89,7 @@ def _add_findings(table: ReportTable, found: Diagnosis) -> None:
         others = [
             _cited(
                 ("The model's idea, unverified: " if h.origin == "model" else "")
+                + (f"On {h.target}: " if h.target and found.target not in (None, h.target) else "")
                 + h.summary
                 + (f" If so: {h.next_step}" if table.verbose and h.next_step else ""),
                 h.cites,
@@ -119,7 +126,8 @@ def _add_findings(table: ReportTable, found: Diagnosis) -> None:
 
 
 def _evidence(evidence: Evidence) -> str:
-    return f"{evidence.id} {evidence.content} ({evidence.source}, {evidence.confidence})"
+    source = f"{evidence.source} on {evidence.target}" if evidence.capture else evidence.source
+    return f"{evidence.id} {evidence.content} ({source}, {evidence.confidence})"
 
 
 def _cited(text: str, cites: Sequence[str]) -> str:

@@ -24,7 +24,7 @@ from firsthand.agents.runtime.needs import AgentSettings
 from firsthand.config import tables
 from firsthand.config.environment import ModelLimits, secret_prefixes
 from firsthand.config.notify import NotifySettings, channel_by_key
-from firsthand.core.alert import Kind
+from firsthand.core.alert import OTHER, OVERVIEW
 from firsthand.core.budget import Budget
 from firsthand.core.errors import InputError, describe
 from firsthand.core.text import normalise
@@ -32,14 +32,14 @@ from firsthand.core.times import fixed_zone, read_zone
 from firsthand.core.value import Setting
 from firsthand.diagnosis.case import Thresholds
 from firsthand.diagnosis.fleet import FleetRule
-from firsthand.diagnosis.templates import Template
+from firsthand.diagnosis.registry import installed
+from firsthand.diagnosis.settings import COLLECTOR_NAME, Command, KindRule, Template, WalkLimits
 from firsthand.oncall.settings import (
     Limits,
     PrometheusSettings,
     ServeSettings,
     SshSettings,
 )
-from firsthand.parsers.alert_kinds import KindRule
 from firsthand.parsers.changes import last_due
 from firsthand.payments.refunds import RefundSettings, StripeSettings
 
@@ -47,17 +47,9 @@ FILE_NAME = "firsthand.toml"
 _MAX_FILE = 2**20
 _SEE_MANUAL = "See docs/reference/configuration.md."
 
-COLLECTOR_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
 
 S = TypeVar("S", bound=Setting)
 T = TypeVar("T")
-
-
-class Command(Setting):
-    """A collector of the user's own. It must only read."""
-
-    command: tuple[str, ...] = Field(min_length=1)
-    timeout_seconds: float = Field(default=10, gt=0, le=120)
 
 
 class PlannedJob(Setting):
@@ -107,7 +99,7 @@ class Settings(Setting):
     budget: Budget = Budget()
     model: ModelLimits = ModelLimits()
     kinds: tuple[KindRule, ...] = ()
-    templates: dict[Kind, Template] = {}
+    templates: dict[str, Template] = {}
     collectors: dict[Annotated[str, Field(pattern=COLLECTOR_NAME)], Command] = {}
     planned: tuple[PlannedJob, ...] = ()
     actions: ActionSettings = ActionSettings()
@@ -123,6 +115,7 @@ class Settings(Setting):
     serve: ServeSettings = ServeSettings()
     limits: Limits = Limits()
     notify: NotifySettings = NotifySettings()
+    walk: WalkLimits = WalkLimits()
 
     def table(self, name: str, shape: type[T]) -> T:
         """The table `[name]` as `shape`, with its defaults if it is absent."""
@@ -134,6 +127,14 @@ class Settings(Setting):
         if self.model_extra:
             shapes: dict[str, Any] = {n: (t, None) for n, t in tables.declared_tables().items()}
             create_model("Settings", __base__=Setting, **shapes).model_validate(self.model_extra)
+        return self
+
+    @model_validator(mode="after")
+    def _kinds_exist(self) -> Self:
+        named = {f"kinds.{number}.kind": rule.kind for number, rule in enumerate(self.kinds)}
+        for place, kind in (named | {f"templates.{kind}": kind for kind in self.templates}).items():
+            if kind not in (known := [*installed().kinds, OTHER, OVERVIEW]):
+                raise ValueError(f"{place}: there is no such kind; choose from {', '.join(known)}")
         return self
 
     @model_validator(mode="after")

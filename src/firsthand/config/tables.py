@@ -5,13 +5,15 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from firsthand.diagnosis.registry import installed
 from firsthand.payments.provider import installed_providers
 
 
 def declared_tables() -> dict[str, Any]:
     """Each table's type, by its name."""
     providers = installed_providers().items()
-    return {name: kind.settings_type for name, kind in providers if kind.settings_type}
+    tables = {name: kind.settings_type for name, kind in providers if kind.settings_type}
+    return tables | {one.name: one.settings for one in installed().all if one.settings}
 
 
 @cache

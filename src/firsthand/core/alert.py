@@ -1,7 +1,7 @@
 """An alert, whatever sent it."""
 
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -10,11 +10,11 @@ from firsthand.core.text import one_line
 from firsthand.core.times import to_utc
 from firsthand.core.value import Value
 
-Kind = Literal[
-    "cpu", "load", "memory", "oom", "disk_space", "inodes", "disk_io", "network", "fd",
-    "service_down", "other",
-]  # fmt: skip
-KINDS: tuple[Kind, ...] = get_args(Kind)
+# The two kinds that no integration declares.
+OTHER = "other"  # no check knows the symptom, so all that is seen is context
+OVERVIEW = "overview"  # a target is examined with no alert
+
+MAX_EXPRESSION = 10_000  # characters
 
 
 def _clean_name(name: str) -> str:
@@ -23,6 +23,11 @@ def _clean_name(name: str) -> str:
 
 def _clean_pairs(pairs: dict[str, str]) -> dict[str, str]:
     return {one_line(key, 100): one_line(text, 1000) for key, text in redact_pairs(pairs).items()}
+
+
+def _clean_expression(text: str | None) -> str | None:
+    """A part of an expression would measure something else, so a long one is left out."""
+    return redact(text) if text and len(text) <= MAX_EXPRESSION else None
 
 
 _Name = Annotated[str, Field(min_length=1), AfterValidator(_clean_name)]
@@ -40,6 +45,7 @@ class Alert(Value):
     annotations: _Pairs = {}
     starts_at: _Time | None = None
     ends_at: _Time | None = None
+    expression: Annotated[str | None, AfterValidator(_clean_expression)] = None  # its rule's PromQL
 
     def label(self, *names: str) -> str | None:
         """The value of the first of these labels that is set."""

@@ -53,3 +53,12 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{seconds:.0f} s"
+
+
+def words_of(text: str) -> str:
+    """NodeCPUHigh_5m becomes "node cpu high 5 m"."""
+    spaced = re.sub(
+        r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=[A-Za-z])", " ", text
+    )
+    spaced = re.sub(r"(?<=[A-Z]{2})(?=(?:Is|In|On|Up)(?![a-z]))", " ", spaced)
+    return " ".join(re.split(r"[\W_]+", spaced.lower())).strip()

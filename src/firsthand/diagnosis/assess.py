@@ -1,105 +1,152 @@
 """Captures in, graded findings out: parse, cross-check, and weigh the hypotheses."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
+from firsthand.core.alert import OTHER, OVERVIEW
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
 from firsthand.core.turns import turn
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case, CaseCheck, Suspect
-from firsthand.diagnosis.checkpoint import checkpoint
 from firsthand.diagnosis.evidence import Evidence, Missing, grade
-from firsthand.diagnosis.report import Assessment, Caveat, Findings, Focus, Hypothesis
-from firsthand.integrations.linux.caveats import caveat_for
-from firsthand.integrations.linux.checks import CHECKS, changes, commands, new_log_patterns
-from firsthand.integrations.prometheus.checks import host_history
-from firsthand.integrations.prometheus.series import HISTORY
-from firsthand.parsers.alert_kinds import KindRule
+from firsthand.diagnosis.fleet import Route
+from firsthand.diagnosis.registry import installed
+from firsthand.diagnosis.report import Assessment, Caveat, Findings, Focus, Hypothesis, Proposal
+from firsthand.diagnosis.targets import HOST, Target
 
 _MAX_SUSPECTS = 8
+_MAX_PROBES = 12  # in one round
 
 
 def assess(
     case: Case,
     extra: Sequence[CaseCheck] = (),
+    caveat: Caveat | None = None,
     guessed_kind: bool = False,
-    rules: Sequence[KindRule] = (),
+    route: Route | None = None,
 ) -> Assessment:
-    caveat = caveat_for(case.alert, case.kind, rules, guessed_kind)
+    """`extra` are the plugin's `hypotheses`, and `route` is the way to the target's host."""
+    specs = installed().collectors
+    case.origins = {name: spec.origin for name, spec in specs.items() if spec.origin}
+    case.target = case.target or _host_target(case)
     if caveat and caveat.allows == "cause" and case.fixed:
         caveat = None  # the first look found a cause, and this one asks only whether that is gone
-    of_host = [capture for name, capture in case.captures.items() if name != HISTORY]
-    lost = next((capture for capture in of_host if capture.unreachable), None)
-    if lost and not any(capture.raw for capture in of_host):
-        return _from_afar(case, lost.missing or "", caveat)
-    whole = _check(case, extra, caveat)
-    if not whole:  # the check that broke might have found the symptom
+    supporting = {name for name, spec in specs.items() if spec.when}
+    own = [capture for name, capture in case.captures.items() if name not in supporting]
+    lost = next((capture for capture in own if capture.unreachable), None)
+    if lost and not any(capture.raw for capture in own):
+        case.captures = {name: c for name, c in case.captures.items() if name in supporting}
+        return _unreachable(case, lost.missing or "", caveat)
+    if not _run_checks(case, extra, caveat):  # the check that broke might have found the symptom
         _withhold_all_clear(case)
+    if case.kind not in (*installed().kinds, OTHER, OVERVIEW):
+        case.gap("integration", f"none that is installed knows the kind {case.kind}")
+    if case.wanted:  # until they have run, the checks have not had their say
+        _withhold_all_clear(case)
+    for probe in case.wanted if case.last_round else ():
+        case.gap(probe.collector, "it was not run, since walk.max_rounds was reached")
     if guessed_kind:
         case.suspects = [replace(suspect, capped=True) for suspect in case.suspects]
-    findings = _findings(case)
+    findings = _findings(case, route)
     pids = dict.fromkeys(s.subject.pid for s in case.suspects if s.subject.pid)
     settled = findings.cause and findings.cause.confidence == "high" and not case.mount
     quiet = findings.symptom is Verdict.FAIL or case.past
-    focus = Focus(pids=tuple(pids)[:3], mount=case.mount)
     return Assessment(
         findings=findings,
-        focus=focus,
+        focus=Focus(pids=tuple(pids)[:3], mount=case.mount),
         thin=not (settled or quiet),
         history=case.past,
         caveat=caveat,
+        expression=case.expression,
+        next=tuple(case.wanted[:_MAX_PROBES]),
     )
 
 
-def _check(case: Case, extra: Sequence[CaseCheck], caveat: Caveat | None) -> bool:
+def _host_target(case: Case) -> Target | None:
+    """Where no integration claims the alert, its collectors have read its host."""
+    return Target(type=HOST, id=case.alert.host) if case.alert.host else None
+
+
+def _run_checks(case: Case, extra: Sequence[CaseCheck], caveat: Caveat | None) -> bool:
     """Whether each of the kind's own checks came to its end."""
-    allows = caveat.allows if caveat else None
+    registry, allows = installed(), caveat.allows if caveat else None
+    # An alert about another system collects nothing from a host, and has no use for its checks.
+    read_host = any(
+        n not in registry.collectors or registry.collectors[n].on_host for n in case.captures
+    )
+    own = registry.checks(case.kind, case.target) if case.kind != OTHER or read_host else []
     with turn():  # not for users' hypotheses, which may wait for something
-        finished = [_run(check, case) for check in CHECKS[case.kind]]
-    if allows == "context":  # history would confirm or clear the guess as well
-        _run(host_history.check, case)
-    if case.kind == "other" or allows == "context":
+        finished = [_run(check, case) for check in own]
+    # They would confirm or clear a doubtful kind, so then they too give only context.
+    doubtful = allows == "context" and case.kind != OTHER
+    before, after = (
+        (registry.supporting_checks(), []) if doubtful else ([], registry.supporting_checks())
+    )
+    for check in before:
+        _run(check, case)
+    if case.kind == OTHER or doubtful:
         _turn_into_context(case)
     elif allows == "cause":
         _withhold_all_clear(case)
     for check in extra:
         _run(check, case)
-    if allows != "context":
-        _run(host_history.check, case)
+    known = len(case.ruled_out)
+    for check in after:
+        _run(check, case)
     if allows == "nothing":
         _turn_into_context(case)
-    known = len(case.ruled_out)
-    for check in (changes.check, new_log_patterns.check, commands.check):
-        _run(check, case)
-    if allows in ("context", "nothing"):  # the other system may have been deployed elsewhere
+    elif allows == "context":  # the other system may have been deployed elsewhere
         del case.ruled_out[known:]
-    return all(finished) or case.kind == "other"
+    return all(finished) or case.kind == OTHER
 
 
-def _from_afar(case: Case, why: str, caveat: Caveat | None) -> Assessment:
-    """With no look at the host, what Prometheus has is context and never a cause."""
-    case.captures = {name: c for name, c in case.captures.items() if name == HISTORY}
-    case.gap("host", why)
-    _run(host_history.check, case)
+def _unreachable(case: Case, why: str, caveat: Caveat | None) -> Assessment:
+    """With no reading of the target itself, what records show is context and never a cause."""
+    case.gap(case.target.type if case.target else HOST, why)
+    case.unreachable = True
+    for check in installed().supporting_checks():
+        _run(check, case)
+    last_seen = case.past
     _turn_into_context(case)
-    seen = host_history.last_seen(case)
-    return Assessment(findings=_findings(case), unreachable=why, history=seen, caveat=caveat)
+    return Assessment(findings=_findings(case), unreachable=why, history=last_seen, caveat=caveat)
 
 
 def _run(check: CaseCheck, case: Case) -> bool:
     """False if it broke, as on an odd host. It then leaves a gap, and no finding."""
-    restore = checkpoint(case)
+    restore = _checkpoint(case)
     try:
         check(case)
     except Exception as error:
         restore()
-        name = getattr(check, "__module__", "").rpartition(".")[2]
-        case.gap("analysis", redact(f"the {name} check failed ({type(error).__name__}: {error})"))
+        _note_failure(case, check, "check", error)
         return False
     return True
+
+
+def _note_failure(case: Case, function: object, what: str, error: Exception) -> None:
+    name = getattr(function, "__module__", "").rpartition(".")[2]
+    case.gap("analysis", redact(f"the {name} {what} failed ({type(error).__name__}: {error})"))
+
+
+def _checkpoint(case: Case) -> Callable[[], None]:
+    """Gives the function that puts the case back as it is now, but for its gaps."""
+    # A check also changes what others entered, as when it contradicts their evidence.
+    saved = [(part, _fields(part)) for part in (case, *case.facts, *case.suspects)]
+    del saved[0][1]["gaps"]
+
+    def restore() -> None:
+        for part, fields in saved:
+            vars(part).update(fields)
+
+    return restore
+
+
+def _fields(part: object) -> dict[str, Any]:
+    return {k: list(v) if isinstance(v, list) else v for k, v in vars(part).items()}
 
 
 def _withhold_all_clear(case: Case) -> None:
@@ -115,7 +162,7 @@ def _turn_into_context(case: Case) -> None:
     case.ruled_out, case.mount, case.past = [], None, None
 
 
-def _findings(case: Case) -> Findings:
+def _findings(case: Case, route: Route | None = None) -> Findings:
     verdicts = [verdict for verdict, _ in case.symptoms]
     symptom = Verdict.PASS if Verdict.PASS in verdicts else Verdict.all(*verdicts)
     if symptom is Verdict.FAIL and Verdict.UNKNOWN in verdicts:
@@ -125,6 +172,7 @@ def _findings(case: Case) -> Findings:
         _hypothesis(case, f"H{number}", suspect, symptom)
         for number, suspect in enumerate(ranked[:_MAX_SUSPECTS], 1)
     ]
+    hypotheses = [h.model_copy(update={"fix": _fix(case, h, route)}) for h in hypotheses]
     # If sources disagree about the leading explanation, the runner-up has not thereby won.
     disputed = bool(hypotheses) and hypotheses[0].confidence == "conflict"
     cause = None if disputed else next((h for h in hypotheses if h.verified), None)
@@ -147,6 +195,7 @@ def _findings(case: Case) -> Findings:
                 timestamp=from_seconds(fact.readings[0].end),
                 quoted=fact.quoted,
                 values=fact.values,
+                target=case.target,
             )
             for fact in case.facts
         ),
@@ -171,7 +220,21 @@ def _hypothesis(case: Case, name: str, suspect: Suspect, symptom: Verdict) -> Hy
         cites=tuple(dict.fromkeys(fact.id for fact in suspect.facts)),
         next_step=one_line(suspect.next_step),
         verified=confidence in ("high", "medium"),
+        target=case.target,
+        because=suspect.because,
     )
+
+
+def _fix(case: Case, hypothesis: Hypothesis, route: Route | None) -> Proposal | None:
+    if not hypothesis.verified:
+        return None
+    for propose in (each for integration in installed().all for each in integration.proposers):
+        try:
+            if proposal := propose(hypothesis):
+                return proposal.model_copy(update={"route": route})
+        except Exception as error:
+            _note_failure(case, propose, "fix", error)
+    return None
 
 
 def _missing(case: Case) -> tuple[Missing, ...]:

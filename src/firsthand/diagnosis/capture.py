@@ -2,14 +2,16 @@
 
 import base64
 import json
+import re
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from firsthand.core.redact import redact
+from firsthand.core.redact import MASK, redact
 from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
 from firsthand.core.value import Value
@@ -19,10 +21,12 @@ MAX_PACKED = 200_000  # bytes after compression
 _MAX_TOGETHER = 1_500_000  # a run's captures share one 2 MB payload
 _MAX_UNPACKED = 32 * 2**20
 
+Secrets = Sequence[re.Pattern[str]]
+
 
 @dataclass
 class Frame:
-    """One look at the host."""
+    """One reading of a target."""
 
     at: float  # seconds since the epoch
     files: dict[str, str] = field(default_factory=dict)  # raw text, by path or "stdout"
@@ -53,8 +57,9 @@ class Capture(Value):
     raw: str = ""  # the frames: JSON, redacted, zlib, base64
 
     @classmethod
-    def of(cls, collector: str, seen: CollectorResult) -> Self:
-        frames = _redacted(_FRAMES.dump_python(seen.frames))
+    def of(cls, collector: str, seen: CollectorResult, secrets: Secrets = ()) -> Self:
+        """`secrets` are the integrations' own patterns."""
+        frames = _redacted(_FRAMES.dump_python(seen.frames), secrets)
         blind = [seen.blind] if seen.blind else []
         while len(packed := zlib.compress(json.dumps(frames).encode())) > MAX_PACKED:
             if not _halve_longest_text(frames):
@@ -64,14 +69,16 @@ class Capture(Value):
             blind.append("its output was cut to fit the size limit")
         return cls(
             collector=collector,
-            coverage=_safe(seen.coverage),
-            blind=_safe("; ".join(dict.fromkeys(blind))),
+            coverage=_safe(seen.coverage, secrets),
+            blind=_safe("; ".join(dict.fromkeys(blind)), secrets),
             raw=base64.b64encode(packed).decode(),
         )
 
     @classmethod
-    def failed(cls, collector: str, reason: str, unreachable: bool = False) -> Self:
-        return cls(collector=collector, missing=_safe(reason), unreachable=unreachable)
+    def failed(
+        cls, collector: str, reason: str, unreachable: bool = False, secrets: Secrets = ()
+    ) -> Self:
+        return cls(collector=collector, missing=_safe(reason, secrets), unreachable=unreachable)
 
     def frames(self) -> list[Frame]:
         try:
@@ -107,17 +114,22 @@ def within_payload(captures: list[Capture]) -> list[Capture]:
     return kept
 
 
-def _safe(text: str) -> str:
-    return one_line(redact(text), 500)
+def _safe(text: str, secrets: Secrets) -> str:
+    return one_line(_redacted(text, secrets), 500)
 
 
-def _redacted(value: Any) -> Any:
+def _redacted(value: Any, secrets: Secrets) -> Any:
     if isinstance(value, str):
         # Paths that aren't UTF-8 arrive as lone surrogates, which JSON can't carry.
-        return redact(value if value.isascii() else value.encode(errors="replace").decode())
+        text = value if value.isascii() else value.encode(errors="replace").decode()
+        for pattern in secrets:
+            text = pattern.sub(MASK, text)
+        return redact(text)
     if isinstance(value, dict):
-        return {key: _redacted(item) for key, item in value.items()}
-    return [_redacted(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: _redacted(item, secrets) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item, secrets) for item in value]
+    return value
 
 
 def _halve_longest_text(frames: list[dict[str, Any]]) -> bool:

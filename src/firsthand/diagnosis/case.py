@@ -1,12 +1,13 @@
-"""The desk at which investigators work: they read captures from it and put findings on it."""
+"""What a check works with: one target's captures to read, and the findings that it adds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pydantic import Field
+from pydantic_core import to_jsonable_python
 
-from firsthand.core.alert import Alert, Kind
+from firsthand.core.alert import Alert
 from firsthand.core.measurement import Measurement
 from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
@@ -17,6 +18,7 @@ from firsthand.diagnosis.evidence import Conflict, Reading, Window
 from firsthand.diagnosis.fixed import Fixed
 from firsthand.diagnosis.process import Identity
 from firsthand.diagnosis.report import RuledOut, Subject
+from firsthand.diagnosis.targets import Neighbour, Probe, Target, collector_of
 from firsthand.parsers import Parsed, parse
 
 T = TypeVar("T")
@@ -55,12 +57,22 @@ class Suspect:
     facts: list[Fact]  # the first is the measurement that it stands or falls with
     explains: Verdict
     capped: bool = False  # at medium confidence
+    because: Neighbour | None = None
 
 
 @dataclass
 class Case:
+    """One target's evidence, and what the checks have made of it so far.
+
+    Example:
+        def backlog(case: Case) -> None:
+            for frame in case.frames("spool")[-1:]:
+                depth = case.cite("spool", f"It holds {frame.facts['jobs']} jobs.")
+                case.symptom(frame.facts["jobs"] > 100, depth)
+    """
+
     alert: Alert
-    kind: Kind
+    kind: str
     window: Window
     thresholds: Thresholds
     captures: dict[str, Capture]
@@ -73,9 +85,15 @@ class Case:
     conflicts: list[Conflict] = field(default_factory=list)
     gaps: list[tuple[str, str]] = field(default_factory=list)
     mount: str | None = None  # the file system that is worth a scan
-    past: str | None = None  # the evidence of a spike that is over
+    past: str | None = None  # what records show of a spike that is over, or of a lost target
     fixed: Fixed | None = None  # set for the look after an action
     elsewhere: list[Fact] = field(default_factory=list)  # the symptom, in what was not fixed
+    target: Target | None = None
+    unreachable: bool = False  # only the supporting checks run, on records of the past
+    expression: str | None = None  # what the alert's own expression shows now
+    last_round: bool = False
+    origins: dict[str, str] = field(default_factory=dict)  # by collector
+    wanted: list[Probe] = field(default_factory=list)
     _views: dict[tuple[str, Any], Any] = field(default_factory=dict)
 
     def frames(self, collector: str) -> list[Frame]:
@@ -84,6 +102,38 @@ class Case:
         if not capture or not capture.raw:
             return []
         return self._once(collector, "frames", capture.frames) or []
+
+    def probe(self, collector: str, **args: Any) -> str:
+        """Asks for one more collection on this target, and gives the name of its capture.
+
+        `frames(name)` is empty until it has run. The check is then called again.
+        """
+        probe = Probe(collector=collector, target=self.target, args=to_jsonable_python(args))
+        if probe.name not in self.captures and probe not in self.wanted:
+            self.wanted.append(probe)
+        return probe.name
+
+    def neighbour(
+        self,
+        target: Target,
+        kind: str,
+        dependency: Fact,
+        *,
+        labels: Mapping[str, str] | None = None,
+        host: str | None = None,
+    ) -> Neighbour:
+        """A target whose fault would explain a hypothesis, for `propose(because=...)`.
+
+        Args:
+            target: The neighbour.
+            kind: The symptom there that would explain the one here.
+            dependency: The evidence that this target depends on it.
+            labels: Where to look there, as an alert would say: `{"mountpoint": "/var"}`.
+            host: The machine that its collectors read, if it is no host itself.
+        """
+        return Neighbour(
+            target=target, kind=kind, labels=dict(labels or {}), host=host, cites=(dependency.id,)
+        )
 
     def view(self, collector: str, read: Callable[[list[Frame]], T]) -> T | None:
         """`read` applied to a collector's frames. If it can't read them, that becomes a gap."""
@@ -134,7 +184,8 @@ class Case:
             return known
         frames = self.frames(collector)
         start, end = (frames[0].at, frames[-1].at) if at is None else (at, at)
-        reading = Reading(counter or collector, start, end, reliable)
+        source = collector_of(collector)
+        reading = Reading(counter or self.origins.get(source, source), start, end, reliable)
         name = f"E{len(self.facts) + 1}"
         self.facts.append(Fact(name, collector, content, [reading], quoted, values=tuple(values)))
         return self.facts[-1]
@@ -158,14 +209,25 @@ class Case:
         explains: bool,
         next_step: str,
         subject: Subject | None = None,
+        because: Neighbour | None = None,
     ) -> Suspect:
-        """`explains` says that the symptom is there and that this accounts for most of it."""
+        """Adds a hypothesis. Its summary must hold on this target's evidence alone.
+
+        Args:
+            kind: Its name, such as "cpu_hog".
+            summary: What the evidence shows.
+            facts: That evidence. The first decides its confidence.
+            explains: Whether the symptom is there, and this accounts for most of it.
+            next_step: What a person should do about it.
+            subject: The process, file or unit that it is about.
+            because: The neighbour that is examined next, if this is verified.
+        """
         cited = [fact for fact in facts if fact]
         if not cited:
             raise ValueError(f"The hypothesis {kind!r} cites no evidence.")
         verdict = _verdict(explains or None)
         self.suspects.append(
-            Suspect(kind, subject or Subject(), summary, next_step, cited, verdict)
+            Suspect(kind, subject or Subject(), summary, next_step, cited, verdict, because=because)
         )
         return self.suspects[-1]
 

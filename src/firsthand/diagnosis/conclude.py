@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from firsthand.core.alert import Alert, Kind
+from firsthand.core.alert import OTHER, OVERVIEW, Alert
 from firsthand.core.stops import Stop, decide
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.report import Assessment
@@ -16,7 +16,7 @@ class Conclusion(NamedTuple):
 
 def conclude(
     alert: Alert,
-    kind: Kind,
+    kind: str,
     assessment: Assessment,
     exhausted: str | None,
     failure: str | None,
@@ -45,7 +45,7 @@ def conclude(
     return Conclusion(status, *_why_unknown(alert, kind, assessment))
 
 
-def _why_unknown(alert: Alert, kind: Kind, assessment: Assessment) -> tuple[str, str]:
+def _why_unknown(alert: Alert, kind: str, assessment: Assessment) -> tuple[str, str]:
     findings, caveat = assessment.findings, assessment.caveat
     if caveat and caveat.allows == "nothing":
         return caveat.reason, caveat.needs
@@ -61,7 +61,9 @@ def _why_unknown(alert: Alert, kind: Kind, assessment: Assessment) -> tuple[str,
     # An extension that knows the alert, or a symptom that is there, has more to say.
     if caveat and findings.symptom is Verdict.UNKNOWN:
         return caveat.reason, caveat.needs
-    if kind == "other":
+    if caveat and kind == OTHER and assessment.expression:
+        return f"{caveat.reason} {assessment.expression}", caveat.needs
+    if kind == OTHER:
         return (
             "This is no kind of alert that Firsthand can diagnose, so what it saw is context only.",
             "If it is about a resource that Firsthand knows, add a [[kinds]] rule for it.",
@@ -80,6 +82,16 @@ def _why_unknown(alert: Alert, kind: Kind, assessment: Assessment) -> tuple[str,
         return (
             "The alert has resolved, and no record from its time shows a cause.",
             "Look at your metrics for the time when it fired.",
+        )
+    if findings.symptom is Verdict.FAIL and kind == OVERVIEW:
+        return (
+            "No check found a symptom. Only what is listed under evidence was looked at.",
+            "If something is wrong, name it with --alert, which chooses further checks.",
+        )
+    if findings.symptom is Verdict.UNKNOWN and assessment.expression:
+        return (
+            f"{assessment.expression} But the checks didn't find that symptom.",
+            "Compare the alert's rule with [thresholds]. It may also average over a longer time.",
         )
     if findings.symptom is Verdict.FAIL:
         return (

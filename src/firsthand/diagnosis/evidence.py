@@ -1,14 +1,18 @@
 """Evidence, and the rules that grade it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import combinations
-from typing import Literal
+from typing import Literal, get_args
 
 from firsthand.core.measurement import Measurement
 from firsthand.core.value import Value
+from firsthand.diagnosis.targets import Target
 
 Confidence = Literal["high", "medium", "low", "conflict"]
+
+MOST = 0.5  # the share of a symptom that a cause must explain
 
 
 class Window(Value):
@@ -23,7 +27,7 @@ class Window(Value):
 
 @dataclass(frozen=True)
 class Reading:
-    """Where a figure came from: which of the kernel's counters or records, and over what time."""
+    """Where a figure came from: which counter or record, and over what time."""
 
     counter: str
     start: float
@@ -45,6 +49,10 @@ def grade(readings: list[Reading], window: Window, contradicted: bool = False) -
     return "medium" if sound else "low"
 
 
+def weakest(grades: Iterable[Confidence]) -> Confidence:
+    return max(grades, key=get_args(Confidence).index)
+
+
 class Evidence(Value):
     id: str
     source: str  # the collector
@@ -53,6 +61,8 @@ class Evidence(Value):
     timestamp: datetime
     quoted: bool = False  # holds text that anyone could have written, such as a log line
     values: tuple[Measurement, ...] = ()
+    target: Target | None = None
+    capture: str | None = None  # the name of its raw capture, if that is a neighbour's
 
 
 class Missing(Value):

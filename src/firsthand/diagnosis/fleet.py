@@ -74,10 +74,15 @@ def plain(host: str) -> str:
     return host.strip().lower().rstrip(".")
 
 
-def route(alert: Alert, rules: Sequence[FleetRule], listed_only: bool = False) -> Route:
-    """Unless `listed_only`, a host that no rule allows may still be the worker's own machine."""
+def route(
+    alert: Alert, rules: Sequence[FleetRule], listed_only: bool = False, host: str | None = None
+) -> Route:
+    """The way to `host`, or else to the alert's own.
+
+    Unless `listed_only`, a host that no rule allows may still be the worker's own machine.
+    """
     covering = [rule for rule in rules if rule.covers(alert)]
-    host = _target(alert, covering)
+    host = host or _named_host(alert, covering)
     if not host:
         return Route(refusal=NO_HOST)
     found = route_to(host, covering)
@@ -99,7 +104,7 @@ def over_ssh(host: str | None, rules: Sequence[FleetRule]) -> bool:
     return bool(host) and any(rule.via == "ssh" and rule.allows(host or "") for rule in rules)
 
 
-def _target(alert: Alert, rules: Sequence[FleetRule]) -> str | None:
+def _named_host(alert: Alert, rules: Sequence[FleetRule]) -> str | None:
     named = next((v for rule in rules if rule.label and (v := alert.label(rule.label))), None)
     stated = alert.host not in (None, host_in(alert.labels))  # as by --host
     return alert.host if stated or not named else (host_of(named) or "")[:255]

@@ -1,4 +1,7 @@
-"""A recording is a folder: recording.json, and one NAME.json for each collector's capture."""
+"""A recording is a folder: recording.json, and one NAME.json for each collector's capture.
+
+A neighbour's capture is named NAME@KEY.
+"""
 
 from datetime import datetime
 from pathlib import Path
@@ -6,12 +9,13 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from firsthand.core.alert import Alert, Kind
+from firsthand.core.alert import Alert
 from firsthand.core.errors import InputError, describe
 from firsthand.core.text import normalise
 from firsthand.core.value import Value
 from firsthand.diagnosis.capture import Capture
 from firsthand.diagnosis.evidence import Window
+from firsthand.diagnosis.targets import Target
 
 FORMAT = 1
 MANIFEST = "recording.json"
@@ -21,10 +25,11 @@ _MAX_FILE = 2**20
 class Manifest(Value):
     format: int = FORMAT
     alert: Alert
-    kind: Kind
+    kind: str
     classified_by: str
     at: datetime
     window: Window
+    target: Target | None = None
 
 
 Stored = TypeVar("Stored", Manifest, Capture)
@@ -57,20 +62,20 @@ def load_manifest(folder: Path) -> Manifest:
     return _load(folder / MANIFEST, Manifest)
 
 
-def collectors(folder: Path) -> list[str]:
-    return sorted(path.stem for path in folder.glob("*.json") if path.name != MANIFEST)
+def collectors(folder: Path, neighbour: str = "") -> list[str]:
+    """The names of its captures of the alert's target, or of the neighbour with that key."""
+    names = (path.stem.partition("@") for path in folder.glob("*.json") if path.name != MANIFEST)
+    return sorted(name for name, _, key in names if key == neighbour)
 
 
-def load_capture(folder: Path, collector: str) -> Capture:
-    path = folder / f"{collector}.json"
+def load_capture(folder: Path, name: str, neighbour: str = "") -> Capture:
+    path = folder / f"{name}{neighbour and '@'}{neighbour}.json"
+    if not path.exists():
+        return Capture.failed(name, "not in the recording")
     try:
-        return (
-            _load(path, Capture)
-            if path.exists()
-            else Capture.failed(collector, "not in the recording")
-        )
+        return _load(path, Capture).model_copy(update={"collector": name})
     except InputError as error:
-        return Capture.failed(collector, str(error))
+        return Capture.failed(name, str(error))
 
 
 def _load(path: Path, model: type[Stored]) -> Stored:

@@ -1,18 +1,22 @@
 """What a diagnosis finds, and the report that it ends with."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer, model_validator
 from pydantic_core import to_jsonable_python
 
-from firsthand.core.alert import Alert, Kind
+from firsthand.core.alert import OTHER, Alert
 from firsthand.core.stops import StopReport
+from firsthand.core.text import one_line
 from firsthand.core.value import Value
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.evidence import Confidence, Conflict, Evidence, Missing, Window
 from firsthand.diagnosis.fleet import Route
-from firsthand.diagnosis.targets import Target
+from firsthand.diagnosis.targets import Neighbour, Probe, Target
+
+if TYPE_CHECKING:
+    from firsthand.actions.interface import Params
 
 ModelStatus = Literal["off", "skipped", "verified", "dropped", "unavailable"]
 
@@ -50,6 +54,39 @@ class Subject(Value):
         return {name: value for name, value in serialize(self).items() if value is not None}
 
 
+class Link(Value):
+    """One step from an alert to its cause."""
+
+    target: Target
+    summary: str
+    confidence: Confidence
+    cites: tuple[str, ...]
+
+
+class Proposal(Value):
+    """The action that matches a cause. Its own rules still decide whether it may run."""
+
+    action: str
+    params: dict[str, Any]
+    summary: str
+    takes_host: bool = True  # the cause's host is added to the parameters
+    route: Route | None = None  # to that host
+
+    @classmethod
+    def of(cls, params: "Params", summary: str) -> Self:
+        """From an action's parameters, and what it does in words.
+
+        Example:
+            Proposal.of(RestartService(name="mailer"), "Restart mailer")
+        """
+        return cls(
+            action=params.action,
+            params=params.model_dump(mode="json", exclude_unset=True),
+            summary=one_line(summary),
+            takes_host=dict(params).get("host", "") is None,
+        )
+
+
 class Hypothesis(Value):
     id: str
     kind: str
@@ -60,20 +97,15 @@ class Hypothesis(Value):
     next_step: str | None = None
     verified: bool = False  # the symptom is there, and this explains most of it
     origin: Literal["evidence", "model"] = "evidence"
+    target: Target | None = None
+    because: Neighbour | None = None  # in a report, one that was neither proved nor cleared
+    chain: tuple[Link, ...] = ()  # the way here, if this is not about the alert's own target
+    fix: Proposal | None = None
 
 
 class RuledOut(Value):
     kind: str
     summary: str
-    cites: tuple[str, ...]
-
-
-class Link(Value):
-    """One step from an alert to its cause."""
-
-    target: Target
-    summary: str
-    confidence: Confidence
     cites: tuple[str, ...]
 
 
@@ -103,7 +135,7 @@ class Focus(Value):
 
 
 class Caveat(Value):
-    """Why a look at the host can't clear an alert, and the most that it may give."""
+    """Why the checks can't clear an alert, and the most that they may give."""
 
     reason: str
     needs: str
@@ -111,13 +143,47 @@ class Caveat(Value):
     allows: Literal["cause", "context", "nothing"] = "context"
 
 
+class Routing(Value):
+    """An integration's answer to whether an alert is its own.
+
+    Attributes:
+        target: What the alert is about. Without one, the alert is not claimed.
+        kind: The symptom, which chooses the collectors and checks.
+        host: The machine that the collectors read. By default, the alert's.
+        sure: False for a guess from the alert's words, which any sure claim outranks.
+        caveat: Why the checks may not measure all that the alert does.
+        system: For an alert that is not claimed, the system that it is about.
+    """
+
+    target: Target | None = None
+    kind: str | None = None
+    host: str | None = None
+    sure: bool = True
+    caveat: Caveat | None = None
+    system: str | None = None
+
+
+class Curve(Value):
+    """One line of the page's timeline."""
+
+    title: str
+    points: list[tuple[float, float]]  # seconds since the epoch, and the value
+    step: float  # seconds between two points; a longer gap breaks the line
+    last: str
+    peak: str
+    top: float = 0  # the least height of its axis
+    kind: str | None = None  # it stands out in a diagnosis of this kind
+
+
 class Assessment(Value):
     findings: Findings = Findings()
     focus: Focus = Focus()
     thin: bool = False  # more collection could change the answer or its confidence
     unreachable: str | None = None
-    history: str | None = None  # what Prometheus shows, where the host shows nothing
+    history: str | None = None  # what records show, where the target shows nothing now
     caveat: Caveat | None = None
+    expression: str | None = None  # what the alert's own expression shows now
+    next: tuple[Probe, ...] = ()  # what the checks have asked for
 
 
 class Claim(Value):
@@ -141,17 +207,10 @@ class ModelNote(Value):
         return cls(status=status, name=name, detail=detail)
 
 
-class Proposal(Value):
-    """The action that matches a cause. Its own rules still decide whether it may run."""
-
-    action: str
-    params: dict[str, Any]
-    summary: str
-
-
 class Diagnosis(StopReport, Findings):
     alert: Alert
-    kind: Kind = "other"
+    target: Target | None = None
+    kind: str = OTHER
     classified_by: Literal["rule", "model", "none"] = "none"
     at: datetime
     window: Window | None = None
@@ -159,3 +218,9 @@ class Diagnosis(StopReport, Findings):
     proposal: Proposal | None = None
     route: Route | None = None
     chain: tuple[Link, ...] = ()  # from the alert's target to the cause's
+
+    def route_of_cause(self) -> Route | None:
+        """The way to the host that the proposal is for."""
+        if len(self.chain) > 1:
+            return self.proposal.route if self.proposal else None
+        return self.route

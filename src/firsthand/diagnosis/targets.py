@@ -10,6 +10,8 @@ from firsthand.core.errors import InputError, checked
 from firsthand.core.value import Value
 
 HOST = "host"
+NEIGHBOUR_WORKFLOW = "firsthand.neighbour"
+PRESENCE = "processes.present"  # the collector that says which processes in focus still run
 
 
 class Target(Value):

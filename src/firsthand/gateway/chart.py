@@ -1,4 +1,4 @@
-"""A report's timeline: Prometheus's series and the run's moments, on one axis."""
+"""A report's timeline: the integrations' curves and the run's moments, on one axis."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,13 +9,13 @@ from typing import NamedTuple
 from firsthand.actions.report import ActionReport
 from firsthand.core.times import from_seconds
 from firsthand.diagnosis.capture import Capture
-from firsthand.diagnosis.report import Diagnosis
-from firsthand.integrations.prometheus.series import HISTORY, MEASURES, History, Points
+from firsthand.diagnosis.registry import installed
+from firsthand.diagnosis.report import Curve, Diagnosis
 
 WIDTH, HEIGHT = 1000, 40
 
 
-class Curve(NamedTuple):
+class DrawnCurve(NamedTuple):
     title: str
     last: str
     peak: str
@@ -33,48 +33,48 @@ class Timeline(NamedTuple):
     start: datetime
     end: datetime
     fired: float | None
-    curves: list[Curve]
+    curves: list[DrawnCurve]
     moments: list[Moment]
 
 
 def timeline(report: Diagnosis, action: ActionReport | None, captures: list[Capture]) -> Timeline:
-    history = _history(captures)
-    moments = sorted(set(_moments(report, action)))
-    times = [at.timestamp() for at, _ in moments] + [t for t, _ in (history.up if history else [])]
+    series, moments = _curves(captures), sorted(set(_moments(report, action)))
+    times = [at.timestamp() for at, _ in moments] + [t for one in series for t, _ in one.points]
     start, end = min(times), max(max(times), min(times) + 1)
 
     def x(time: float) -> float:
         return round(WIDTH * (0.01 + 0.98 * (time - start) / (end - start)), 1)
 
-    def curve(name: str, points: Points, step: float) -> Curve:
-        measure, peak = MEASURES[name], max(value for _, value in points)
-        top = max(peak, 1 if measure.unit != "bytes" else measure.rise)
+    def draw(curve: Curve) -> DrawnCurve:
+        points, step, values = curve.points, curve.step, [value for _, value in curve.points]
+        low = min(0, *values)
+        top = (max(curve.top, *values) - low) or 1
         stretches = groupby(
             enumerate(points), lambda p: round((p[1][0] - points[0][0]) / step) - p[0]
         )
         lines = [
-            " ".join(f"{x(t)},{HEIGHT - 2 - (HEIGHT - 4) * v / top:.1f}" for _, (t, v) in stretch)
+            " ".join(
+                f"{x(t)},{HEIGHT - 2 - (HEIGHT - 4) * (v - low) / top:.1f}" for _, (t, v) in stretch
+            )
             for _, stretch in stretches
         ]
-        words = measure.words(points[-1][1]), measure.words(peak)
-        return Curve(measure.title, *words, lines, name == report.kind)
+        return DrawnCurve(curve.title, curve.last, curve.peak, lines, curve.kind == report.kind)
 
-    curves = [curve(*one, history.step) for one in history.series.items()] if history else []
     return Timeline(
         from_seconds(start),
         from_seconds(end),
         x(report.alert.starts_at.timestamp()) if report.alert.starts_at else None,
-        sorted(curves, key=lambda curve: not curve.main),
+        sorted(map(draw, series), key=lambda curve: not curve.main),
         [Moment(at, text, x(at.timestamp())) for at, text in moments],
     )
 
 
-def _history(captures: list[Capture]) -> History | None:
-    for capture in captures:
-        if capture.collector == HISTORY and capture.raw:
-            with suppress(ValueError, LookupError):
-                return History(**capture.frames()[-1].facts)
-    return None
+def _curves(captures: list[Capture]) -> list[Curve]:
+    by_name, curves = {capture.collector: capture for capture in captures if capture.raw}, []
+    for make in (each for one in installed().all for each in one.curve_makers):
+        with suppress(Exception):  # the page is whole without them
+            curves += [curve for curve in make(by_name) if curve.points]
+    return curves
 
 
 def _moments(report: Diagnosis, action: ActionReport | None) -> Iterator[tuple[datetime, str]]:

@@ -13,17 +13,17 @@ from firsthand.actions.request import for_action
 from firsthand.core.alert import Alert
 from firsthand.core.text import markdown
 from firsthand.diagnosis.fleet import route
+from firsthand.diagnosis.routing import route_alert
 from firsthand.gateway.backlog import Arrival, Taken
 from firsthand.gateway.state import GatewayState
 from firsthand.oncall.notices import title_of
 from firsthand.oncall.occurrences import INCIDENT, RESOLVED, run_of
 from firsthand.oncall.series import Series, all_resolved, on_firing, on_resolved
 from firsthand.oncall.settings import REQUESTER
-from firsthand.parsers.alert_kinds import classify
 from firsthand.temporal.records import series
 from firsthand.temporal.store import attributes, markers, runs, visibility
 from firsthand.workflows.diagnosis.incident import IncidentRequest
-from firsthand.workflows.diagnosis.workflow import DiagnoseRequest
+from firsthand.workflows.diagnosis.request import DiagnoseRequest
 
 _PATIENCE = timedelta(seconds=5)
 
@@ -91,7 +91,7 @@ async def _start(gateway: GatewayState, run: str, alert: Alert) -> None:
         line.client,
         INCIDENT,
         request,
-        {"host": host, "kind": classify(alert, settings.kinds)},
+        {"host": host, "kind": route_alert(alert, settings).kind},
         id=run,
         task_queue=line.task_queue,
         id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,

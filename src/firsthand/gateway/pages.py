@@ -122,7 +122,7 @@ def routes(gateway: GatewayState) -> APIRouter:
             asking=asking,
             shown=action and decisions.shown(action),
             found=found,
-            sources={evidence.id: evidence.source for evidence in found.evidence} if found else {},
+            sources={e.id: e.capture or e.source for e in found.evidence} if found else {},
             timeline=found and chart.timeline(found, action, captures),
             mark=await marks.of(client, name) if found else None,
             history=ui and f"{ui}/namespaces/{place}/history",
@@ -135,7 +135,7 @@ def routes(gateway: GatewayState) -> APIRouter:
         report, _ = await reports.glance(client, run, decisions.QUERY_SECONDS)
         captures = await history.captures(client, reports.diagnosis_of(run))
         capture = next((capture for capture in captures if capture.collector == source), None)
-        evidence = [e for e in getattr(report, "evidence", ()) if e.source == source]
+        evidence = [e for e in getattr(report, "evidence", ()) if (e.capture or e.source) == source]
         if not capture and not evidence:
             raise HTTPException(404, f"This run has no collector {one_line(source, 60)}.")
         return page(

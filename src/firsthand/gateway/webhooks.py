@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from firsthand.diagnosis.rule_labels import labels_read_by
+from firsthand.diagnosis.settings import labels_read_by
 from firsthand.gateway import bodies, intake, refund_events
 from firsthand.gateway.state import GatewayState, NotReady
 from firsthand.parsers import alerts

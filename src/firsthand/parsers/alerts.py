@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from firsthand.core.alert import Alert
-from firsthand.core.errors import InputError, slip
+from firsthand.core.errors import InputError
 from firsthand.core.text import normalise
 from firsthand.core.times import read_time
 from firsthand.parsers.alert_limits import fitted
@@ -31,11 +31,6 @@ _SYNONYMS = {
     "startsat": "starts_at",
     "activeat": "starts_at",
     "endsat": "ends_at",
-}
-_SLIPS = {
-    r"^\s*(?://|/\*|#)|[,{\[]\s+//": "Remove the comment",
-    r"[{\[,:]\s*'|^\s*'": "Use double quotes",
-    r"^(?:---|(?:- )?\w+:(?: |$))": "It looks like YAML; convert it",
 }
 _RESOLVED = ("resolved", "ok", "normal", "inactive", "paused")
 # Why Grafana may send `resolved` though it has seen no recovery.
@@ -106,8 +101,7 @@ def read_json(data: bytes, advice: str) -> Any:
     try:
         payload = json.loads(normalise(data).decode(errors="replace"), strict=False)
     except ValueError as error:
-        fix = _json_slip(error) if isinstance(error, json.JSONDecodeError) else ""
-        raise InputError(f"The payload is not JSON ({error}).{fix} {advice}") from None
+        raise InputError(f"The payload is not JSON ({error}). {advice}") from None
     except RecursionError:
         raise too_deep from None
     level = [payload]
@@ -117,15 +111,6 @@ def read_json(data: bytes, advice: str) -> Any:
     if level:
         raise too_deep
     return payload
-
-
-def _json_slip(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos :]
-    if re.match(r",\s*[\]}]", after if after.startswith(",") else before + after):
-        return " Remove the comma before the closing bracket."
-    if error.msg == "Extra data" and after.startswith(("{", "[")):
-        return " Put several payloads in one list, as `jq -s` does."
-    return slip(error.doc, error.lineno, _SLIPS)
 
 
 def _regular(item: dict[str, Any]) -> dict[str, Any]:
@@ -182,8 +167,18 @@ def make_alert(item: dict[str, Any], title: str = "The alert", keep: Collection[
         "status": "resolved" if resolved else "firing",
         "starts_at": read_time(item.get("startsAt") or item.get("starts_at")),
         "ends_at": read_time(item.get("endsAt") or item.get("ends_at")) if resolved else None,
+        "expression": _expression(item),
     }
     return fitted(fields, labels, annotations, {*keep, *_HOST_LABELS})
+
+
+def _expression(item: dict[str, Any]) -> str | None:
+    """Prometheus, Thanos and Mimir put it in the link's query, and vmalert after its #."""
+    if isinstance(given := item.get("expression"), str):
+        return _text(given)
+    link = _text(item.get("generatorURL") or item.get("generatorurl") or "")
+    found = re.search(r"[?&#](g0\.expr=[^&#]{1,40000})(?![^&#])", link)
+    return parse_qs(found[1])["g0.expr"][0] if found else None
 
 
 def _says_resolved(item: dict[str, Any]) -> bool:

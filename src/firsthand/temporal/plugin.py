@@ -18,7 +18,7 @@ from firsthand.activities.agents.answers import AnswerActivities
 from firsthand.activities.agents.thinking import ThinkActivities
 from firsthand.activities.agents.turns import AgentRegistry, TurnActivities
 from firsthand.activities.diagnosis.analysis import DiagnosisActivities
-from firsthand.activities.diagnosis.collect import HostActivities
+from firsthand.activities.diagnosis.collect import CollectActivities
 from firsthand.activities.diagnosis.model import ModelActivities
 from firsthand.activities.diagnosis.pruning import prune
 from firsthand.activities.notices import NotifyActivities
@@ -31,11 +31,12 @@ from firsthand.config.environment import ModelAccess
 from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
 from firsthand.diagnosis.case import CaseCheck
+from firsthand.diagnosis.integration import Collector
+from firsthand.diagnosis.registry import installed
+from firsthand.hosts.action import HostAction
+from firsthand.hosts.collecting import collectors_for
 from firsthand.hosts.ownership import marker
 from firsthand.hosts.ssh.action import LocalOrSshAction, links_for
-from firsthand.integrations.linux.collectors import Collector, collectors_for
-from firsthand.integrations.linux.fixes.built_in import ops_actions
-from firsthand.integrations.prometheus.collectors.host_history import HistoryActivities
 from firsthand.payments.ledger_orders import LedgerOrders
 from firsthand.payments.provider import Provider
 from firsthand.payments.providers.ledger import Ledger
@@ -49,6 +50,7 @@ from firsthand.workflows.agents.workflow import AgentWorkflow
 from firsthand.workflows.diagnosis.fix import FixWorkflow
 from firsthand.workflows.diagnosis.incident import IncidentWorkflow
 from firsthand.workflows.diagnosis.prune import PruneWorkflow
+from firsthand.workflows.diagnosis.walk import NeighbourWorkflow
 from firsthand.workflows.diagnosis.workflow import DiagnoseWorkflow
 from firsthand.workflows.notices import ThreadWorkflow
 
@@ -88,18 +90,18 @@ class FirsthandPlugin(SimplePlugin):
             raise InputError('Agents need the role "agents". Add it to `roles`.')
         if orders and not {"agents", "payments"} <= set(roles):
             raise InputError('Orders need the roles "agents" and "payments". Add them to `roles`.')
-        known = collectors_for(settings, collectors)
+        collecting = CollectActivities(settings, collectors_for(settings, collectors))
         activities: list[Callable[..., Any]] = []
         workflows: list[type] = []
         if "host" in roles:
-            activities.append(HostActivities(settings, known).collect)
+            activities.append(collecting.collect)
         if "diagnosis" in roles:
             access = ModelAccess.from_environment(settings.model)
             pure = DiagnosisActivities(settings, hypotheses, access.name if access else None)
             activities += [pure.plan, pure.replay, pure.assess, pure.verify]
             activities += [ModelActivities(access, settings.limits).ask, prune]
-            activities.append(HistoryActivities(settings).collect)
-            workflows += [DiagnoseWorkflow, IncidentWorkflow, PruneWorkflow]
+            activities += [collecting.query, collecting.query_in_format_1]
+            workflows += [DiagnoseWorkflow, NeighbourWorkflow, IncidentWorkflow, PruneWorkflow]
         action_registry = action_registry_for(settings, roles, actions, providers)
         if action_registry.actions:
             acting = ActionActivities(settings, action_registry, audit or AuditFile(settings))
@@ -151,7 +153,10 @@ def action_registry_for(
         actions.append(RefundAction(settings.refunds, _providers(settings, providers)))
     if "ops" in roles:
         links = links_for(settings)
-        actions += [LocalOrSshAction(action, links) for action in ops_actions(settings)]
+        actions += [
+            LocalOrSshAction(action, links) if isinstance(action, HostAction) else action
+            for action in installed().actions(settings)
+        ]
     return ActionRegistry([*actions, *given])
 
 

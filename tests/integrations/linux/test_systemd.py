@@ -47,12 +47,12 @@ def test_a_long_message_in_the_journal_is_read(lab):
     collect = """
 from datetime import UTC, datetime, timedelta
 from firsthand import Alert, Settings
-from firsthand.activities.collectors import BUILT_IN, Request
-from firsthand.activities.host import Host
+from firsthand.extend import Host, Request
+from firsthand.integrations.linux.collectors.log_digests import collect
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.report import Focus
 window = Window(start=datetime.now(UTC) - timedelta(minutes=5))
-print(BUILT_IN["logs"](Host(), Request(Alert(name="A"), window, Focus(), Settings())).frames)
+print(collect(Host(), Request(Alert(name="A"), window, Focus(), Settings())).frames)
 """
     # With a /run, a /var/log and a /dev/kmsg of its own, it touches none of the machine's.
     script = f"""

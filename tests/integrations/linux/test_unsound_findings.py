@@ -7,10 +7,10 @@ import pytest
 from firsthand import Verdict
 from firsthand.diagnosis.capture import Capture, CollectorResult, Frame
 from firsthand.diagnosis.report import Findings
-from firsthand.extend import Subject
-from firsthand.integrations.linux import checks
+from firsthand.extend import Integration, Subject
 from firsthand.integrations.linux.collectors import proc
 from firsthand.integrations.linux.facts import Descriptors, Listener, OpenFiles, Sockets
+from firsthand.testing import also_installed
 from support.folder_host import Folder, collect
 from support.scenes import NOW, P, T, concluded, findings, hog_scene, printed, processes, reduced
 
@@ -65,9 +65,12 @@ def test_a_check_that_crashes_leaves_nothing_but_a_gap():
         assert found.model_dump(exclude={"missing"}) == whole.model_dump(exclude={"missing"})
 
 
-def test_there_is_no_all_clear_when_one_of_the_kinds_own_checks_crashes(monkeypatch):
-    monkeypatch.setitem(checks.CHECKS, "cpu", (*checks.CHECKS["cpu"], lambda _: 1 / 0))
-    assert concluded("cpu", processes())[0].symptom is Verdict.UNKNOWN
+def test_there_is_no_all_clear_when_one_of_the_kinds_own_checks_crashes():
+    broken = Integration("broken")
+    broken.check("cpu")(lambda _: 1 / 0)
+    assert concluded("cpu", processes())[0].symptom is Verdict.FAIL
+    with also_installed(broken):
+        assert concluded("cpu", processes())[0].symptom is Verdict.UNKNOWN
 
 
 def test_a_subject_keeps_an_extensions_fields():

@@ -8,12 +8,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from firsthand import Alert, FirsthandPlugin, Settings
-from firsthand.activities.diagnosis.messages import CollectInput
+from firsthand.activities.diagnosis.collect import CollectActivities
 from firsthand.diagnosis.assess import assess
 from firsthand.diagnosis.case import Case, Thresholds
 from firsthand.diagnosis.conclude import conclude
 from firsthand.diagnosis.evidence import Window
-from firsthand.integrations.prometheus.collectors.host_history import HistoryActivities
+from firsthand.diagnosis.registry import installed
+from firsthand.hosts.collecting import CollectInput
 from support import scenes, servers
 from support.faults import Lab
 from support.query_proxy import QueryProxy
@@ -83,9 +84,9 @@ async def assessed(prometheus, host, *captures, kind="cpu", settings=None, **lab
     url, now = prometheus
     alert = Alert(name="HighCPU", host=host, starts_at=now - timedelta(minutes=10), labels=labels)
     window = Window(start=now - timedelta(minutes=40))
-    wanted = CollectInput(key="k", collector="history", alert=alert, window=window, kind=kind)
+    wanted = CollectInput(key="k", collector="Prometheus", alert=alert, window=window, kind=kind)
     settings = Settings(prometheus={"url": url} | (settings or {}))
-    history = await HistoryActivities(settings).collect(wanted)
+    history = await CollectActivities(settings, installed().collectors).query(wanted)
     # The scenes lie in the past.
     case = Case(
         alert, kind, scenes.WINDOW, Thresholds(), {c.collector: c for c in (*captures, history)}
@@ -235,13 +236,17 @@ async def test_a_cluster_that_only_the_alert_has_hides_no_series(prometheus):
 
 
 async def test_alerts_of_two_clusters_share_no_history(prometheus):
-    activities = HistoryActivities(Settings(prometheus={"url": prometheus[0]}))
+    activities = CollectActivities(
+        Settings(prometheus={"url": prometheus[0]}), installed().collectors
+    )
     window = Window(start=prometheus[1] - timedelta(minutes=40))
 
     async def last(cluster):
         alert = Alert(name="HighCPU", host="twin.example", labels={"cluster": cluster})
-        wanted = CollectInput(key="k", collector="h", alert=alert, window=window, share_since=0)
-        return (await activities.collect(wanted)).frames()[0].facts["series"]["cpu"][-1][1]
+        wanted = CollectInput(
+            key="k", collector="Prometheus", alert=alert, window=window, share_since=0
+        )
+        return (await activities.query(wanted)).frames()[0].facts["series"]["cpu"][-1][1]
 
     assert await asyncio.gather(last("east"), last("west")) == pytest.approx([0.9, 0.05])
 

@@ -1,1 +1,16 @@
-"""Linux hosts."""
+"""Linux hosts. Each module below registers its own collectors, checks or fixes here."""
+
+from firsthand.diagnosis.integration import Integration
+from firsthand.diagnosis.targets import HOST
+
+KINDS = (
+    "cpu", "load", "memory", "oom", "disk_space", "inodes", "disk_io", "network", "fd",
+    "service_down",
+)  # fmt: skip
+
+linux = Integration(
+    "linux",
+    kinds=dict.fromkeys(KINDS, HOST),
+    overview=("cpu", "memory", "disk_space", "inodes"),
+    package=__name__,
+)

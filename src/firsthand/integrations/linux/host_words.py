@@ -6,8 +6,7 @@ Other systems are too many to list, so this lists what a host has. Any other wor
 import re
 from functools import cache
 
-from firsthand.core.alert import Kind
-from firsthand.parsers.alert_kinds import words_of
+from firsthand.core.text import words_of
 
 _GRAMMAR = """
     a an the is are was be been has have had will may might can of on in at to for by from with
@@ -49,7 +48,7 @@ _STORAGE = """
     disk hdd ssd nvme file filesystem fs volume partition storage drive mount mountpoint point
     device dev root rootfs boot home var tmp tmpfs log space inode quota enospc
 """
-_OF_KIND: dict[Kind, str] = {
+_OF_KIND: dict[str, str] = {
     "cpu": _COMPUTE,
     "load": _COMPUTE,
     "memory": _MEMORY,
@@ -90,7 +89,7 @@ _DATA_DISK = re.compile(r"\bdata (?=disk|partition|mount|drive|fs|file ?system)"
 _RUN_TOGETHER = re.compile("cpu|mem|disk|load|swap|inode|oom|file|down|loop")
 
 
-def stray_words(text: str, kind: Kind) -> list[str]:
+def stray_words(text: str, kind: str) -> list[str]:
     """Those that an alert about a host's `kind` has no use for."""
     for pattern in (_PATH, _DEVICE, _CHINESE):
         text = pattern.sub(" ", text)
@@ -103,7 +102,7 @@ def stray_words(text: str, kind: Kind) -> list[str]:
 
 
 @cache
-def _vocabulary(kind: Kind) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _vocabulary(kind: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Patterns for a word with any ending, and for several written as one, as in "highcpuload"."""
     words = f"{_GRAMMAR} {_LEVELS} {_PLACES} {_OF_KIND.get(kind, '')}".split()
     stems = [f"{w[:-1]}(?:e|ing)" if w.endswith("e") else w for w in words if len(w) > 2]

@@ -2,9 +2,10 @@
 
 import re
 
-from firsthand.core.alert import Alert
 from firsthand.core.times import iso
-from firsthand.diagnosis.report import Findings, Proposal, Subject
+from firsthand.diagnosis.report import Hypothesis, Proposal, Subject
+from firsthand.diagnosis.targets import HOST
+from firsthand.integrations.linux import linux
 
 # Ending the process ends these. A crash loop or a taken port needs a person's choice.
 _OF_A_PROCESS = (
@@ -16,9 +17,9 @@ _OF_A_FILE = ("growing_file", "large_file")
 _LOG = re.compile(r"(?:\.(?:log|out|err)(?:\.\d+)?|[_-]log|^/var/log/.*[^z])$")
 
 
-def propose(alert: Alert, findings: Findings) -> Proposal | None:
-    cause = findings.cause
-    if not cause or findings.conflicts or alert.status != "firing" or cause.subject.job:
+@linux.fix
+def propose(cause: Hypothesis) -> Proposal | None:
+    if cause.subject.job or (cause.target and cause.target.type != HOST):
         return None
     subject = cause.subject
     if cause.kind in _OF_A_FILE and subject.path and _LOG.search(subject.path):

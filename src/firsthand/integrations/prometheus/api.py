@@ -6,11 +6,15 @@ from typing import Any, NamedTuple
 
 from firsthand.config.environment import secret
 from firsthand.core.text import one_line
+from firsthand.diagnosis.evidence import Window
 from firsthand.integrations.prometheus.series import Points
 from firsthand.io import web
 from firsthand.oncall.settings import PrometheusSettings
 
 Row = tuple[dict[str, str], Points]
+
+_WEB = web.Web()
+_AFTER_END = 600  # seconds of calm that show a resolved alert's spike as over
 
 
 class QueryResult(NamedTuple):
@@ -18,41 +22,52 @@ class QueryResult(NamedTuple):
     warnings: list[str]  # with any, series or points may be missing
 
 
-class Api:
-    def __init__(self, settings: PrometheusSettings) -> None:
-        self.settings = settings
-        self._web = web.Web()
+async def send(
+    settings: PrometheusSettings, method: str, path: str, seconds: float, **given: Any
+) -> Any:
+    headers = web.headers_for(secret("PROMETHEUS_TOKEN"), settings.tenant)
+    try:
+        url = f"{settings.url}/api/v1/{path}"
+        return await _WEB.send(method, url, headers=headers, seconds=seconds, **given)
+    except web.Failed as error:
+        if error.status == 401 and not settings.tenant:
+            raise web.Failed(f"{error} (Mimir and Cortex need prometheus.tenant)") from None
+        raise
 
-    async def query(self, query: str, seconds: float, when: dict[str, float]) -> QueryResult:
-        settings, path = self.settings, "query_range" if "step" in when else "query"
-        try:
-            answer = await self._web.send(
-                "POST",
-                f"{settings.url}/api/v1/{path}",
-                data={"query": query, **when},
-                headers=web.headers_for(secret("PROMETHEUS_TOKEN"), settings.tenant),
-                seconds=seconds,
-            )
-        except web.Failed as error:
-            if error.status == 401 and not settings.tenant:
-                raise web.Failed(f"{error} (Mimir and Cortex need prometheus.tenant)") from None
-            raise
-        try:
-            rows = [(dict(row["metric"]), _points(row)) for row in answer["data"]["result"]]
-            warnings = [str(warning) for warning in answer.get("warnings") or ()]
-        except (LookupError, TypeError, ValueError):
-            raise web.Failed("its answer is not that of Prometheus") from None
-        # Prometheus 2 has no `infos`, and puts its remarks on a query's style here.
-        warnings = [warning for warning in warnings if not warning.startswith("PromQL info")]
-        return QueryResult([row for row in rows if row[1]], warnings)
+
+def span_of(window: Window, points: int) -> dict[str, float]:
+    """A range query's times. They end at the present, or soon after a resolved alert's end."""
+    start, now = window.start.timestamp(), time.time()
+    end = min(now, window.end.timestamp() + _AFTER_END) if window.end else now
+    step = max(1, math.ceil((end - start) / points))
+    first = round(end - step * points, 3)
+    first += step * max(0, int((start - first) // step))
+    return {"start": first, "end": round(end, 3), "step": step}
+
+
+async def _query(
+    settings: PrometheusSettings, query: str, seconds: float, when: dict[str, float]
+) -> QueryResult:
+    # The server stops its own work at `timeout`, which a closed connection may not make it do.
+    form = {"query": query, "timeout": seconds, **when}
+    path = "query_range" if "step" in when else "query"
+    answer = await send(settings, "POST", path, seconds, data=form)
+    try:
+        rows = [(dict(row["metric"]), _points(row)) for row in answer["data"]["result"]]
+        warnings = [str(warning) for warning in answer.get("warnings") or ()]
+    except (LookupError, TypeError, ValueError):
+        raise web.Failed("its answer is not that of Prometheus") from None
+    # Prometheus 2 has no `infos`, and puts its remarks on a query's style here.
+    warnings = [warning for warning in warnings if not warning.startswith("PromQL info")]
+    return QueryResult([row for row in rows if row[1]], warnings)
 
 
 class Queries:
     """Those for one alert. They share a time limit, and each may fail alone."""
 
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._deadline = time.monotonic() + api.settings.timeout_seconds
+    def __init__(self, settings: PrometheusSettings) -> None:
+        self._settings = settings
+        self._deadline = time.monotonic() + settings.timeout_seconds
         self.problems: dict[str, str] = {}  # by the name of each query that may lack data
 
     async def ask(self, name: str, query: str, when: dict[str, float]) -> list[Row]:
@@ -69,7 +84,7 @@ class Queries:
         seconds = round((self._deadline - time.monotonic()) * share, 1)
         if seconds <= 0:
             raise web.Failed("prometheus.timeout_seconds had passed")
-        rows, warnings = await self._api.query(query, seconds, when)
+        rows, warnings = await _query(self._settings, query, seconds, when)
         if warnings:
             self.problems[name] = f"its answer may be partial ({one_line(warnings[0], 150)})"
         return rows

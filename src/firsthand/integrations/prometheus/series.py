@@ -6,6 +6,7 @@ from firsthand.core.text import percent, size
 from firsthand.core.value import Value
 
 HISTORY = "Prometheus"  # no collector of a user's can have this name
+EXPRESSION = "Prometheus.expression"
 
 Points = list[tuple[float, float]]
 
@@ -43,3 +44,23 @@ class History(Value):
     peers: dict[str, float] = {}  # the alert's measure on the job's other hosts, when it fired
     groups: dict[str, Points] = {}  # the same measure by process group, from process-exporter
     partial: list[str] = []  # of "up", "peers", "groups" and the series, those that may lack data
+
+
+class Carrier(Value):
+    """A series for which an alert's expression was true."""
+
+    labels: dict[str, str]
+    times: list[float]
+    own: bool  # the alert is about this one
+
+
+class ExpressionHistory(Value):
+    start: float
+    end: float
+    step: float
+    carriers: list[Carrier]  # the first few
+    true_now: int  # of all
+    values: Points = []  # of the alert's own series, whether above its threshold or not
+
+    def holds(self, carrier: Carrier) -> bool:
+        return carrier.times[-1] > self.end - self.step / 2

@@ -1,6 +1,8 @@
 """Reads what a run saw back from its history, which works from any machine."""
 
-from typing import TypeVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
 
 from temporalio.client import Client
 
@@ -8,12 +10,15 @@ from firsthand.activities.agents.messages import ADVANCE
 from firsthand.agents.report import AgentReport
 from firsthand.agents.runtime.state import Step
 from firsthand.core.value import Value
+from firsthand.diagnosis import recording
 from firsthand.diagnosis.capture import Capture
+from firsthand.diagnosis.report import Diagnosis
+from firsthand.diagnosis.targets import NEIGHBOUR_WORKFLOW
 from firsthand.temporal.store.runs import unless_gone
 
 V = TypeVar("V", bound=Value)
 
-_COLLECTING = ("firsthand.collect", "firsthand.history", "firsthand.replay")
+_COLLECTING = ("firsthand.collect", "firsthand.query", "firsthand.history", "firsthand.replay")
 
 
 class _Closed(Value):
@@ -22,11 +27,33 @@ class _Closed(Value):
     steps: tuple[Step, ...] = ()
 
 
+@dataclass
+class _Results(Generic[V]):
+    values: list[V] = field(default_factory=list)
+    neighbours: list[str] = field(default_factory=list)  # the ids of those child workflows
+    continues: str = ""  # the id of the run before it
+
+
 async def captures(client: Client, run: str) -> list[Capture]:
-    """None are left once the run has been deleted."""
+    """Those of its neighbours are named NAME@KEY. None are left once the run has been deleted."""
+    found = list[Capture]()
     with unless_gone():
-        return (await _results(client, run, None, _COLLECTING, Capture))[0]
-    return []
+        own = await _results(client, run, None, _COLLECTING, Capture)
+        found += own.values
+        for child in own.neighbours:
+            key = child.rpartition("/")[2]
+            found += [
+                capture.model_copy(update={"collector": f"{capture.collector}@{key}"})
+                for capture in await captures(client, child)
+            ]
+    return found
+
+
+async def save_recording(client: Client, report: Diagnosis, folder: Path) -> None:
+    if report.window:  # without one, it ended before it collected anything
+        manifest = recording.Manifest.model_validate(report, from_attributes=True)
+        folder.mkdir(exist_ok=True)
+        recording.save(folder, manifest, await captures(client, report.run))
 
 
 async def with_whole_trace(client: Client, report: AgentReport) -> AgentReport:
@@ -34,22 +61,25 @@ async def with_whole_trace(client: Client, report: AgentReport) -> AgentReport:
     steps, run_id = {step.number: step for step in report.trace}, None
     with unless_gone():
         while steps and 1 not in steps and run_id != "":
-            turns, run_id = await _results(client, report.run, run_id, (ADVANCE,), _Closed)
+            found = await _results(client, report.run, run_id, (ADVANCE,), _Closed)
+            turns, run_id = found.values, found.continues
             steps |= {step.number: step for turn in turns for step in turn.steps}
     return report.model_copy(update={"trace": tuple(steps[number] for number in sorted(steps))})
 
 
 async def _results(
     client: Client, run: str, run_id: str | None, activities: tuple[str, ...], kind: type[V]
-) -> tuple[list[V], str]:
-    """Also the id of the run that this one continues, if any."""
-    scheduled, found, earlier = set(), [], ""
+) -> _Results[V]:
+    scheduled, found = set(), _Results[V]()
     async for event in client.get_workflow_handle(run, run_id=run_id).fetch_history_events():
         started = event.workflow_execution_started_event_attributes
-        earlier = earlier or started.continued_execution_run_id
+        found.continues = found.continues or started.continued_execution_run_id
+        child = event.child_workflow_execution_started_event_attributes
+        if child.workflow_type.name == NEIGHBOUR_WORKFLOW:
+            found.neighbours.append(child.workflow_execution.workflow_id)
         if event.activity_task_scheduled_event_attributes.activity_type.name in activities:
             scheduled.add(event.event_id)
         completed = event.activity_task_completed_event_attributes
         if completed.scheduled_event_id in scheduled:
-            found += await client.data_converter.decode(completed.result.payloads, [kind])
-    return found, earlier
+            found.values += await client.data_converter.decode(completed.result.payloads, [kind])
+    return found

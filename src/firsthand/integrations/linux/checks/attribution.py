@@ -8,7 +8,6 @@ from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.report import Subject
 from firsthand.integrations.linux.samples import Process, Samples, Usage, mean
 
-MOST = 0.5
 _NOTABLE = 0.15
 
 

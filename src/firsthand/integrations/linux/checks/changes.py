@@ -5,6 +5,7 @@ from firsthand.core.times import fixed_zone, from_seconds, short
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case, Fact, Suspect
 from firsthand.diagnosis.process import Identity
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.facts import Change, Changes, ScheduledJob
 from firsthand.integrations.linux.services import is_called
 from firsthand.parsers.changes import bare, last_due
@@ -18,6 +19,7 @@ _YOUNG = 60
 _PASSING = ("cpu_hog", "cpu_group", "short_lived_processes", "io_hog", "memory_hog")
 
 
+@linux.supporting_check(order=30)
 def check(case: Case) -> None:
     changes = case.reduced("changes", Changes)
     linked: list[Change] = []

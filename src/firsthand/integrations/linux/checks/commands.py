@@ -1,8 +1,10 @@
 """The output of the user's own commands, shown as context unless a hypothesis has cited it."""
 
 from firsthand.diagnosis.case import Case
+from firsthand.integrations.linux import linux
 
 
+@linux.supporting_check(order=90)
 def check(case: Case) -> None:
     cited = {fact.source for fact in case.facts}
     for name in case.captures:

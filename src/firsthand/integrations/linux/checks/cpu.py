@@ -3,10 +3,13 @@
 import re
 from functools import partial
 
+from firsthand.core.alert import OTHER
 from firsthand.core.text import percent
 from firsthand.diagnosis.case import Case, Fact, Suspect
+from firsthand.diagnosis.evidence import MOST
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import attribution, process_details
-from firsthand.integrations.linux.checks.attribution import MOST, Share
+from firsthand.integrations.linux.checks.attribution import Share
 from firsthand.integrations.linux.samples import Samples, mean
 from firsthand.integrations.linux.services import subject_labels
 
@@ -16,6 +19,7 @@ _AFTER_A_SPIKE = "Diagnose again to see whether it returns."
 _NARROWING_LABELS = ("cpu", "core", "pid", "process", "groupname", "container", "unit")
 
 
+@linux.check("cpu", OTHER, order=10)
 def check(case: Case) -> None:
     samples = case.view("processes", Samples)
     if not samples:

@@ -2,14 +2,15 @@
 
 from firsthand.core.text import percent
 from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.fixed import Fixed
-from firsthand.integrations.linux import scope
-from firsthand.integrations.linux.checks.attribution import MOST
+from firsthand.integrations.linux import linux, scope
 from firsthand.integrations.linux.facts import LISTED_USERS, Descriptors, OpenFiles
 
 _HORIZON = 12 * 3600
 
 
+@linux.check("fd")
 def check(case: Case) -> None:
     found = case.reduced("open_files", OpenFiles)
     if not found:

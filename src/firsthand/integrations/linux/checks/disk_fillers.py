@@ -8,9 +8,9 @@ from shlex import quote
 
 from firsthand.core.text import duration, percent, size
 from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
 from firsthand.integrations.linux.checks import mounts
-from firsthand.integrations.linux.checks.attribution import MOST
 from firsthand.integrations.linux.facts import Directory, File, Filesystem, HeldFile, Scan
 
 _LATELY = 1800  # seconds

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case, Fact, Suspect
+from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import attribution, cpu
-from firsthand.integrations.linux.checks.attribution import MOST, Share
+from firsthand.integrations.linux.checks.attribution import Share
 from firsthand.integrations.linux.facts import OpenFiles
 from firsthand.integrations.linux.samples import Samples, Usage, mean
 from firsthand.parsers import procfs
@@ -51,6 +53,7 @@ def devices(samples: Samples) -> list[Device]:
     return sorted(found, key=lambda device: (-round(device.busy, 1), -device.rate, device.name))
 
 
+@linux.check("cpu", order=30)
 def behind_iowait(case: Case) -> None:
     """Many CPU alerts count I/O wait as busy."""
     samples = case.view("processes", Samples)
@@ -66,6 +69,7 @@ def behind(case: Case, samples: Samples, demand: float) -> None:
         case.set_aside(symptoms, suspects)
 
 
+@linux.check("disk_io")
 def check(case: Case) -> None:
     samples = case.view("processes", Samples)
     if not samples:

@@ -2,11 +2,13 @@
 
 from shlex import quote
 
+from firsthand.core.alert import OTHER
 from firsthand.core.text import duration, percent, size
 from firsthand.diagnosis.case import Case, Fact
+from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import inodes, mounts
-from firsthand.integrations.linux.checks.attribution import MOST
 from firsthand.integrations.linux.checks.disk_fillers import (
     Candidate,
     Disk,
@@ -21,6 +23,7 @@ _HORIZON = 24 * 3600
 _LEAST_GROWTH = 2**20  # bytes a second, for a disk that isn't full yet
 
 
+@linux.check("disk_space", OTHER)
 def check(case: Case) -> None:
     filesystem = mounts.choose(case, lambda m: m.space_share)
     if not filesystem:

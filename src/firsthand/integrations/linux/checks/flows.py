@@ -4,8 +4,8 @@ from collections import Counter
 
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
-from firsthand.integrations.linux.checks.attribution import MOST
 from firsthand.integrations.linux.checks.sockets import first_find, owner_of
 from firsthand.integrations.linux.facts import Flow, Flows, Sockets
 from firsthand.integrations.linux.traffic import Traffic

@@ -4,11 +4,13 @@ from shlex import quote
 
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.evidence import MOST
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import mounts
-from firsthand.integrations.linux.checks.attribution import MOST
 from firsthand.integrations.linux.facts import Filesystem
 
 
+@linux.check("inodes")
 def check(case: Case) -> None:
     if filesystem := mounts.choose(case, lambda m: m.inode_share):
         examine(case, filesystem)

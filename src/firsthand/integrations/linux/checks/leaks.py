@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from firsthand.core.text import duration, size
 from firsthand.diagnosis.case import Case, Fact
+from firsthand.diagnosis.evidence import MOST
 from firsthand.integrations.linux.checks import process_details
-from firsthand.integrations.linux.checks.attribution import MOST
 from firsthand.integrations.linux.checks.pools import LEAST_GROWTH, Pool, later_look
 from firsthand.integrations.linux.samples import Process, Samples, steady_rise
 

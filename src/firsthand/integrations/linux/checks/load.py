@@ -4,12 +4,14 @@ from collections import Counter
 
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import cpu, disk_io
 from firsthand.integrations.linux.facts import Filesystems
 from firsthand.integrations.linux.samples import Process, Samples, mean
 from firsthand.parsers import procfs
 
 
+@linux.check("load", order=10)
 def check(case: Case) -> None:
     samples = case.view("processes", Samples)
     if not samples:

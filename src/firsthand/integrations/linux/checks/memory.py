@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 
+from firsthand.core.alert import OTHER
 from firsthand.core.text import percent, size
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case, Fact
+from firsthand.diagnosis.evidence import MOST
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import leaks, pools, process_details, shared_memory
-from firsthand.integrations.linux.checks.attribution import MOST
 from firsthand.integrations.linux.checks.pools import LEAST_GROWTH, Pool, later_look
 from firsthand.integrations.linux.samples import Process, Samples, mean
 from firsthand.parsers import procfs
@@ -14,6 +16,7 @@ from firsthand.parsers import procfs
 _SWAPPING = 256  # pages a second
 
 
+@linux.check("memory", OTHER, order=40)
 def check(case: Case) -> None:
     samples = case.view("processes", Samples)
     if not samples:

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Callable
 
-from firsthand.core.alert import Alert
 from firsthand.core.text import percent
 from firsthand.diagnosis.case import Case
 from firsthand.integrations.linux.facts import (
@@ -16,17 +15,13 @@ from firsthand.integrations.linux.facts import (
 )
 
 
-def mount_name(alert: Alert) -> str | None:
-    return alert.label("mountpoint", "mount")
-
-
 def choose(case: Case, fullness: Callable[[Filesystem], float]) -> Filesystem | None:
     """The one that the alert names, or that was fixed, or else the fullest writable one."""
     found = case.reduced("filesystems", Filesystems)
     if not found:
         return None
     mounted = found.mounted
-    mount, path = mount_name(case.alert), case.alert.label("path")
+    mount, path = case.alert.label("mountpoint", "mount"), case.alert.label("path")
     device = case.alert.label("device")
     if mount:
         choices = [m for m in mounted if m.mount == posixpath.normpath(mount)]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from firsthand.core.text import percent
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.report import Subject
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import flows, sockets
 from firsthand.integrations.linux.facts import Sockets
 from firsthand.integrations.linux.traffic import Traffic
@@ -25,6 +26,7 @@ _LEVEL = "high|usage|util|unusual"
 _UNMEASURED = "bond|(?<!p)ping|icmp"
 
 
+@linux.check("network")
 def check(case: Case) -> None:
     traffic = case.view("network", Traffic)
     before, after = case.reduced("network", Sockets, 0), case.reduced("network", Sockets)

@@ -2,9 +2,11 @@
 
 from firsthand.core.times import from_seconds, short
 from firsthand.diagnosis.case import Case
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.facts import Logs
 
 
+@linux.supporting_check(order=40)
 def check(case: Case) -> None:
     logs = case.reduced("logs", Logs)
     found = [

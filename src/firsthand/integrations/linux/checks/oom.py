@@ -1,11 +1,12 @@
 """OOM: who was killed, and by which limit. Only the kernel's record can say."""
 
+from firsthand.core.alert import OTHER
 from firsthand.core.text import percent, size
 from firsthand.core.times import from_seconds, short
 from firsthand.diagnosis.case import Case, Fact, Suspect
+from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
-from firsthand.integrations.linux import scope
-from firsthand.integrations.linux.checks.attribution import MOST
+from firsthand.integrations.linux import linux, scope
 from firsthand.integrations.linux.facts import Cgroup
 from firsthand.integrations.linux.samples import Samples
 from firsthand.parsers import procfs
@@ -22,6 +23,7 @@ def kills_in(case: Case) -> tuple[list[OomKill], list[OomKill]]:
     return [k for k, at in zip(kills, times, strict=True) if case.window.holds(at, at)], kills
 
 
+@linux.check("oom", OTHER)
 def check(case: Case) -> None:
     recent, kills = kills_in(case)
     if not recent:

@@ -6,6 +6,7 @@ from shlex import quote
 
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.report import Subject
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import oom, recent_errors, unresponsive
 from firsthand.integrations.linux.checks.recent_errors import RecentErrors
 from firsthand.integrations.linux.checks.sockets import owner_of
@@ -30,6 +31,7 @@ class ServiceState:
     looping: bool = False
 
 
+@linux.check("service_down")
 def check(case: Case) -> None:
     name = service_name(case.alert)
     units = [

@@ -4,8 +4,8 @@ from collections import Counter
 
 from firsthand.core.text import size
 from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
-from firsthand.integrations.linux.checks.attribution import MOST
 from firsthand.integrations.linux.checks.pools import Pool
 from firsthand.integrations.linux.facts import Filesystems, OpenFiles, Scan
 from firsthand.integrations.linux.samples import SEGMENTS, Samples

@@ -1,8 +1,8 @@
 """Network faults that lie in one process's sockets."""
 
 from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
-from firsthand.integrations.linux.checks.attribution import MOST
 from firsthand.integrations.linux.facts import SocketGroup, Sockets
 from firsthand.integrations.linux.traffic import Traffic
 

@@ -4,7 +4,7 @@ from firsthand.core.text import percent
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.report import Subject
-from firsthand.integrations.linux import scope
+from firsthand.integrations.linux import linux, scope
 from firsthand.integrations.linux.facts import Cgroup, Cgroups
 from firsthand.integrations.linux.samples import Samples, mean
 from firsthand.parsers.procfs import cgroup_owner
@@ -12,6 +12,7 @@ from firsthand.parsers.procfs import cgroup_owner
 _THROTTLED = 0.25
 
 
+@linux.check("cpu", "load", order=20)
 def check(case: Case) -> None:
     asked = "throttl" in case.alert.name.lower()
     if asked:  # a busy process with no quota is not what such an alert measures

@@ -1,10 +1,8 @@
 """The order in which the host's series rose. It can separate causes from siblings, no more."""
 
-from array import array
-from itertools import groupby
-
 from firsthand.diagnosis.case import Case
-from firsthand.engine import engine
+from firsthand.diagnosis.onsets import order_of_rise
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import cpu
 from firsthand.integrations.linux.samples import Samples
 from firsthand.parsers import procfs
@@ -13,6 +11,7 @@ from firsthand.parsers import procfs
 _UNITS = {"CPU use": 0.3, "disk traffic": 30 * 2**20, "network traffic": 10 * 2**20}
 
 
+@linux.check("cpu", "load", "disk_io", order=90)
 def check(case: Case) -> None:
     runs = [s for name in ("processes", "resample") if (s := case.view(name, Samples))]
     if not runs:
@@ -33,20 +32,6 @@ def check(case: Case) -> None:
     else:
         return
     case.context.append(case.cite("processes", text[0].upper() + text[1:]))
-
-
-def order_of_rise(
-    series: dict[str, tuple[list[float], list[float]]], grid: list[float], step: float
-) -> str | None:
-    """In words, if more than one series rose by 1."""
-    names, packed = list(series), [(array("d", t), array("d", v)) for t, v in series.values()]
-    onsets = engine().onsets(engine().align(packed, array("d", grid), 1.5 * step), len(grid), 1.0)
-    order = [
-        [names[row] for _, row in group] for _, group in groupby(onsets, key=lambda onset: onset[0])
-    ]
-    if sum(map(len, order)) < 2:
-        return None
-    return ", then ".join(" and ".join(group) + " together" * (len(group) > 1) for group in order)
 
 
 def _series(samples: Samples) -> dict[str, list[float]]:

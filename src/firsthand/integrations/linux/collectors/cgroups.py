@@ -4,9 +4,10 @@ import posixpath
 from collections import defaultdict
 
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host, Unavailable
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
-from firsthand.integrations.linux.collectors.request import Request
 from firsthand.integrations.linux.facts import Cgroup, Cgroups
 from firsthand.parsers import procfs
 
@@ -19,6 +20,7 @@ _MEMORY = ("memory.max", "memory.limit_in_bytes")
 Place = tuple[str, str]  # a cgroup's path, and its folder
 
 
+@linux.collector("cgroups", kinds=("cpu", "load", "memory", "oom"), shared_by=lambda _: None)
 def collect(host: Host, request: Request) -> CollectorResult:
     members = _members(host)
     if not members:

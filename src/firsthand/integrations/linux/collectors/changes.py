@@ -4,12 +4,14 @@ import posixpath
 from datetime import tzinfo
 
 from firsthand.config.environment import home
+from firsthand.core.alert import OTHER
 from firsthand.core.text import normalise
 from firsthand.core.times import fixed_zone, read_zone
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host, Unavailable
 from firsthand.hosts.machine import is_this_machine
-from firsthand.integrations.linux.collectors.request import Request
+from firsthand.integrations.linux import KINDS, linux
 from firsthand.integrations.linux.facts import Change, Changes, ScheduledJob
 from firsthand.parsers import changes as parsers
 
@@ -19,6 +21,9 @@ _USER_TABLES = ("/var/spool/cron/crontabs", "/var/spool/cron")
 _MAX_CHANGES = 200
 
 
+@linux.collector(
+    "changes", kinds=(*KINDS, OTHER), order=80, shared_by=lambda request: request.window
+)
 def collect(host: Host, request: Request) -> CollectorResult:
     zone, blind = fixed_zone(host.utc_offset()), list[str]()
     path = request.settings.deploys or str(home() / "deploys.jsonl")

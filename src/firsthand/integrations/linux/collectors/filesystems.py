@@ -3,9 +3,11 @@
 from concurrent.futures import wait
 from functools import partial
 
+from firsthand.core.alert import OTHER
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host
-from firsthand.integrations.linux.collectors.request import Request
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.facts import Filesystem, Filesystems
 from firsthand.io.threads import in_thread
 from firsthand.parsers import procfs
@@ -38,6 +40,12 @@ _NO_STORAGE = frozenset(
 _IMAGES = ("squashfs", "iso9660", "erofs")  # always full
 
 
+@linux.collector(
+    "filesystems",
+    kinds=("memory", "disk_space", "inodes", OTHER),
+    extended=("load",),
+    shared_by=lambda _: None,
+)
 def collect(host: Host, request: Request) -> CollectorResult:
     listed = procfs.mounts(host.text("/proc/self/mountinfo") or "")
     mounts = [mount for mount in listed if mount.type not in _NO_STORAGE]

@@ -1,12 +1,14 @@
 """The OOM killer's lines from the kernel's ring buffer, or else from the journal."""
 
+from firsthand.core.alert import OTHER
 from firsthand.core.times import from_seconds, short
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.engine import engine
 from firsthand.engine.patterns import compile_pattern
 from firsthand.hosts.host import Host, Unavailable
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
-from firsthand.integrations.linux.collectors.request import Request
 from firsthand.parsers.kernel import OOM_LINES, from_kmsg
 from firsthand.parsers.logs import SYNTAX, clock
 
@@ -14,6 +16,12 @@ _MAX_LINES = 400
 _JOURNAL = ("journalctl", "-q", "--no-pager", "-o", "short-unix", "-n", "5000")
 
 
+@linux.collector(
+    "kernel_log",
+    kinds=("oom", OTHER),
+    extended=("service_down",),
+    shared_by=lambda request: request.window,
+)
 def collect(host: Host, request: Request) -> CollectorResult:
     source, booted = "the kernel's ring buffer", proc.booted(host)
     try:

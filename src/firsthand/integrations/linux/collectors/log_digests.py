@@ -1,10 +1,12 @@
 """Logs, reduced where they are read to their new patterns and last errors."""
 
+from firsthand.core.alert import OTHER
 from firsthand.core.text import size
 from firsthand.core.times import from_seconds
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import MAX_OUTPUT, Host, Unavailable
-from firsthand.integrations.linux.collectors.request import Request
+from firsthand.integrations.linux import KINDS, linux
 from firsthand.integrations.linux.facts import LogDigest, Logs
 from firsthand.integrations.linux.log_digest import digest_log
 from firsthand.integrations.linux.services import service_name
@@ -14,6 +16,12 @@ _PACKED = (".gz", ".xz", ".zst", ".bz2", ".zip")
 _MAX_FILES, _TAIL = 16, 16 * 2**20
 
 
+@linux.collector(
+    "logs",
+    kinds=(*KINDS, OTHER),
+    order=90,
+    shared_by=lambda request: (request.window, service_name(request.alert)),
+)
 def collect(host: Host, request: Request) -> CollectorResult:
     name = service_name(request.alert)
     blind: list[str] = []

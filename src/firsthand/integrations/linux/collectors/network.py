@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host, Unavailable
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
-from firsthand.integrations.linux.collectors.request import Request
 from firsthand.integrations.linux.facts import Listener, SocketGroup, Sockets, UdpQueue
 from firsthand.integrations.linux.traffic import CONNTRACK
 from firsthand.parsers import procfs
@@ -21,6 +22,7 @@ _COUNTERS = (
 )
 
 
+@linux.collector("network", kinds=("network", "service_down"), shared_by=lambda _: None)
 def collect(host: Host, request: Request) -> CollectorResult:
     frames, tables, inboxes, cut = [], [], [], False
     for pause in (0, _INTERVAL):

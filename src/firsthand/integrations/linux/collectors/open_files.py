@@ -8,9 +8,10 @@ from contextlib import suppress
 from heapq import nlargest
 
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
-from firsthand.integrations.linux.collectors.request import Request
 from firsthand.integrations.linux.collectors.scan import with_growth
 from firsthand.integrations.linux.facts import LISTED_USERS, Descriptors, HeldFile, OpenFiles
 
@@ -19,6 +20,13 @@ _FILES_A_DEVICE = 60
 _KINDS = {"socket": "sockets", "pipe": "pipes"}
 
 
+@linux.collector("open_files.later", extended=("fd",), shared_by=lambda _: None, doctor=False)
+@linux.collector(
+    "open_files",
+    kinds=("disk_space", "inodes", "fd"),
+    extended=("memory", "disk_io"),
+    shared_by=lambda _: None,
+)
 def collect(host: Host, request: Request) -> CollectorResult:
     first = Frame(host.now())
     denied: list[int] = []

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from heapq import nlargest
 
+from firsthand.core.alert import OTHER
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
-from firsthand.integrations.linux.collectors.request import Request
 from firsthand.integrations.linux.samples import ACTIVE, IDLE, IO, SEGMENTS, Process, Samples
 from firsthand.parsers import procfs
 
@@ -24,6 +26,13 @@ _HOST_FILES = (
 Table = dict[int, tuple[str, str | None]]  # by pid: its stat line, and its I/O counts if readable
 
 
+def _pids(request: Request) -> tuple[int, ...]:
+    return request.focus.pids
+
+
+@linux.collector(
+    "processes", kinds=("cpu", "load", "memory", "oom", "disk_io", OTHER), order=10, shared_by=_pids
+)
 def collect(
     host: Host, request: Request, intervals: int = 3, interval: float = 1
 ) -> CollectorResult:
@@ -43,6 +52,18 @@ def collect(
     blind = [proc.hidden(host), f"{left_out} small processes were left out" if left_out else ""]
     coverage = f"saw {len(tables[-1])} processes in {intervals} samples"
     return CollectorResult(frames, coverage, "; ".join(filter(None, blind)))
+
+
+@linux.collector(
+    "resample", extended=("cpu", "load", "disk_io"), order=11, shared_by=_pids, doctor=False
+)
+def resample(host: Host, request: Request) -> CollectorResult:
+    return collect(host, request, intervals=2)
+
+
+@linux.collector("processes.later", extended=("memory",), order=12, shared_by=_pids, doctor=False)
+def collect_later(host: Host, request: Request) -> CollectorResult:
+    return collect(host, request, intervals=3, interval=2)
 
 
 def _frame(host: Host) -> Frame:

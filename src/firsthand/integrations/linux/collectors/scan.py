@@ -11,9 +11,10 @@ from typing import TypeVar
 
 from firsthand.core.text import size
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host, Unavailable
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import log_growth, mapped, proc
-from firsthand.integrations.linux.collectors.request import Request
 from firsthand.integrations.linux.facts import Directory, File, Scan
 from firsthand.parsers import procfs
 
@@ -118,6 +119,13 @@ class _Walk:
         return file.model_copy(update={"recent_bytes": recent})
 
 
+@linux.collector(
+    "scan",
+    extended=("memory", "disk_space", "inodes"),
+    shared_by=lambda request: (request.window, request.focus.mount),
+    seconds=lambda settings: settings.scan_seconds,
+    doctor=False,
+)
 def collect(host: Host, request: Request) -> CollectorResult:
     mount, first = request.focus.mount, Frame(host.now())
     if not mount:

@@ -1,9 +1,10 @@
 """A service as systemd sees it, and as the process table does."""
 
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host, Unavailable
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
-from firsthand.integrations.linux.collectors.request import Request
 from firsthand.integrations.linux.facts import MatchingProcesses
 from firsthand.integrations.linux.services import is_called, service_name
 
@@ -14,6 +15,11 @@ _PROPERTIES = (
 )
 
 
+def _name(request: Request) -> str | None:
+    return service_name(request.alert)
+
+
+@linux.collector("service", kinds=("service_down",), order=20, shared_by=_name, doctor=False)
 def matching_processes(host: Host, request: Request) -> CollectorResult:
     name = service_name(request.alert)
     if not name:
@@ -40,6 +46,7 @@ def matching_processes(host: Host, request: Request) -> CollectorResult:
     return CollectorResult(frames, f"saw {len(alive)} processes, {_LOOKS} times", proc.hidden(host))
 
 
+@linux.collector("systemd", kinds=("service_down",), order=20, shared_by=_name)
 def systemd(host: Host, request: Request) -> CollectorResult:
     name = service_name(request.alert)
     try:

@@ -1,42 +1,36 @@
 """Collectors that run one program. They confirm what /proc shows; none is required."""
 
-from collections.abc import Sequence
-
-from firsthand.config.settings import Command
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
+from firsthand.hosts.commands import run_program
 from firsthand.hosts.host import Host, Unavailable
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
-from firsthand.integrations.linux.collectors.request import Collector, Request
 
 
-def _run(host: Host, argv: Sequence[str], timeout: float = 8, blind: str = "") -> CollectorResult:
-    first = Frame(host.now())
-    output = host.run(argv, timeout)
-    last = Frame(host.now(), {"stdout": output.text})
-    lines = output.data.count(b"\n")
-    return CollectorResult(
-        [first, last],
-        f"`{' '.join(argv)}` printed {lines} lines",
-        "its output was cut at the cap" if output.cut else blind,
+@linux.collector("top", extended=("cpu", "load"), order=30, shared_by=lambda _: None)
+def top(host: Host, request: Request) -> CollectorResult:
+    return run_program(
+        host, ["top", "-b", "-n", "2", "-d", "1.5", "-w", "512"], blind=proc.hidden(host)
     )
 
 
-def top(host: Host, request: Request) -> CollectorResult:
-    return _run(host, ["top", "-b", "-n", "2", "-d", "1.5", "-w", "512"], blind=proc.hidden(host))
-
-
+@linux.collector("pidstat", extended=("cpu", "load", "disk_io"), order=31, shared_by=lambda _: None)
 def pidstat(host: Host, request: Request) -> CollectorResult:
-    return _run(host, ["pidstat", "-u", "2", "1"], blind=proc.hidden(host))
+    return run_program(host, ["pidstat", "-u", "2", "1"], blind=proc.hidden(host))
 
 
+@linux.collector("iostat", extended=("load", "disk_io"), order=32, shared_by=lambda _: None)
 def iostat(host: Host, request: Request) -> CollectorResult:
-    return _run(host, ["iostat", "-d", "-x", "-k", "-y", "2", "1"])
+    return run_program(host, ["iostat", "-d", "-x", "-k", "-y", "2", "1"])
 
 
+@linux.collector("ss", kinds=("network",), shared_by=lambda _: None)
 def ss(host: Host, request: Request) -> CollectorResult:
-    return _run(host, ["ss", "-l", "-t", "-n"])
+    return run_program(host, ["ss", "-l", "-t", "-n"])
 
 
+@linux.collector("perf", extended=("cpu",), shared_by=lambda request: request.focus.pids)
 def perf(host: Host, request: Request) -> CollectorResult:
     if not request.focus.pids:
         return CollectorResult([], "no process needed a profile")
@@ -53,12 +47,3 @@ def perf(host: Host, request: Request) -> CollectorResult:
     return CollectorResult(
         [first, Frame(host.now(), {"stdout": text}, {"pid": pid})], f"sampled pid {pid} for 1 s"
     )
-
-
-def command(spec: Command) -> Collector:
-    def collect(host: Host, request: Request) -> CollectorResult:
-        seen = _run(host, spec.command, spec.timeout_seconds)
-        seen.frames[-1].facts["custom"] = True
-        return seen
-
-    return collect

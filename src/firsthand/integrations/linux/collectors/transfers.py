@@ -4,9 +4,10 @@ from collections import defaultdict
 from heapq import nlargest
 
 from firsthand.diagnosis.capture import CollectorResult, Frame
+from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
-from firsthand.integrations.linux.collectors.request import Request
 from firsthand.integrations.linux.facts import Flow, Flows
 from firsthand.parsers.sockets import Connection, connections
 
@@ -14,6 +15,7 @@ _INTERVAL, _FLOWS = 1.5, 12
 _COMMAND = ["ss", "-t", "-i", "-n", "-p", "state", "established", "state", "listening"]
 
 
+@linux.collector("ss.flows", extended=("network",), shared_by=lambda _: None)
 def collect(host: Host, request: Request) -> CollectorResult:
     frames, looks, cut = [], [], False
     for pause in (0, _INTERVAL):

@@ -7,6 +7,7 @@ from firsthand.actions.interface import ActionError, Check, Facts, Failure, Obse
 from firsthand.actions.ops import RestartService
 from firsthand.hosts.action import HostAction, Note, cut_short
 from firsthand.hosts.journal import Entry
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.fixes import process_identity
 from firsthand.integrations.linux.fixes.service_managers import Service, Supervisor, Systemd
 
@@ -14,6 +15,7 @@ _RESTART_SECONDS, _START_SECONDS = 200, 20
 _DENIED = re.compile(r"(?i)access denied|authentication (?:is )?required|password is required")
 
 
+@linux.action
 class RestartAction(HostAction[RestartService]):
     params = RestartService
 

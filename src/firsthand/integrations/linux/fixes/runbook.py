@@ -11,6 +11,7 @@ from firsthand.config.settings import Settings
 from firsthand.core.redact import join_arguments, redact
 from firsthand.hosts.action import HostAction, Note, cut_short
 from firsthand.hosts.journal import Entry
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.fixes import programs
 
 
@@ -79,3 +80,8 @@ class RunbookAction(HostAction[OnHost]):
         if result.status is None:
             return Check.unknown(reason, **facts)
         return Check.failed(reason, "applied", **facts)
+
+
+@linux.action
+def runbooks(settings: Settings) -> list[RunbookAction]:
+    return [RunbookAction(settings, name) for name in settings.runbooks]

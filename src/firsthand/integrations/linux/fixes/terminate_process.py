@@ -14,6 +14,7 @@ from firsthand.core.times import from_seconds, short
 from firsthand.hosts.action import HostAction, Note, cut_short
 from firsthand.hosts.host import Host
 from firsthand.hosts.journal import Entry
+from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.fixes import process_identity
 from firsthand.integrations.linux.services import programs_of
 from firsthand.parsers import procfs
@@ -22,6 +23,7 @@ _START_SLACK = 1.5  # seconds; a start time is typed to the second
 _KILL_SECONDS = 10
 
 
+@linux.action
 class TerminateAction(HostAction[TerminateProcess]):
     params = TerminateProcess
 

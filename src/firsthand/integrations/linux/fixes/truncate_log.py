@@ -18,6 +18,7 @@ from firsthand.config.environment import home
 from firsthand.core.text import size
 from firsthand.hosts.action import HostAction, Note, cut_short
 from firsthand.hosts.journal import Entry
+from firsthand.integrations.linux import linux
 from firsthand.io import durable
 from firsthand.payments.providers.ledger import Ledger
 
@@ -26,6 +27,7 @@ _COLLAPSE_RANGE = 0x08
 _CATCH_UPS = 1000  # a writer that outruns the copy this often is never caught
 
 
+@linux.action
 class TruncateAction(HostAction[TruncateLog]):
     params = TruncateLog
 

@@ -7,18 +7,26 @@ from firsthand.core.text import duration, percent
 from firsthand.core.times import from_seconds, short
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case, Fact
+from firsthand.diagnosis.evidence import MOST
+from firsthand.diagnosis.onsets import order_of_rise
 from firsthand.diagnosis.report import Subject
-from firsthand.integrations.linux.checks.attribution import MOST
-from firsthand.integrations.linux.checks.timing import order_of_rise
+from firsthand.integrations.prometheus import prometheus
 from firsthand.integrations.prometheus.series import HISTORY, MEASURES, History, Points
 
 _LAG = 60  # seconds by which a scraped rate may trail the host
 
 
+@prometheus.supporting_check(order=10)
 def check(case: Case) -> None:
     history = case.reduced(HISTORY, History)
     if not history:
         return
+    _weigh(case, history)
+    if case.unreachable:
+        case.past = _last_seen(case, history)
+
+
+def _weigh(case: Case, history: History) -> None:
     points, limit = history.series.get(case.kind), _limit(case)
     until, whole = history.up[-1][0], case.kind not in history.partial
     if points and limit:
@@ -36,11 +44,8 @@ def check(case: Case) -> None:
     _order(case, history, until)
 
 
-def last_seen(case: Case) -> str | None:
+def _last_seen(case: Case, history: History) -> str | None:
     """For a host that can't be read."""
-    history = case.reduced(HISTORY, History)
-    if not history:
-        return None
     answered, whole = [time for time, up in history.up if up], "up" not in history.partial
     if not answered and not whole:
         return None

@@ -1,33 +1,9 @@
-"""Rules that tell an alert's kind from its words."""
+"""The kind of a host's symptom that an alert's words suggest."""
 
 import re
-from collections.abc import Sequence
 
-from pydantic import field_validator
-
-from firsthand.core.alert import KINDS, Alert, Kind
-from firsthand.core.value import Setting
-from firsthand.engine import engine
-from firsthand.engine.patterns import compile_pattern
-
-
-class KindRule(Setting):
-    """A user's rule. Its pattern is searched for in the name; its labels must be equal."""
-
-    kind: Kind
-    name: str = ""
-    labels: dict[str, str] = {}
-
-    @field_validator("name")
-    @classmethod
-    def _compiles(cls, name: str) -> str:
-        compile_pattern(name)
-        return name
-
-    def matches(self, alert: Alert) -> bool:
-        named = engine().find_lines(alert.name.encode(), compile_pattern(self.name))
-        return bool(named) and self.labels.items() <= alert.labels.items()
-
+from firsthand.core.alert import Alert
+from firsthand.core.text import words_of
 
 _STORE = r"(?:disks?|file ?systems?|fs|volumes?|partitions?|storage|drives?|mounts?|pvc?)"
 _FILLING = r"(?:space|full|fill\w*|usage|used|free|capacity|quota|low|utili[sz]ation)"
@@ -38,7 +14,7 @@ def _both(one: str, other: str) -> str:
 
 
 # The first match wins, so the narrower meaning of a word stands before the wider.
-_RULES: list[tuple[Kind, str]] = [
+_RULES: list[tuple[str, str]] = [
     (
         "other",
         r"under ?utili[sz]ed|\busage low\b|temperature|\bhot\b|thermal|\bedac\b|\becc\b|\braid\b",
@@ -88,37 +64,7 @@ _RULES: list[tuple[Kind, str]] = [
 ]
 
 
-def classify(alert: Alert, rules: Sequence[KindRule] = ()) -> Kind | None:
-    """The alert's kind, or None if no rule knows it."""
-    if failed_query(alert):
-        return "other"
-    if stated := stated_kind(alert, rules):
-        return stated
-    return guessed[0] if (guessed := guess(alert)) else None
-
-
-def failed_query(alert: Alert) -> str | None:
-    """Grafana's "Error" or "NoData", if the alert only says that a rule couldn't be checked.
-
-    Such an alert has the rule's labels and annotations. It has the rule's name too, where the rule
-    is set to fire in that case.
-    """
-    if alert.name in ("DatasourceError", "DatasourceNoData"):
-        return alert.name.removeprefix("Datasource")
-    reason = alert.annotations.get("grafana_state_reason")
-    return reason if reason in ("Error", "NoData") and alert.status == "firing" else None
-
-
-def stated_kind(alert: Alert, rules: Sequence[KindRule]) -> Kind | None:
-    """The kind that the user gave it, by a rule or a label."""
-    for rule in rules:
-        if rule.matches(alert):
-            return rule.kind
-    label = re.sub(r"[ -]", "_", alert.labels.get("kind", "").strip().lower())
-    return next((kind for kind in KINDS if kind == label), None)
-
-
-def guess(alert: Alert) -> tuple[Kind, str] | None:
+def guess(alert: Alert) -> tuple[str, str] | None:
     """The kind that its words suggest, and the text in which they stand."""
     # The name is the best witness; a description may mention anything.
     texts = [alert.name, alert.label("__name__", "metric", "resource", "check", "chart")]
@@ -129,12 +75,3 @@ def guess(alert: Alert) -> tuple[Kind, str] | None:
             if re.search(pattern, words):
                 return kind, text[:300]
     return None
-
-
-def words_of(text: str) -> str:
-    """NodeCPUHigh_5m becomes "node cpu high 5 m"."""
-    spaced = re.sub(
-        r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=[A-Za-z])", " ", text
-    )
-    spaced = re.sub(r"(?<=[A-Z]{2})(?=(?:Is|In|On|Up)(?![a-z]))", " ", spaced)
-    return " ".join(re.split(r"[\W_]+", spaced.lower())).strip()
