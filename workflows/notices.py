@@ -13,7 +13,7 @@ from firsthand.core.text import markdown
 from firsthand.core.value import Value
 from firsthand.oncall.notices import Notice
 
-_PATIENCE = timedelta(days=1)  # for one notice
+_RETRY_FOR = timedelta(days=1)  # for one notice
 _IDLE = timedelta(days=30)  # after which its run is taken to have been ended from outside
 _MAX_NOTICES = 500
 
@@ -31,16 +31,16 @@ class ThreadWorkflow:
 
     @workflow.run
     async def run(self, audience: Audience) -> Undelivered:
-        await asyncio.gather(*map(self._serve, audience.channels))
+        await asyncio.gather(*map(self._deliver_all, audience.channels))
         return Undelivered(reasons=tuple(self._reasons))
 
     @workflow.signal(name=NOTICE)
-    def hear(self, notice: Notice) -> None:
+    def add_notice(self, notice: Notice) -> None:
         known = any(other.id == notice.id or other.last for other in self._notices)
         if not known and (notice.last or len(self._notices) < _MAX_NOTICES):
             self._notices.append(notice)
 
-    async def _serve(self, channel: str) -> None:
+    async def _deliver_all(self, channel: str) -> None:
         ref, done = None, 0
         with suppress(TimeoutError):
             while not (done and self._notices[done - 1].last):
@@ -60,7 +60,7 @@ class ThreadWorkflow:
                 activity_id=given.key,
                 summary=f"send the {notice.event} to {channel}",
                 start_to_close_timeout=timedelta(seconds=30),
-                schedule_to_close_timeout=_PATIENCE,
+                schedule_to_close_timeout=_RETRY_FOR,
                 retry_policy=RetryPolicy(maximum_interval=timedelta(minutes=2)),
             )
         except ActivityError as error:

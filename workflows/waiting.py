@@ -46,7 +46,7 @@ async def until_true(
 
 
 async def through_cancel(work: Coroutine[Any, Any, T], cancelled: Callable[[], None]) -> T:
-    """A cancel only calls `cancelled`; the work heeds it where that is safe."""
+    """A cancel only calls `cancelled`; the work checks for it where that is safe."""
     task = asyncio.create_task(work)
     await until_true(task.done, cancelled)
     return task.result()

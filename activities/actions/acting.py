@@ -27,10 +27,10 @@ from firsthand.actions.interface import (
     Traits,
     Unreached,
 )
-from firsthand.actions.report import Sent
+from firsthand.actions.report import Sent, is_reversed
 from firsthand.actions.request import ResolvedRequest
 from firsthand.activities import notices
-from firsthand.activities.actions import announcements, doubts, gate, key_history, signal_history
+from firsthand.activities.actions import doubts, gate, key_history, signal_history
 from firsthand.activities.actions.entry import stop_if_reset
 from firsthand.activities.actions.messages import (
     ActionStep,
@@ -51,8 +51,11 @@ from firsthand.core.errors import InputError
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
 from firsthand.io.threads import with_heartbeats
+from firsthand.oncall.notices import Event, Notice
+from firsthand.oncall.occurrences import PREFIX
+from firsthand.oncall.settings import REQUESTER
 
-Said = TypeVar("Said", RuleDecision, Check)
+WithReason = TypeVar("WithReason", RuleDecision, Check)
 
 _LOCAL_SECONDS = 30
 _MAX_FACTS = 32768  # bytes; each memo and report holds a copy
@@ -106,36 +109,38 @@ class ActionActivities:
         return Dated(times=times)
 
     async def _look(self, step: LookStep) -> Look:
-        client, order = activity.client(), step.order
-        look = Look(run_id=activity.info().workflow_run_id or "", terms=await self._terms(order))
-        if order.refusal:
-            return look.model_copy(update={"ruling": RuleDecision.deny(order.refusal)})
+        client, resolved = activity.client(), step.order
+        look = Look(run_id=activity.info().workflow_run_id or "", terms=await self._terms(resolved))
+        if resolved.refusal:
+            return look.model_copy(update={"ruling": RuleDecision.deny(resolved.refusal)})
         if not step.run_id:
-            look = await _with_earlier_runs(client, order, look)
+            look = await _with_earlier_runs(client, resolved, look)
             if look.earlier or look.receipt:
                 return look
         history = look.history or step.history
-        closed, known = await asyncio.gather(
-            self._closed(step, look.terms.traits), doubts.read(client, order)
+        blocked, known = await asyncio.gather(
+            self._why_blocked(step, look.terms.traits), doubts.read(client, resolved)
         )
-        others = (doubt for doubt in known if doubt.run != order.run)
+        others = (doubt for doubt in known if doubt.run != resolved.run)
         may_repeat = tuple(doubt for doubt in others if history.may_repeat(doubt, step.asked_at))
         asks = reasons_to_ask(may_repeat, history.rejections)
 
         def ask() -> Look:
-            action, op = self._operation(order)
+            action, op = self._operation(resolved)
             if receipt := action.lookup(op):
                 return Look.model_validate(dict(look) | {"receipt": receipt})
             seen = action.observe(op)
             if len(seen.model_dump_json()) > _MAX_FACTS:
                 raise ActionError(Failure.BAD_PARAMETER, "What `observe` gave is over 32 KiB.")
-            ruling = RuleDecision.deny(closed) if closed else action.rules(replace(op, seen=seen))
-            if order.request.ask and ruling.decision != "deny":
-                ruling = RuleDecision.ask(f"{ruling.reason} {order.request.ask}".strip())
-            ruling = _tidy(ruling)
-            if asks and ruling.decision != "deny":
-                ruling = RuleDecision.ask(" ".join([*asks, ruling.reason]).strip())
-            found = {"seen": seen, "ruling": ruling, "may_repeat": may_repeat}
+            decision = (
+                RuleDecision.deny(blocked) if blocked else action.rules(replace(op, seen=seen))
+            )
+            if resolved.request.ask and decision.decision != "deny":
+                decision = RuleDecision.ask(f"{decision.reason} {resolved.request.ask}".strip())
+            decision = _redacted(decision)
+            if asks and decision.decision != "deny":
+                decision = RuleDecision.ask(" ".join([*asks, decision.reason]).strip())
+            found = {"seen": seen, "ruling": decision, "may_repeat": may_repeat}
             return Look.model_validate(dict(look) | found)
 
         try:
@@ -143,17 +148,19 @@ class ActionActivities:
         except Exception as error:
             return look.model_copy(update={"problem": problem(error)})
 
-    async def _closed(self, step: LookStep, traits: Traits) -> str | None:
+    async def _why_blocked(self, step: LookStep, traits: Traits) -> str | None:
         """Why nothing may be sent, whatever the rules say."""
         client = activity.client()
-        if traits.live and (why := await gate.bars_live(client, self._settings.refunds.allow_live)):
+        if traits.live and (
+            why := await gate.live_refusal(client, self._settings.refunds.allow_live)
+        ):
             return why
         return None if step.asking else await gate.paused(client)
 
     async def _execute(self, step: SentStep) -> SendResult:
         try:
             action, op = await call(lambda: self._operation(step.order, step.sent), _LOCAL_SECONDS)
-            await _give_way_to_a_rejection(step)
+            await _stop_if_rejected(step)
             await self._pass_gate(op, step.sent.traits)
         except Exception as error:  # nothing has been sent
             found = problem(error)
@@ -180,11 +187,11 @@ class ActionActivities:
             reason = f"Nothing is done without an audit record ({error}). Check actions.audit."
             raise ActionError(Failure.AUTH, reason) from None
         client = activity.client()
-        closed = await gate.paused(client)
-        if not closed and traits.host:
-            closed = await gate.over_cap(client, self._settings.ops, traits.host, op.id)
-        if closed:
-            raise ActionError(Failure.AUTH, closed)
+        blocked = await gate.paused(client)
+        if not blocked and traits.host:
+            blocked = await gate.over_cap(client, self._settings.ops, traits.host, op.id)
+        if blocked:
+            raise ActionError(Failure.AUTH, blocked)
 
     async def _confirm(self, step: SentStep) -> Confirmation:
         terms = await self._terms(step.order)
@@ -196,7 +203,9 @@ class ActionActivities:
             if found["receipt"]:
                 check = action.verify(op, found["receipt"])
                 small = len(check.model_dump_json()) <= _MAX_FACTS
-                found["check"] = _tidy(check if small else check.model_copy(update={"facts": {}}))
+                found["check"] = _redacted(
+                    check if small else check.model_copy(update={"facts": {}})
+                )
 
         try:
             await call(ask, terms.traits.seconds)
@@ -210,7 +219,7 @@ class ActionActivities:
             structlog.get_logger().warning(_NOTICES[step.occasion], run=report.run)
         if step.occasion != "reminder":
             await self._keep(step)
-        if announcement := announcements.announcement(step):
+        if announcement := _announcement(step):
             await notices.announce(self._settings, announcement)
 
     async def _keep(self, step: RecordInput) -> None:
@@ -223,28 +232,28 @@ class ActionActivities:
         if step.occasion == "stop" and report.attestation and report.effect == "none":
             await call(lambda: self._abandon(step.order), _LOCAL_SECONDS)
 
-    def _abandon(self, order: ResolvedRequest) -> None:
+    def _abandon(self, resolved: ResolvedRequest) -> None:
         # A person may settle a run whose target no worker has, or reaches, any longer.
         with suppress(NotHere, Unreached):
-            action, op = self._operation(order)
+            action, op = self._operation(resolved)
             action.abandon(op)
 
     def _operation(
-        self, order: ResolvedRequest, sent: Sent | None = None
+        self, resolved: ResolvedRequest, sent: Sent | None = None
     ) -> tuple[Action[Any], Operation[Any]]:
-        request = order.request
+        request = resolved.request
         try:
             action, params, _ = self._action_registry.answer_for(request)
         except InputError as error:  # it was valid when it was submitted, so the config differs
             raise NotHere(str(error)) from None
-        op = Operation(order.operation, request.key, request.id, params, request.requester)
+        op = Operation(resolved.operation, request.key, request.id, params, request.requester)
         if sent:
             op = replace(op, seen=sent.seen, deadline=sent.deadline.timestamp())
         return action, op
 
-    async def _terms(self, order: ResolvedRequest) -> ActionTerms:
+    async def _terms(self, resolved: ResolvedRequest) -> ActionTerms:
         def traits() -> Traits:
-            action, params = self._action_registry.read(order.request)
+            action, params = self._action_registry.read(resolved.request)
             return action.traits(params)
 
         try:
@@ -252,28 +261,30 @@ class ActionActivities:
         except (InputError, ActionError):  # the call that follows says why
             found = Traits()
         return ActionTerms(
-            policy=self._settings.approval.of(order.request.action),
+            policy=self._settings.approval.of(resolved.request.action),
             traits=found,
             **self._settings.actions.model_dump(exclude={"audit", "task_queue"}),
         )
 
 
-async def _with_earlier_runs(client: Client, order: ResolvedRequest, look: Look) -> Look:
-    earlier = await key_history.earlier_runs(client, order)
-    found: dict[str, Any] = {"history": await key_history.read(client, order, earlier)}
+async def _with_earlier_runs(client: Client, resolved: ResolvedRequest, look: Look) -> Look:
+    earlier = await key_history.earlier_runs(client, resolved)
+    found: dict[str, Any] = {"history": await key_history.read(client, resolved, earlier)}
     try:
         found["earlier"] = await key_history.earlier_send(
-            client, order, earlier, look.run_id, look.terms
+            client, resolved, earlier, look.run_id, look.terms
         )
     except key_history.KeyInUse as other:
         found["receipt"] = Receipt(ref="", differs=str(other))
     return look.model_copy(update=found)
 
 
-async def _give_way_to_a_rejection(step: ActionStep) -> None:
+async def _stop_if_rejected(step: ActionStep) -> None:
     """The workflow judges it. If it doesn't count, the send is scheduled again."""
     run_id = activity.info().workflow_run_id or ""
-    if await signal_history.was_overtaken(activity.client(), step.order.run, run_id, step.key):
+    if await signal_history.rejection_came_first(
+        activity.client(), step.order.run, run_id, step.key
+    ):
         raise ActionError(Failure.TRANSIENT, "It was held back for a rejection that had just come.")
 
 
@@ -282,8 +293,8 @@ async def _times(step: ActionStep, attempts: Iterable[Attempt]) -> dict[int, dat
     return await signal_history.times(activity.client(), step.order.run, run_id, attempts)
 
 
-def _tidy(said: Said) -> Said:
-    return said.model_copy(update={"reason": one_line(redact(said.reason), 1000)})
+def _redacted(value: WithReason) -> WithReason:
+    return value.model_copy(update={"reason": one_line(redact(value.reason), 1000)})
 
 
 def _check_time(op: Operation[Any]) -> None:
@@ -292,3 +303,19 @@ def _check_time(op: Operation[Any]) -> None:
             "The time for sending had passed when a worker got to it. If that recurs, compare "
             "the worker's clock with Temporal's."
         )
+
+
+def _announcement(step: RecordInput) -> notices.AnnounceInput | None:
+    """An action that never waited for anyone sends no notice."""
+    resolved, report, event = step.order, step.report, step.occasion
+    id = f"{report.run}/{report.run_id}/{step.number}"
+    incident = next((name for name in resolved.followers if name.startswith(PREFIX)), None)
+    if incident and report.requester == REQUESTER:
+        if event not in ("reminder", "escalation"):  # the incident announces the rest itself
+            return None
+        notice = Notice.of(id, event, report.what, report, run=incident)
+        return notices.AnnounceInput(key=id, thread=incident, notice=notice, opens=False)
+    kind: Event = "reversed" if event == "stop" and is_reversed(resolved, report.status) else event
+    notice = Notice.of(id, kind, report.what, report, last=event == "stop")
+    thread = f"{report.run}-{report.run_id}"
+    return notices.AnnounceInput(key=id, thread=thread, notice=notice, opens=kind != "stop")

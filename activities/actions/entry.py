@@ -24,37 +24,37 @@ LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 async def enter(
-    client: Client, order: ResolvedRequest, task_queue: str, since: datetime
+    client: Client, resolved: ResolvedRequest, task_queue: str, since: datetime
 ) -> Submission:
     """A run that started after `since` and has ended is this request's own, and is not repeated."""
     while True:
-        last = await _latest(client, order)
-        if last and last.run_memo.request not in (None, order.request.id):
+        last = await _latest(client, resolved)
+        if last and last.run_memo.request not in (None, resolved.request.id):
             refusal = key_in_use(last.run_memo.what)
-            order = order.model_copy(update={"refusal": refusal})
-        elif last and last.completed and last.started >= since and _answers(last, order):
+            resolved = resolved.model_copy(update={"refusal": refusal})
+        elif last and last.completed and last.started >= since and _answers(last, resolved):
             handle = client.get_workflow_handle(
-                order.run, run_id=last.run_id, result_type=ActionReport
+                resolved.run, run_id=last.run_id, result_type=ActionReport
             )
-            return Submission(order=order, report=await handle.result())
+            return Submission(order=resolved, report=await handle.result())
         elif last and last.running:
-            if await _attach(client, order, last.run_id):
+            if await _attach(client, resolved, last.run_id):
                 return Submission(
-                    order=order, report=open_report(order, last.run_id, last.run_memo)
+                    order=resolved, report=open_report(resolved, last.run_id, last.run_memo)
                 )
-        elif report := await _start(client, order, task_queue, last):
-            return Submission(order=order, report=report)
+        elif report := await _start(client, resolved, task_queue, last):
+            return Submission(order=resolved, report=report)
 
 
-def _answers(run: runs.ActionRun, order: ResolvedRequest) -> bool:
+def _answers(run: runs.ActionRun, resolved: ResolvedRequest) -> bool:
     """A run that found the key in use for other parameters has settled nothing."""
-    return order.wanted or run.run_memo.request is not None
+    return resolved.wanted or run.run_memo.request is not None
 
 
-def open_report(order: ResolvedRequest, run_id: str, run_memo: RunMemo) -> ActionReport:
+def open_report(resolved: ResolvedRequest, run_id: str, run_memo: RunMemo) -> ActionReport:
     known = run_memo.model_dump(include={"status", "reason", "effect"})
     return ActionReport.of(
-        order.request, **known, run=order.run, run_id=run_id, what=order.what, open=True
+        resolved.request, **known, run=resolved.run, run_id=run_id, what=resolved.what, open=True
     )
 
 
@@ -63,23 +63,23 @@ def _is_over(run_memo: RunMemo) -> bool:
     return expired or (run_memo.ended and not run_memo.paused)
 
 
-async def _latest(client: Client, order: ResolvedRequest) -> runs.ActionRun | None:
-    last = await runs.find(client, order.run)
+async def _latest(client: Client, resolved: ResolvedRequest) -> runs.ActionRun | None:
+    last = await runs.find(client, resolved.run)
     if last and last.running and _is_over(last.run_memo):
         # Its timer may have been waiting for a worker. Let it end, rather than join it as it does.
         with suppress(TimeoutError, WorkflowFailureError):
             handle = client.get_workflow_handle(
-                order.run, run_id=last.run_id, result_type=ActionReport
+                resolved.run, run_id=last.run_id, result_type=ActionReport
             )
             await asyncio.wait_for(handle.result(), 10)
-        return await runs.find(client, order.run)
+        return await runs.find(client, resolved.run)
     return last
 
 
-async def _attach(client: Client, order: ResolvedRequest, run_id: str) -> bool:
-    attachment = Attachment(followers=order.followers, wanted=order.wanted)
+async def _attach(client: Client, resolved: ResolvedRequest, run_id: str) -> bool:
+    attachment = Attachment(followers=resolved.followers, wanted=resolved.wanted)
     with runs.unless_gone():
-        await client.get_workflow_handle(order.run, run_id=run_id).signal(
+        await client.get_workflow_handle(resolved.run, run_id=run_id).signal(
             ATTACH, attachment, rpc_timeout=runs.PATIENCE
         )
         return True
@@ -87,21 +87,21 @@ async def _attach(client: Client, order: ResolvedRequest, run_id: str) -> bool:
 
 
 async def _start(
-    client: Client, order: ResolvedRequest, task_queue: str, last: runs.ActionRun | None
+    client: Client, resolved: ResolvedRequest, task_queue: str, last: runs.ActionRun | None
 ) -> ActionReport | None:
-    order = order.model_copy(update={"earlier": last and last.run_id})
-    run_memo, host = RunMemo.of(order), order.request.params.get("host")
+    resolved = resolved.model_copy(update={"earlier": last and last.run_id})
+    run_memo, host = RunMemo.of(resolved), resolved.request.params.get("host")
     run_id = await runs.start(
         client,
         ACTION,
-        order,
-        name=order.run,
+        resolved,
+        name=resolved.run,
         task_queue=task_queue,
         last=last,
         run_memo=run_memo,
-        labels={"kind": order.request.action, "host": host if isinstance(host, str) else None},
+        labels={"kind": resolved.request.action, "host": host if isinstance(host, str) else None},
     )
-    return None if run_id is None else open_report(order, run_id, run_memo)
+    return None if run_id is None else open_report(resolved, run_id, run_memo)
 
 
 def stop_if_reset(step: ActionStep) -> None:

@@ -45,7 +45,7 @@ async def paused_since(client: Client, given: datetime) -> str | None:
     return None
 
 
-async def bars_live(client: Client, allowed: bool | None) -> str | None:
+async def live_refusal(client: Client, allowed: bool | None) -> str | None:
     """Why real money may not move through this server."""
     if allowed is False:
         return "It would move real money, and refunds.allow_live is false."

@@ -17,10 +17,10 @@ class KeyInUse(Exception):
     """Its argument says for what."""
 
 
-async def earlier_runs(client: Client, order: ResolvedRequest) -> list[ActionRun]:
+async def earlier_runs(client: Client, resolved: ResolvedRequest) -> list[ActionRun]:
     """Newest first, back to the last one that had learnt of those before it."""
-    found, run_id = [], order.earlier
-    while run_id and (run := await runs.find(client, order.run, run_id)):
+    found, run_id = [], resolved.earlier
+    while run_id and (run := await runs.find(client, resolved.run, run_id)):
         found.append(run)
         run_id = run.run_memo.earlier
     return found
@@ -28,24 +28,24 @@ async def earlier_runs(client: Client, order: ResolvedRequest) -> list[ActionRun
 
 async def earlier_send(
     client: Client,
-    order: ResolvedRequest,
+    resolved: ResolvedRequest,
     earlier: list[ActionRun],
     own_id: str,
     terms: ActionTerms,
 ) -> Sent | None:
     """What earlier runs with this key have sent, as their memos and the lock tell it."""
     last = earlier[0] if earlier else None
-    if earlier and (sent := earlier[-1].run_memo.standing_send):
+    if earlier and (sent := earlier[-1].run_memo.send_with_effect):
         return sent
-    holder = await runs.holder(client, order.lock)
-    if not holder or holder.order.run != order.run or holder.run_id == own_id:
+    holder = await runs.holder(client, resolved.lock)
+    if not holder or holder.order.run != resolved.run or holder.run_id == own_id:
         return None
     if last and last.completed and last.run_memo.request and last.started >= holder.started:
         return None
-    if holder.order.request.id != order.request.id:
+    if holder.order.request.id != resolved.request.id:
         raise KeyInUse(holder.order.what)
-    if held := await runs.find(client, order.run, holder.run_id):
-        return held.run_memo.standing_send
+    if held := await runs.find(client, resolved.run, holder.run_id):
+        return held.run_memo.send_with_effect
     # It was deleted while it held the lock. It may have sent, but nothing shows that it might.
     return Sent(
         first=holder.started,
@@ -56,18 +56,20 @@ async def earlier_send(
     )
 
 
-async def read(client: Client, order: ResolvedRequest, earlier: list[ActionRun]) -> KeyHistory:
+async def read(client: Client, resolved: ResolvedRequest, earlier: list[ActionRun]) -> KeyHistory:
     history = KeyHistory()
     for run in reversed(earlier):
-        history = history.then(await _of(client, order, run))
+        history = history.then(await _of(client, resolved, run))
     return history
 
 
-async def _of(client: Client, order: ResolvedRequest, run: ActionRun) -> KeyHistory:
+async def _of(client: Client, resolved: ResolvedRequest, run: ActionRun) -> KeyHistory:
     if run.completed and run.run_memo.history:
         return run.run_memo.history
     if run.completed:  # under a release whose memos held none
-        handle = client.get_workflow_handle(order.run, run_id=run.run_id, result_type=ActionReport)
+        handle = client.get_workflow_handle(
+            resolved.run, run_id=run.run_id, result_type=ActionReport
+        )
         attempts = (await handle.result()).attempts
         rejections = [a for a in attempts if a.signal == "reject" and not a.refused]
         return KeyHistory(rejections=tuple(rejections))
@@ -77,6 +79,6 @@ async def _of(client: Client, order: ResolvedRequest, run: ActionRun) -> KeyHist
         (a.by, a.id) for a in run.run_memo.decisions if a.signal == "reject" and a.refused != "late"
     }
     judged |= {(a.by, a.id) for a in known.rejections}
-    sent = await signal_history.decisions(client, order.run, run.run_id)
+    sent = await signal_history.decisions(client, resolved.run, run.run_id)
     rejections = [a for a in sent if a.signal == "reject" and (a.by, a.id) not in judged]
     return known.then(KeyHistory(rejections=tuple(rejections)))

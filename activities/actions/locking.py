@@ -1,4 +1,4 @@
-"""Talks to a resource's lock, and tells the lock whether its holder still needs it."""
+"""Acquires and releases a resource's lock, and checks whether its holder still needs it."""
 
 import asyncio
 from contextlib import suppress
@@ -19,17 +19,19 @@ from firsthand.temporal.store import runs
 @activity.defn(name="firsthand.lock.acquire")
 async def acquire(step: LockStep) -> LockGrant:
     stop_if_reset(step)
-    client, order = activity.client(), step.order
+    client, resolved = activity.client(), step.order
     start: WithStartWorkflowOperation[object, None] = WithStartWorkflowOperation(
         LOCK,
-        LockState(task_queue=step.ticket.task_queue, holder=await runs.holder(client, order.lock)),
-        id=order.lock,
+        LockState(
+            task_queue=step.ticket.task_queue, holder=await runs.holder(client, resolved.lock)
+        ),
+        id=resolved.lock,
         task_queue=step.ticket.task_queue,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-        static_summary=markdown(f"Lock on {order.resource}"),
+        static_summary=markdown(f"Lock on {resolved.resource}"),
     )
     try:
-        turn: LockGrant = await client.execute_update_with_start_workflow(
+        grant: LockGrant = await client.execute_update_with_start_workflow(
             ACQUIRE,
             step.ticket,
             start_workflow_operation=start,
@@ -40,7 +42,7 @@ async def acquire(step: LockStep) -> LockGrant:
         with suppress(Exception):  # it holds the same error, which asyncio would log if unread
             await asyncio.wait_for(start.workflow_handle(), 0.1)
         raise
-    return turn
+    return grant
 
 
 @activity.defn(name="firsthand.lock.release")
@@ -58,26 +60,29 @@ async def release(step: LockStep) -> LockGrant:
 @activity.defn(name="firsthand.lock.watch")
 async def watch(step: LockStep) -> LockGrant:
     """Names the holder unless it is done. If it died with a send open, a run settles that."""
-    client, ticket = activity.client(), step.ticket
-    if await _is_needed(client, ticket):
-        return LockGrant(behind=ticket.order.run)
-    for run_id in (ticket.run_id, None):  # the holder, and the run that may have settled for it
-        run = await runs.find(client, ticket.order.run, run_id)
+    client, lock_request = activity.client(), step.ticket
+    if await _is_needed(client, lock_request):
+        return LockGrant(behind=lock_request.order.run)
+    for run_id in (
+        lock_request.run_id,
+        None,
+    ):  # the holder, and the run that may have settled for it
+        run = await runs.find(client, lock_request.order.run, run_id)
         if run and run.run_memo.history:
-            await doubts.keep(client, ticket.order, run.run_memo.history.doubt)
+            await doubts.keep(client, lock_request.order, run.run_memo.history.doubt)
     return LockGrant()
 
 
-async def _is_needed(client: Client, ticket: LockRequest) -> bool:
-    run = await runs.find(client, ticket.order.run, ticket.run_id)
+async def _is_needed(client: Client, lock_request: LockRequest) -> bool:
+    run = await runs.find(client, lock_request.order.run, lock_request.run_id)
     if run and run.running:
-        return run.run_memo.claim == ticket.number
+        return run.run_memo.claim == lock_request.number
     if run and not run.run_memo.unsettled:
         return False
-    heir = ticket.order.model_copy(update={"wanted": False, "followers": ()})
-    report = (await enter(client, heir, ticket.task_queue, ticket.started)).report
-    if report and (report.open or report.run != heir.run):
+    successor = lock_request.order.model_copy(update={"wanted": False, "followers": ()})
+    report = (await enter(client, successor, lock_request.task_queue, lock_request.started)).report
+    if report and (report.open or report.run != successor.run):
         with suppress(RPCError):  # a run that was reset learns so at its next step
-            await client.get_workflow_handle(heir.run).signal(WAKE, rpc_timeout=runs.PATIENCE)
+            await client.get_workflow_handle(successor.run).signal(WAKE, rpc_timeout=runs.PATIENCE)
         return True
     return False

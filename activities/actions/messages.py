@@ -1,4 +1,8 @@
-"""Inputs and results of the action activities. Histories hold these: new fields need defaults."""
+"""Inputs and results of the action activities.
+
+Histories hold these, so fields keep their released names (`order`, `ruling`, `ticket`), and new
+fields need defaults.
+"""
 
 from datetime import datetime
 from typing import Literal

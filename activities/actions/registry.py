@@ -31,7 +31,7 @@ class ActionRegistry:
             self.actions[name] = action
 
     def read(self, request: ActionRequest) -> tuple[Action[Any], Params]:
-        """The check of structure."""
+        """Finds the action, and validates its parameters."""
         action = self.actions.get(request.action)
         if not action:
             known = ", ".join(self.actions) or "none"
@@ -64,7 +64,7 @@ async def call(work: Callable[[], T], seconds: float) -> T:
 
 
 def problem(error: Exception) -> Problem:
-    """An error that nobody classed may have come after the effect."""
+    """An unclassified error may have come after the effect."""
     message = one_line(redact(str(error)))
     if isinstance(error, NotHere):
         return Problem(failure=Failure.TRANSIENT, message=message, ours=True)

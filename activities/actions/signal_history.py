@@ -69,10 +69,10 @@ async def _first_recorded(client: Client, signal: _Signal) -> datetime:
     sender = signal.event.workflow_execution_signaled_event_attributes.external_workflow_execution
     if sender.workflow_id and signal.name in DECISIONS:
         with runs.unless_gone():
-            said = await signal.arguments(client)
+            value = await signal.arguments(client)
             for first in reversed(await _signals(client, sender.workflow_id, sender.run_id)):
                 earlier = first.name == signal.name and first.at <= signal.at
-                if earlier and await first.arguments(client) == said:
+                if earlier and await first.arguments(client) == value:
                     return first.at
     return signal.at
 
@@ -88,7 +88,7 @@ async def decisions(client: Client, run: str, run_id: str, unseen: bool = False)
     return found
 
 
-async def was_overtaken(client: Client, run: str, run_id: str, activity_id: str) -> bool:
+async def rejection_came_first(client: Client, run: str, run_id: str, activity_id: str) -> bool:
     """Whether a rejection came while the workflow was deciding on this activity.
 
     Temporal holds such a signal back, and files it after the activity, with its earlier time.

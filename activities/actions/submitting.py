@@ -24,37 +24,37 @@ class SubmitActivities:
     async def submit(self, wanted: SubmitInput) -> Submission:
         info, request = activity.info(), wanted.request
         try:
-            order = await call(lambda: self._pin(request), _PIN_SECONDS)
+            resolved = await call(lambda: self._pin(request), _PIN_SECONDS)
         except Exception as error:
             found = problem(error)
             known = None if found.failure.is_final else await self._known(request)
             if not known:
                 return Submission(problem=found)
-            order = known
-        if order.refusal:
-            order = await self._known(request) or order
-        patience = timedelta(seconds=request.budget.max_wall_time)
+            resolved = known
+        if resolved.refusal:
+            resolved = await self._known(request) or resolved
+        time_limit = timedelta(seconds=request.budget.max_wall_time)
         asked_at = filter(None, [request.asked_at, wanted.caller_began, wanted.at])
         update = {
             "asked_at": tuple(sorted(asked_at)),
             "followers": tuple(filter(None, [wanted.follower])),
             # A worker that was frozen must not start a run after its retry has answered.
             "start_by": min(
-                info.started_time + (info.start_to_close_timeout or patience),
-                wanted.at + max(patience, timedelta(minutes=1)),
+                info.started_time + (info.start_to_close_timeout or time_limit),
+                wanted.at + max(time_limit, timedelta(minutes=1)),
             ),
         }
-        order = order.model_copy(update=update)
-        return await enter(activity.client(), order, info.task_queue, wanted.at)
+        resolved = resolved.model_copy(update=update)
+        return await enter(activity.client(), resolved, info.task_queue, wanted.at)
 
     @activity.defn(name="firsthand.action.follow")
     async def follow(self, wanted: FollowInput) -> Submission:
-        """For a caller that has heard nothing: the run may have been terminated or reset."""
-        client, order = activity.client(), wanted.order.model_copy(update={"wanted": False})
-        last = await runs.find(client, order.run)
+        """For a caller that has had no report: the run may have been terminated or reset."""
+        client, resolved = activity.client(), wanted.order.model_copy(update={"wanted": False})
+        last = await runs.find(client, resolved.run)
         if last and last.running and last.run_id == wanted.run_id:
             return Submission()
-        return await enter(client, order, activity.info().task_queue, LONG_AGO)
+        return await enter(client, resolved, activity.info().task_queue, LONG_AGO)
 
     def _pin(self, request: ActionRequest) -> ResolvedRequest:
         try:
@@ -86,13 +86,13 @@ class SubmitActivities:
         async for run in visibility.list_runs(client, query, page_size=100):
             run_memo = await runs.run_memo_of(run)
             if run_memo.request and run_memo.asked == digest(request.params):
-                order = await runs.order_of(client, run.id, run.run_id)
-                if request.target in (None, order.request.target) and not order.refusal:
-                    pinned = order.request.model_dump(include={"params", "target"})
+                resolved = await runs.order_of(client, run.id, run.run_id)
+                if request.target in (None, resolved.request.target) and not resolved.refusal:
+                    pinned = resolved.request.model_dump(include={"params", "target"})
                     again = {
                         "request": request.model_copy(update=pinned),
                         "wanted": True,
                         "succeeded": False,
                     }
-                    return order.model_copy(update=again)
+                    return resolved.model_copy(update=again)
         return None

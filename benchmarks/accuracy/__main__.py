@@ -13,9 +13,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from accuracy import arms, baseline, lanes, table
-from accuracy.cases import FAULTS, Run
+from accuracy.cases import Run
 from accuracy.lab import SRV
 from accuracy.lane import Job
+from accuracy.registry import FAULTS
 from accuracy.scoring import Score
 from firsthand.config.environment import ModelAccess
 from firsthand.models.chat import Model, NoAnswer

@@ -112,7 +112,7 @@ def _page(text: str, number: int, size: int) -> str:
     return f"{text[(number - 1) * size : number * size]}\n(page {number} of {pages})"
 
 
-class _Talk:
+class _Conversation:
     def __init__(self, model: chat.Model, alert: str, limits: Limits) -> None:
         self.model, self.limits, self.tokens = model, limits, 0
         self.messages: list[Any] = [
@@ -135,7 +135,7 @@ class _Talk:
 async def diagnose(model: chat.Model, folder: Path, limits: Limits) -> tuple[Answer, str]:
     """Its answer, and all that it read. A reply that can't be read counts as an abstention."""
     alert = recording.load_manifest(folder).alert.model_dump_json(exclude_defaults=True)
-    talk, start, calls = _Talk(model, alert, limits), time.monotonic(), list[_Call]()
+    talk, start, calls = _Conversation(model, alert, limits), time.monotonic(), list[_Call]()
     read, found = [alert], dict[str, Any]()
     try:
         while len(calls) < limits.calls:

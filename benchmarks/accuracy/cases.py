@@ -1,17 +1,11 @@
-"""What a fault is, what is true of it, and what is kept of one case."""
+"""What is true of a fault, and what is kept of one case."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from firsthand.core.value import Value
-
-if TYPE_CHECKING:
-    from accuracy.lab import Lab
-
-# The diagnosis of these reads what the whole machine does, so nothing may run beside them.
-_MACHINE_WIDE = ("cpu", "load", "disk_io", "oom", "other")
 
 
 class Culprit(Value):
@@ -35,30 +29,6 @@ def caused_by(kinds: str, **subject: Any) -> Truth:
 
 
 CANT_TELL = Truth()
-
-
-class Fault(NamedTuple):
-    name: str
-    kind: str
-    cause: "Callable[[Lab], Truth]"
-    trap: bool
-    alone: bool
-    old: bool  # it needs a process that is over a minute old
-
-
-FAULTS: dict[str, Fault] = {}
-
-
-def fault(
-    kind: str, *, trap: bool = False, alone: bool = False, old: bool = False
-) -> Callable[[Callable[..., Truth]], Callable[..., Truth]]:
-    def register(cause: Callable[..., Truth]) -> Callable[..., Truth]:
-        name = cause.__name__
-        assert name not in FAULTS, name
-        FAULTS[name] = Fault(name, kind, cause, trap, alone or kind in _MACHINE_WIDE, old)
-        return cause
-
-    return register
 
 
 class Run(Value):

@@ -35,7 +35,7 @@ class Started(NamedTuple):
     said: Any = None
 
 
-class Veteran:
+class OldProcess:
     """A shell that waits to become a case's process, which then has its start time."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Veteran:
 class Lab(ExitStack):
     """Runs only inside a lane, whose namespaces hold all that it makes."""
 
-    def __init__(self, kind: str, seed: str, owner: int, veteran: Veteran | None) -> None:
+    def __init__(self, kind: str, seed: str, owner: int, old_process: OldProcess | None) -> None:
         super().__init__()
         self.random = random.Random(seed)
         self.alert = self.random.choice(ALERTS[kind])
@@ -67,7 +67,7 @@ class Lab(ExitStack):
             f"[thresholds]\ncpu = {threshold:g}",
         ]
         self.cues: list[int] = []  # processes that are told when the diagnosis starts
-        self._owner, self._veteran = owner, veteran
+        self._owner, self._old_process = owner, old_process
         self._names = self.random.sample(SERVICES, len(SERVICES))
         self._ports = self.random.sample(range(8000, 20000), 20)
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -127,8 +127,8 @@ class Lab(ExitStack):
         name = name or self.name()
         command = [str(self.program(work, name, *arguments))]
         if old:
-            assert self._veteran
-            self._processes.append(process := self._veteran.become(command))
+            assert self._old_process
+            self._processes.append(process := self._old_process.become(command))
         else:
             process = self._spawn(command, cgroup, stdout=subprocess.PIPE)
         assert process.stdout

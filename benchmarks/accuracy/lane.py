@@ -15,9 +15,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from accuracy import faults, props  # noqa: F401
-from accuracy.cases import FAULTS, Fault, Run, stamp
-from accuracy.lab import SRV, CantRunHere, Lab, Veteran, living
+from accuracy import faults, fixtures  # noqa: F401
+from accuracy.cases import Run, stamp
+from accuracy.lab import SRV, CantRunHere, Lab, OldProcess, living
+from accuracy.registry import FAULTS, Fault
 from firsthand import Diagnosis, Settings
 from firsthand.core.value import Value
 from firsthand.diagnosis import recording
@@ -65,7 +66,7 @@ def _set_up(job: Job) -> None:
         pass_fds=marker(),
         **({} if job.root else user),
     )
-    while not props.answers(_TEMPORAL_PORT):
+    while not fixtures.answers(_TEMPORAL_PORT):
         if server.poll() is not None:
             sys.exit("The lane's Temporal server did not start.")
         time.sleep(0.1)
@@ -134,17 +135,17 @@ def _wait_for_closed_sockets() -> None:
         time.sleep(1)
 
 
-def _run(job: Job, fault: Fault, seed: int, veteran: Veteran | None) -> None:
+def _run(job: Job, fault: Fault, seed: int, old_process: OldProcess | None) -> None:
     run = Run(fault=fault.name, seed=seed, trap=fault.trap)
-    folder, keep = job.folder / run.name, living() - {veteran.shell.pid if veteran else 0}
+    folder, keep = job.folder / run.name, living() - {old_process.shell.pid if old_process else 0}
     shutil.rmtree(folder, ignore_errors=True)
     signal.alarm(_CASE_SECONDS)
     if fault.kind == "network":
         _wait_for_closed_sockets()
-    with Lab(fault.kind, run.name, job.owner, veteran) as lab:
+    with Lab(fault.kind, run.name, job.owner, old_process) as lab:
         try:
             lab.prepare()
-            props.bystanders(lab)
+            fixtures.bystanders(lab)
             run = run.model_copy(update={"truth": fault.cause(lab)})
             time.sleep(0.3)
             run = _diagnose(job, lab, run, folder)
@@ -163,10 +164,10 @@ def main() -> None:
     signal.alarm(_CASE_SECONDS)
     job = Job.model_validate_json(sys.stdin.read())
     cases = sorted(job.cases, key=lambda case: FAULTS[case[0]].old)
-    veterans = {case: Veteran() for case in cases if FAULTS[case[0]].old}
+    old_processes = {case: OldProcess() for case in cases if FAULTS[case[0]].old}
     _set_up(job)
     for name, seed in cases:
-        _run(job, FAULTS[name], seed, veterans.get((name, seed)))
+        _run(job, FAULTS[name], seed, old_processes.get((name, seed)))
 
 
 if __name__ == "__main__":

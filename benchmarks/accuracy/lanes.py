@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from accuracy import cgroups
-from accuracy.cases import FAULTS
 from accuracy.lane import Job
+from accuracy.registry import FAULTS
 
 PROJECT = Path(__file__).resolve().parents[2]
 _ABREAST = 3
@@ -43,12 +43,12 @@ def run(job: Job) -> Iterator[Path]:
     shared = [case for case in job.cases if case not in alone]
     try:
         for lanes in ([shared[n::_ABREAST] for n in range(_ABREAST)], [alone]):
-            yield from abreast([job.model_copy(update={"cases": c}) for c in lanes if c])
+            yield from in_parallel([job.model_copy(update={"cases": c}) for c in lanes if c])
     finally:
         cgroups.sweep(job.owner)
 
 
-def abreast(jobs: list[Job]) -> Iterator[Path]:
+def in_parallel(jobs: list[Job]) -> Iterator[Path]:
     environment = os.environ | {"PYTHONPATH": f"{PROJECT}/tests:{PROJECT}/benchmarks"}
     with ExitStack() as stack, selectors.DefaultSelector() as selector:
         for job in jobs:

@@ -1,1 +1,1 @@
-"""Refunds and ops actions under seeded faults, judged from the targets' own books."""
+"""Refunds and ops actions under seeded faults, judged from the targets' own records."""

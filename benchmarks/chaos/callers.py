@@ -1,4 +1,4 @@
-"""Callers and meddlers: duplicates, cancels, terminations, resets and deletions."""
+"""Callers, and their interference: duplicates, cancels, terminations, resets and deletions."""
 
 import asyncio
 import random
@@ -16,7 +16,7 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
-from chaos.books import Claim, Job
+from chaos.effects import Claim, Job
 from firsthand import ActionReport, Budget, Refund
 from firsthand.actions.request import ActionRequest
 from firsthand.temporal.store import runs

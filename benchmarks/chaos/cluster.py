@@ -92,16 +92,16 @@ class Cluster:
         for name in self._processes:
             self._kill(name)
 
-    async def torment(self, chance: random.Random, pause: float, done: asyncio.Event) -> None:
+    async def inject_faults(self, chance: random.Random, pause: float, done: asyncio.Event) -> None:
         """Each kind of fault in turn, in a seeded order, until `done`. None if `pause` is 0."""
         while pause and not done.is_set():
             for fault in chance.sample(FAULTS, len(FAULTS)):
                 await asyncio.sleep(chance.uniform(0.5, 1.5) * pause)
                 await self.mend()
-                await self._inflict(fault, chance, min(1, pause / 5))
+                await self._inject(fault, chance, min(1, pause / 5))
                 self.faults[fault] += 1
 
-    async def _inflict(self, fault: str, chance: random.Random, scale: float) -> None:
+    async def _inject(self, fault: str, chance: random.Random, scale: float) -> None:
         workers = chance.choice([["worker 1"], ["worker 2"], ["worker 1", "worker 2"]])
         if fault == "SIGSTOP":
             for name in workers:

@@ -15,8 +15,8 @@ from temporalio.api.enums.v1 import WorkflowTaskFailedCause
 from temporalio.client import WorkflowHandle, WorkflowQueryFailedError
 from temporalio.service import RPCError
 
-from chaos.books import Job, refund_entries
 from chaos.callers import Callers
+from chaos.effects import Job, refund_entries
 from firsthand import ActionReport
 from firsthand.actions.report import RunMemo
 from firsthand.activities.actions import gate

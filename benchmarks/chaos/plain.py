@@ -11,8 +11,8 @@ from temporalio.client import Client, WorkflowFailureError
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from chaos.books import Claim, Job
 from chaos.callers import QUEUE, Callers, Started
+from chaos.effects import Claim, Job
 
 
 @activity.defn

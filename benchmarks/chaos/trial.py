@@ -14,7 +14,7 @@ from pathlib import Path
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from chaos import books, workload
+from chaos import effects, workload
 from chaos.callers import QUEUE, Callers
 from chaos.cluster import Cluster
 from chaos.people import People
@@ -86,12 +86,14 @@ async def trial(
         people = None if plain else People(callers, stripe, jobs, seed)
         approving = callers.spawn(_attend(people, cluster))
         calm = asyncio.Event()
-        tormenting = callers.spawn(cluster.torment(random.Random(f"{seed}/hosts"), pause, calm))
+        injecting = callers.spawn(
+            cluster.inject_faults(random.Random(f"{seed}/hosts"), pause, calm)
+        )
         if people:
             callers.spawn(_pause(people, callers, random.Random(f"{seed}/pauses"), pause, calm))
         await _feed(callers, people, groups, calm)
         calm.set()
-        await tormenting
+        await injecting
         stripe.fault = lambda: None
         await _settle(callers, approving, stripe, settle)
 
@@ -99,16 +101,16 @@ async def trial(
         lines = audit.read_text().splitlines() if audit.exists() else []
         records = [json.loads(line) for line in lines if line]
         unrecorded = callers.read_audit(records, jobs + callers.others)
-        found = books.violations(jobs + callers.others, stripe)
+        found = effects.violations(jobs + callers.others, stripe)
         found |= people.violations(records) if people else {}
-        stops, still_open = books.stops(jobs), await _still_open(callers.client)
+        stops, still_open = effects.stops(jobs), await _still_open(callers.client)
         found |= {"leaked locks": await _leaked_locks(callers), "not in the audit": unrecorded}
         faults = injected + cluster.faults + callers.done
         return Outcome(found, stops, faults, still_open, time.monotonic() - began)
 
 
 async def _feed(
-    callers: Callers, people: People | None, groups: list[list[books.Job]], calm: asyncio.Event
+    callers: Callers, people: People | None, groups: list[list[effects.Job]], calm: asyncio.Event
 ) -> None:
     left = iter(groups)
 

@@ -6,7 +6,7 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-from chaos.books import Entry, Job, refund_entries
+from chaos.effects import Entry, Job, refund_entries
 from firsthand import Refund, RestartService, TerminateProcess, TruncateLog
 from firsthand.extend import Params
 from support import managers
@@ -58,7 +58,7 @@ def ops(lab: Lab, count: int) -> tuple[list[list[Job]], str]:
         if number % 4 == 0:
             params: Params = Stamp(name=key)
         elif number % 4 == 1:
-            pid = _victim(lab, book, stubborn=number % 8 == 1).pid
+            pid = _target_process(lab, book, stubborn=number % 8 == 1).pid
             params, entries = TerminateProcess(pid=pid), partial(_signals, book, pid)
         elif number % 4 == 2:
             (log := folder / f"{key}.log").write_text(f"{key}\n" * 100_000)
@@ -90,7 +90,7 @@ def ops(lab: Lab, count: int) -> tuple[list[list[Job]], str]:
     return jobs, config
 
 
-def _victim(lab: Lab, book: Path, stubborn: bool) -> subprocess.Popen[str]:
+def _target_process(lab: Lab, book: Path, stubborn: bool) -> subprocess.Popen[str]:
     """It lingers after a SIGTERM, long enough to write down a second."""
     script = f"trap '{_STAMP.format(book)}' TERM; sleep {lab.seconds} & wait"
     return lab.run("sh", "-c", f"{script}; sleep {lab.seconds if stubborn else 1} & wait $!")

@@ -21,7 +21,7 @@ from speed import (
     validation,
 )
 from speed.measure import Disagreement, Result, Setting
-from speed.station import on_station
+from speed.server import with_server
 
 ROWS: dict[str, Callable[[Setting], Iterator[Result]]] = {
     "parse": tables.run,
@@ -31,9 +31,9 @@ ROWS: dict[str, Callable[[Setting], Iterator[Result]]] = {
     "align": series.run,
     "validate": validation.beside_pure_python,
     "threads": validation.on_threads,
-    "latency": partial(on_station, latency.run),
-    "diagnoses": partial(on_station, throughput.diagnoses),
-    "refunds": partial(on_station, throughput.refunds),
+    "latency": partial(with_server, latency.run),
+    "diagnoses": partial(with_server, throughput.diagnoses),
+    "refunds": partial(with_server, throughput.refunds),
     "startup": startup.run,
     "growth": growth.run,
 }

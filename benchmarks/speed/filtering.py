@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from firsthand.parsers.log_files import filter_log
-from speed import made_logs, memory
+from speed import memory, sample_logs
 from speed.measure import Result, Setting, Work, agree, faster, race, times, took
 
 PATTERN = r"Connection refused|timed out after \d+|No space|Out of memory|segfault|\w+Exception"
@@ -24,7 +24,7 @@ def _ours(path: Path, since: datetime, until: datetime | None, seek: bool) -> li
 
 def _inside(lines: Iterable[bytes], since: datetime, until: datetime) -> list[str]:
     """The peers' window is a comparison of text, on the lines that match: the least they can do."""
-    first, last = made_logs.stamp(since).encode(), made_logs.stamp(until).encode()
+    first, last = sample_logs.stamp(since).encode(), sample_logs.stamp(until).encode()
     return [line[25:].decode().rstrip() for line in lines if first <= line[:24] <= last]
 
 
@@ -40,18 +40,18 @@ def _re(path: Path) -> Iterator[bytes]:
 
 def _made(setting: Setting, size: float) -> tuple[Path, datetime]:
     path = setting.folder / "app.log"
-    return path, made_logs.write(path, round(size * setting.scale))
+    return path, sample_logs.write(path, round(size * setting.scale))
 
 
 def work(setting: Setting) -> Work:
     path, end = _made(setting, 500e6)
-    return partial(_ours, path, made_logs.START, end, seek=False)
+    return partial(_ours, path, sample_logs.START, end, seek=False)
 
 
 def whole(setting: Setting) -> Iterator[Result]:
     """Firsthand reads it all too: it is not allowed to bisect here."""
     path, end = _made(setting, 500e6)
-    span = made_logs.START + timedelta(minutes=10), end - timedelta(minutes=10)
+    span = sample_logs.START + timedelta(minutes=10), end - timedelta(minutes=10)
     what, filtered = "Filter a 500 MB log", partial(_ours, path, *span, seek=False)
     if shutil.which("rg"):
         version = subprocess.check_output(["rg", "--version"], text=True).split()[1]

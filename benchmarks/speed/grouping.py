@@ -14,7 +14,7 @@ from functools import partial
 from firsthand.core.times import to_micros
 from firsthand.engine import engine
 from firsthand.parsers.logs import SYNTAX, clock
-from speed import made_logs
+from speed import sample_logs
 from speed.measure import Result, Setting, Work, faster, race
 
 Group = tuple[int, int, int]  # its size, and its first and last line, which in effect name it
@@ -25,14 +25,14 @@ _MASKS = (r"\d{1,3}(?:\.\d{1,3}){3}", r"0x[0-9a-fA-F]+", r"[-+]?\d+")
 
 def _dated(messages: list[str]) -> bytes:
     """A millisecond apart, so that a group's first and last time give its lines' numbers."""
-    times = (made_logs.START + timedelta(milliseconds=line) for line in range(len(messages)))
-    lines = (f"{made_logs.stamp(t)} {text}\n" for t, text in zip(times, messages, strict=True))
+    times = (sample_logs.START + timedelta(milliseconds=line) for line in range(len(messages)))
+    lines = (f"{sample_logs.stamp(t)} {text}\n" for t, text in zip(times, messages, strict=True))
     return "".join(lines).encode()
 
 
 def _ours(data: bytes) -> set[Group]:
-    start = to_micros(made_logs.START)
-    groups = engine().group_log(data, SYNTAX, clock(made_logs.START), (start, 2**62))
+    start = to_micros(sample_logs.START)
+    groups = engine().group_log(data, SYNTAX, clock(sample_logs.START), (start, 2**62))
     return {(size, (a - start) // 1000, (b - start) // 1000) for _, _, _, size, a, b, _ in groups}
 
 
@@ -67,7 +67,7 @@ def _as_good(work: str, ours: float, drain: float) -> Result:
 
 def _made(count: int) -> tuple[list[str], list[str]]:
     chance = random.Random(1)
-    made = [made_logs.message(chance) for _ in range(count)]
+    made = [sample_logs.message(chance) for _ in range(count)]
     return [text for text, _ in made], [template for _, template in made]
 
 

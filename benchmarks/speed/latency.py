@@ -13,7 +13,7 @@ from firsthand.activities.diagnosis.collect import CollectActivities
 from firsthand.hosts.collecting import CollectInput, collectors_for
 from firsthand.workflows.diagnosis.incident import IncidentRequest, IncidentWorkflow
 from speed.measure import Result, Setting, agree, took
-from speed.station import Station
+from speed.server import WarmServer
 
 _HOG = "import time\nend = time.time() + 120\nwhile time.time() < end: pass"
 
@@ -27,7 +27,7 @@ def _hog() -> Iterator[int]:
             process.kill()
 
 
-async def _longest(on: Station, run: str) -> list[float]:
+async def _longest(on: WarmServer, run: str) -> list[float]:
     """Each stage's longest collector, given what the run gave it, and run alone."""
     host = CollectActivities(on.settings, collectors_for(on.settings, None))
     scheduled = (event.activity_task_scheduled_event_attributes for event in await on.events(run))
@@ -43,7 +43,7 @@ async def _longest(on: Station, run: str) -> list[float]:
     return longest
 
 
-async def _timed(on: Station, name: str, rounds: int) -> tuple[Diagnosis, float, list[float]]:
+async def _timed(on: WarmServer, name: str, rounds: int) -> tuple[Diagnosis, float, list[float]]:
     seconds, request = [], DiagnoseRequest(alert=Alert(name=name, host="localhost"))
     for _ in range(1 + rounds):  # the first warms the worker
         start = time.perf_counter()
@@ -57,7 +57,7 @@ def _row(work: str, ours: float, name: str, peer: float, counts: bool = True) ->
     return Result(work, took(ours), f"{name} {took(peer)}", f"{took(ours - peer)} more", goal, met)
 
 
-async def run(on: Station, setting: Setting) -> AsyncIterator[Result]:
+async def run(on: WarmServer, setting: Setting) -> AsyncIterator[Result]:
     with _hog():
         diagnosis = DiagnoseRequest(alert=Alert(name="HighCPU", host="localhost"), on_call=True)
         request = IncidentRequest(diagnosis=diagnosis, requester="bench")

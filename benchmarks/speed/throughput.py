@@ -15,7 +15,7 @@ from firsthand.diagnosis.recording import load_manifest
 from firsthand.payments.provider import Payment
 from firsthand.payments.providers.ledger import Ledger
 from speed.measure import Result, Setting, agree, times
-from speed.station import QUEUE, Station, activities, server_seconds, stages
+from speed.server import QUEUE, WarmServer, activities, server_seconds, stages
 
 Run = Callable[[], Awaitable[object]]
 
@@ -51,7 +51,7 @@ async def _paces(setting: Setting, count: int, *runs: Run) -> list[Pace]:
     return [statistics.median_low(paces) for paces in zip(*rounds, strict=True)]
 
 
-def _bare(on: Station, shapes: list[list[int]]) -> Run:
+def _bare(on: WarmServer, shapes: list[list[int]]) -> Run:
     turns = cycle(shapes)
 
     async def run() -> None:
@@ -67,7 +67,7 @@ def _row(work: str, ours: Pace, name: str, bare: Pace, target: float | None) -> 
     return Result(work, str(ours), f"{name} {bare}", times(ratio), goal, met)
 
 
-async def diagnoses(on: Station, setting: Setting) -> AsyncIterator[Result]:
+async def diagnoses(on: WarmServer, setting: Setting) -> AsyncIterator[Result]:
     """Each of the lab's recordings in turn. One at a time, they give the answers to keep to."""
     folders = sorted(_RECORDED.glob("*/recording"))[: setting.count(_RUNS)]
     requests = [DiagnoseRequest(alert=load_manifest(f).alert, recording=str(f)) for f in folders]
@@ -88,7 +88,7 @@ async def diagnoses(on: Station, setting: Setting) -> AsyncIterator[Result]:
     yield await on.size("A diagnosis, mean", [report.run for report in alone], len(alone))
 
 
-async def refunds(on: Station, setting: Setting) -> AsyncIterator[Result]:
+async def refunds(on: WarmServer, setting: Setting) -> AsyncIterator[Result]:
     """Each of a payment of its own, in the ledger, from the call to the verified report."""
     ledger, count = Ledger(on.settings), setting.count(_RUNS)
     payments = [uuid.uuid4().hex for _ in range(1 + count * setting.rounds(3))]

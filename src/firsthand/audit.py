@@ -25,12 +25,20 @@ _CHOOSE = "INSERT INTO chosen VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET pla
 
 
 class AuditSink(ABC):
+    """Where actions' records go. Pass an instance as `FirsthandPlugin(audit=...)`.
+
+    Example:
+        class TableSink(AuditSink):
+            def append(self, record: dict[str, Any]) -> None:
+                table.put(key=record["id"], value=json.dumps(record))
+    """
+
     @abstractmethod
     def append(self, record: Record) -> None:
         """Returns once the record is durable. A retry may bring the same `id` again."""
 
     def check(self) -> None:
-        """Raises if a record could not be kept now, so that nothing is done off the record."""
+        """Raises if a record could not be kept now, so that no action runs without one."""
         return
 
 

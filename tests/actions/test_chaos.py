@@ -2,8 +2,8 @@
 
 import pytest
 
-from chaos import books, workload
-from chaos.books import Claim, Entry, Job
+from chaos import effects, workload
+from chaos.effects import Claim, Entry, Job
 from chaos.trial import trial
 from support.stripe_server import StripeServer
 
@@ -39,7 +39,7 @@ async def test_the_same_harness_catches_a_plain_retrying_workflow(tmp_path, monk
 )
 def test_the_judge_holds_each_claim_against_the_books(entries, claims, broken):
     job = Job("k", None, lambda: entries, claims, submitted=[0, 2.5])
-    found = books.violations([job], StripeServer())
+    found = effects.violations([job], StripeServer())
     assert [name for name, cases in found.items() if cases] == ([broken] if broken else [])
 
 
@@ -53,5 +53,5 @@ def test_the_judge_holds_each_claim_against_the_books(entries, claims, broken):
     ],
 )
 def test_the_judge_holds_each_effect_against_what_people_decided(fields, broken):
-    found = books.violations([Job("k", None, lambda: [Entry(2)], **fields)], StripeServer())
+    found = effects.violations([Job("k", None, lambda: [Entry(2)], **fields)], StripeServer())
     assert [name for name, cases in found.items() if cases] == broken

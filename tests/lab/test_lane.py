@@ -26,7 +26,7 @@ def test_a_lane_causes_faults_that_are_found_and_leaves_nothing_behind(tmp_path)
         programs=tmp_path / "none",
     )
     try:
-        ran = [folder for folder in lanes.abreast([job]) if not Run.load(folder).skipped]
+        ran = [folder for folder in lanes.in_parallel([job]) if not Run.load(folder).skipped]
     finally:
         cgroups.sweep(job.owner)
     assert {score.outcome for score in map(arms.as_it_ran, ran)} == {"hit"}

@@ -3,8 +3,9 @@
 import pytest
 
 from accuracy import baseline, faults, table
-from accuracy.cases import CANT_TELL, FAULTS, Truth, caused_by
+from accuracy.cases import CANT_TELL, Truth, caused_by
 from accuracy.names import ALERTS
+from accuracy.registry import FAULTS
 from accuracy.scoring import Answer, Cause, fabricated, outcome, score
 from firsthand import Alert
 from firsthand.config.environment import ModelAccess

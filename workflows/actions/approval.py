@@ -31,8 +31,8 @@ class Approval:
         if signal_handler.approval:
             state.done.append("get approval")
             state.note(f"{signal_handler.approval.by} approved it.")
-            state.working(f"{signal_handler.approval.by} approved it.")
-            await state.tell_followers()
+            state.set_running(f"{signal_handler.approval.by} approved it.")
+            await state.notify_followers()
         if signal_handler.approval or signal_handler.rejection or signal_handler.cancelled:
             return False
         assert signal_handler.expires_at
@@ -45,25 +45,22 @@ class Approval:
         state, signal_handler = self._state, self._signal_handler
         first = signal_handler.asking is None
         expires = signal_handler.expires_at or after(signal_handler.policy.expiry_minutes * 60)
-        signal_handler.asking, signal_handler.expires_at, signal_handler.woken = (
-            "approval",
-            expires,
-            False,
-        )
+        signal_handler.asking, signal_handler.expires_at = "approval", expires
+        signal_handler.woken = False
         if first:
             state.note(f"It asks for approval. {why}")
-            await state.record("approval", self._standing(why, expires))
+            await state.record("approval", self._run_status(why, expires))
         while not self._answered() and workflow.now() < expires:
-            await state.rest(self._standing(why, expires), self._answered)
+            await state.pause(self._run_status(why, expires), self._answered)
             if not self._answered() and workflow.now() < expires:
                 self._reminders += 1
                 state.note(f"Reminder {self._reminders}: it still waits for approval.")
                 await state.record("reminder")
 
     async def _check(self, approval: Attempt) -> None:
-        """One given during a pause is refused, so that resuming fires nothing."""
+        """One given during a pause is refused, so that resuming sends nothing."""
         state, signal_handler, back_off = self._state, self._signal_handler, BackOff()
-        state.working(f"It checks {approval.by}'s approval.")
+        state.set_running(f"It checks {approval.by}'s approval.")
         given = ApprovalStep.model_validate(state.step("check_approval") | {"approval": approval})
         while signal_handler.unchecked and not signal_handler.halted:
             try:
@@ -89,8 +86,8 @@ class Approval:
             or signal_handler.woken
         )
 
-    def _standing(self, why: str, expires: datetime) -> RunStatus:
-        policy, requester = self._signal_handler.policy, self._state.order.request.requester
+    def _run_status(self, why: str, expires: datetime) -> RunStatus:
+        policy, requester = self._signal_handler.policy, self._state.resolved.request.requester
         who = " or ".join(policy.approvers or policy.keys) or "Someone"
         who += "" if policy.allow_self or requester == REQUESTER else f" (not {requester})"
         # Each reminder waits twice as long as the last, so that a long expiry stays cheap.

@@ -1,4 +1,4 @@
-"""An action's budget, which limits the way to the send and nothing after it."""
+"""An action's budget, which limits the steps before the send and none after it."""
 
 from datetime import timedelta
 

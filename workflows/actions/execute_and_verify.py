@@ -14,21 +14,21 @@ from firsthand.core.times import short
 from firsthand.core.verdict import Verdict
 from firsthand.workflows.actions.budget_tracker import BudgetTracker
 from firsthand.workflows.actions.resource_lock import ResourceLock
-from firsthand.workflows.actions.state import ActionRunState, Again, RunStatus, Stopped
+from firsthand.workflows.actions.state import ActionRunState, Retry, RunStatus, Stopped
 from firsthand.workflows.calls import StartAgain, call
 from firsthand.workflows.steps import StepFailed
 from firsthand.workflows.waiting import BackOff, after, wait
 
-_QUIET_TRIES = 2  # before an effect in doubt pauses the run
+_TRIES_BEFORE_PAUSE = 2  # before an effect in doubt pauses the run
 _MARGIN = 60  # seconds that an activity gets beyond the action's own limit
 
 
 class ExecuteAndVerify:
     def __init__(
-        self, state: ActionRunState, claim: ResourceLock, budget_tracker: BudgetTracker
+        self, state: ActionRunState, lock: ResourceLock, budget_tracker: BudgetTracker
     ) -> None:
         self._state, self._signal_handler = state, state.signal_handler
-        self._claim, self._budget_tracker = claim, budget_tracker
+        self._lock, self._budget_tracker = lock, budget_tracker
         self._announced = self._escalated = False
 
     @property
@@ -45,7 +45,7 @@ class ExecuteAndVerify:
             deadline=workflow.now(),
             traits=state.terms.traits,
             seen=state.seen,
-            requester=state.order.request.requester,
+            requester=state.resolved.request.requester,
             approval=self._signal_handler.approval,
         )
         self._signal_handler.too_late = True
@@ -57,13 +57,11 @@ class ExecuteAndVerify:
         state.done.append("send it")
         return None
 
-    async def settle(self) -> NoReturn:
+    async def verify(self) -> NoReturn:
+        """Reads the target until the effect is known, and resends only where that is safe."""
         back_off, tries, refusal, resent = BackOff(), 0, None, False
-        (
-            self._signal_handler.too_late,
-            self._signal_handler.asking,
-            self._signal_handler.expires_at,
-        ) = True, None, None
+        self._signal_handler.too_late = True
+        self._signal_handler.asking = self._signal_handler.expires_at = None
         if not self._state.repeat:
             await wait(lambda: False, after(self._sent.traits.poll_seconds))
         while True:
@@ -73,7 +71,7 @@ class ExecuteAndVerify:
             if found.check and found.check.effect != "unknown":
                 self._end_on_evidence(found.check)
             self._end_if_attested()
-            self._weigh(found)
+            self._update_doubt(found)
             if absent and self._sent.effect == "unknown":
                 self._end_if_nothing_can_land(found.at, refusal)
                 if not resent and self._may_resend():
@@ -83,26 +81,28 @@ class ExecuteAndVerify:
                     await wait(lambda: False, after(self._sent.traits.poll_seconds))
                     continue
             if self._signal_handler.pending:
-                await self._claim.release()
+                await self._lock.release()
             tries, resent = tries + 1, False
             until = back_off.next(self._sent.traits.poll_seconds)
             if absent and self._sent.traits.fenced and self._sent.effect == "unknown":
-                self._state.working("It waits for the send's deadline, after which none can land.")
+                self._state.set_running(
+                    "It waits for the send's deadline, after which none can land."
+                )
                 await wait(lambda: False, min(until, max(self._sent.deadline, after(0.5))))
-            elif tries <= _QUIET_TRIES and not self._signal_handler.pending:
+            elif tries <= _TRIES_BEFORE_PAUSE and not self._signal_handler.pending:
                 await wait(lambda: False, until)
             else:
-                await self._pause(self._doubt(found), until)
+                await self._pause(self._doubt_reason(found), until)
 
     async def _send(self, summary: str) -> Problem | None:
         state = self._state
         assert state.terms
         state.update_sent(deadline=after(state.terms.send_seconds))
         began = workflow.now()
-        state.note(f"It is sent as {state.order.operation}.")
-        state.working("It is being carried out.")
+        state.note(f"It is sent as {state.resolved.operation}.")
+        state.set_running("It is being carried out.")
         try:
-            delivery = await call(
+            result = await call(
                 ActionActivities.execute,
                 SentStep.model_validate(state.step("execute") | {"sent": self._sent}),
                 summary,
@@ -110,21 +110,21 @@ class ExecuteAndVerify:
                 attempts=1,
             )
         except StepFailed as failure:
-            delivery = SendResult(problem=Problem(failure=Failure.TIMEOUT, message=str(failure)))
-        if receipt := delivery.receipt:
+            result = SendResult(problem=Problem(failure=Failure.TIMEOUT, message=str(failure)))
+        if receipt := result.receipt:
             state.note(f"The target answered with {receipt.ref}.", receipt.request_id)
             state.update_sent(receipt=receipt)
-        elif problem := delivery.problem:
+        elif problem := result.problem:
             state.tried(problem)
             if problem.failure.may_have_acted:  # a worker that died may have done so at once
-                state.doubt.begin(min(delivery.at or began, workflow.now()))
+                state.doubt.begin(min(result.at or began, workflow.now()))
             state.update_sent(resend=problem.resend or not problem.failure.may_have_acted)
-        return delivery.problem
+        return result.problem
 
     async def _confirm(self) -> Confirmation:
         state = self._state
         assert state.terms
-        state.working("It reads back what happened.")
+        state.set_running("It reads back what happened.")
         try:
             found = await call(
                 ActionActivities.confirm,
@@ -145,7 +145,7 @@ class ExecuteAndVerify:
             self._signal_handler.pending = found.check.queued
         return found
 
-    def _weigh(self, found: Confirmation) -> None:
+    def _update_doubt(self, found: Confirmation) -> None:
         """For a read that settled nothing. What the target shows as pending is not in doubt."""
         state = self._state
         if not self._signal_handler.pending:
@@ -169,19 +169,23 @@ class ExecuteAndVerify:
         raise Stopped(status, (before if repeated else "") + check.reason)
 
     def _end_if_attested(self) -> None:
-        said = self._signal_handler.attestation
-        if not said or not said.effect:
+        attestation = self._signal_handler.attestation
+        if not attestation or not attestation.effect:
             return
-        if said.effect == "none" and self._signal_handler.pending:
+        if attestation.effect == "none" and self._signal_handler.pending:
             self._signal_handler.attestation = None
-            self._state.note(f"{said.by}'s word is set aside: the target shows it as pending.")
+            self._state.note(
+                f"{attestation.by}'s word is set aside: the target shows it as pending."
+            )
             return
-        self._state.update_sent(effect=said.effect, attestation=said)
-        goals = Verdict.PASS if said.effect == "applied" else Verdict.FAIL
-        status = decide(goals=goals, rules=Verdict.PASS, evidence=Verdict.PASS, effect=said.effect)
-        what = "it took effect" if said.effect == "applied" else "nothing happened"
-        note = f": {said.note}" if said.note else "."
-        raise Stopped(status, f"Not verified, but attested by {said.by} that {what}{note}")
+        self._state.update_sent(effect=attestation.effect, attestation=attestation)
+        goals = Verdict.PASS if attestation.effect == "applied" else Verdict.FAIL
+        status = decide(
+            goals=goals, rules=Verdict.PASS, evidence=Verdict.PASS, effect=attestation.effect
+        )
+        what = "it took effect" if attestation.effect == "applied" else "nothing happened"
+        note = f": {attestation.note}" if attestation.note else "."
+        raise Stopped(status, f"Not verified, but attested by {attestation.by} that {what}{note}")
 
     def _end_if_nothing_can_land(self, asked_at: datetime, refusal: Problem | None) -> None:
         state = self._state
@@ -194,7 +198,7 @@ class ExecuteAndVerify:
             state.sent, state.repeat = None, False
             self._signal_handler.nothing_was_sent()
             self._signal_handler.asking = None
-            raise Again
+            raise Retry
 
     def _may_resend(self) -> bool:
         """Only if the target will still know the key when this send has run its course."""
@@ -206,14 +210,14 @@ class ExecuteAndVerify:
             safe and sent.resend and not sent.traits.fenced and not self._signal_handler.attestation
         )
 
-    def _doubt(self, found: Confirmation) -> str:
+    def _doubt_reason(self, found: Confirmation) -> str:
         if found.check:
             return (
                 "It had succeeded, but no longer has. " * self._state.taken_back
                 + found.check.reason
             )
         if found.problem:
-            target = self._state.order.scope
+            target = self._state.resolved.scope
             return f"It was sent, and {target} can't say what became of it. {found.problem.message}"
         again = "" if self._may_resend() else " Sending it again would not be safe, or not help."
         return f"It was sent at {short(self._sent.first)}, and may yet take effect.{again}"
@@ -223,11 +227,11 @@ class ExecuteAndVerify:
         assert state.terms
         applied = self._sent.effect == "applied"
         given_up = signal_handler.cancelled or workflow.now() >= self._budget_tracker.deadline
-        if state.order.request.dry_run or (applied and given_up):
+        if state.resolved.request.dry_run or (applied and given_up):
             raise Stopped(Stop.UNKNOWN, reason)
-        if applied:  # by an earlier run, so nothing hangs on the answer
-            standing = RunStatus(Stop.UNKNOWN, reason, "It asks again by itself.", until)
-            await state.rest(standing, lambda: signal_handler.woken or signal_handler.cancelled)
+        if applied:  # by an earlier run, so nothing depends on the answer
+            run_status = RunStatus(Stop.UNKNOWN, reason, "It asks again by itself.", until)
+            await state.pause(run_status, lambda: signal_handler.woken or signal_handler.cancelled)
             return
         signal_handler.asking = None if signal_handler.attestation else "resolution"
         escalates = self._sent.first + timedelta(minutes=state.terms.escalate_minutes)
@@ -237,14 +241,14 @@ class ExecuteAndVerify:
             if overdue
             else "It asks again by itself. Don't repeat it under another key."
         )
-        standing = RunStatus(
+        run_status = RunStatus(
             Stop.UNKNOWN, reason, needs, until if overdue else min(until, escalates)
         )
         if not self._announced or overdue != self._escalated:
             self._announced, self._escalated = True, overdue
             state.note(needs if overdue else reason)
-            await state.record("escalation" if overdue else "unknown", standing)
-        await state.rest(standing, lambda: signal_handler.woken or signal_handler.attestation)
+            await state.record("escalation" if overdue else "unknown", run_status)
+        await state.pause(run_status, lambda: signal_handler.woken or signal_handler.attestation)
         if workflow.info().is_continue_as_new_suggested() and not signal_handler.attestation:
             await state.record("unknown")
             raise StartAgain

@@ -14,7 +14,7 @@ from firsthand.workflows.steps import StepFailed
 from firsthand.workflows.waiting import BackOff, after, through_cancel, wait
 
 _MAX_WAITING = 40  # any more keep asking, and get a place when there is one
-_REST = 2  # seconds between two checks of the holder that waiters prompt
+_CHECK_INTERVAL = 2  # seconds between two checks of the holder that waiters prompt
 
 
 @workflow.defn(name=LOCK)
@@ -23,8 +23,8 @@ class LockWorkflow:
     def __init__(self, state: LockState) -> None:
         self._holder, self._waiting = state.holder, list(state.waiting)
         self._task_queue = state.task_queue
-        self._holder_knows = False
-        self._doubted = False
+        self._holder_notified = False
+        self._check_due = False
         self._used = False
         self._checked = workflow.now()
 
@@ -42,64 +42,64 @@ class LockWorkflow:
     async def _serve(self) -> None:
         await wait(lambda: self._holder or self._used, after(30))
         while self._holder and not self._should_move(self._holder):
-            await self._tend(self._holder)
+            await self._watch_holder(self._holder)
 
     def _should_move(self, holder: LockRequest) -> bool:
         elsewhere = holder.task_queue != self._task_queue
         return elsewhere or workflow.info().is_continue_as_new_suggested()
 
-    async def _tend(self, holder: LockRequest) -> None:
-        if not self._holder_knows:
-            self._remember()
+    async def _watch_holder(self, holder: LockRequest) -> None:
+        if not self._holder_notified:
+            self._write_memo()
             try:
                 await workflow.get_external_workflow_handle(holder.order.run).signal(WAKE)
             except FailureError:
-                self._doubted = True
+                self._check_due = True
         back_off = BackOff(first=5)
         while self._holder is holder and not self._should_move(holder):
-            await wait(lambda: self._holder is not holder or self._doubted, back_off.next())
+            await wait(lambda: self._holder is not holder or self._check_due, back_off.next())
             if self._holder is holder and not await self._needs_it(holder):
                 self._release(holder)
 
     async def _needs_it(self, holder: LockRequest) -> bool:
-        self._doubted, self._checked = False, workflow.now()
+        self._check_due, self._checked = False, workflow.now()
         given = LockStep(key=f"{holder.order.operation}/watch", order=holder.order, ticket=holder)
         with suppress(StepFailed):
-            turn = await call(
+            grant = await call(
                 locking.watch, given, "check the holder", seconds=15, heartbeats=False
             )
-            return turn.behind is not None or self._holder is not holder
+            return grant.behind is not None or self._holder is not holder
         return True
 
-    def _remember(self) -> None:
+    def _write_memo(self) -> None:
         workflow.upsert_memo({MEMO: LockState(holder=self._holder)})
 
-    def _release(self, ticket: LockRequest) -> None:
-        self._waiting = [waiter for waiter in self._waiting if not ticket.covers(waiter)]
-        if self._holder and ticket.covers(self._holder):
+    def _release(self, lock_request: LockRequest) -> None:
+        self._waiting = [waiter for waiter in self._waiting if not lock_request.covers(waiter)]
+        if self._holder and lock_request.covers(self._holder):
             self._holder = self._waiting.pop(0) if self._waiting else None
-            self._holder_knows, self._checked = False, workflow.now()
+            self._holder_notified, self._checked = False, workflow.now()
 
     @workflow.update(name=ACQUIRE)
-    def acquire(self, ticket: LockRequest) -> LockGrant:
+    def acquire(self, lock_request: LockRequest) -> LockGrant:
         self._used = True
-        if not self._holder or ticket.covers(self._holder):
-            if ticket != self._holder:
-                self._holder, self._checked = ticket, workflow.now()
-            self._holder_knows = True
-            self._remember()
+        if not self._holder or lock_request.covers(self._holder):
+            if lock_request != self._holder:
+                self._holder, self._checked = lock_request, workflow.now()
+            self._holder_notified = True
+            self._write_memo()
             return LockGrant()
         for place, waiter in enumerate(self._waiting):
-            if waiter.order.run == ticket.order.run:
-                self._waiting[place] = ticket if ticket.covers(waiter) else waiter
+            if waiter.order.run == lock_request.order.run:
+                self._waiting[place] = lock_request if lock_request.covers(waiter) else waiter
                 break
         else:
-            self._waiting += [ticket] if len(self._waiting) < _MAX_WAITING else []
-        self._doubted |= (workflow.now() - self._checked).total_seconds() >= _REST
+            self._waiting += [lock_request] if len(self._waiting) < _MAX_WAITING else []
+        self._check_due |= (workflow.now() - self._checked).total_seconds() >= _CHECK_INTERVAL
         return LockGrant(behind=self._holder.order.run)
 
     @workflow.update(name=RELEASE)
-    def release(self, ticket: LockRequest) -> LockGrant:
+    def release(self, lock_request: LockRequest) -> LockGrant:
         self._used = True
-        self._release(ticket)
+        self._release(lock_request)
         return LockGrant()

@@ -1,4 +1,4 @@
-"""The way to the send: look, approval, lock. A cancel or a budget may still end the run here."""
+"""The steps before the send: look, approval, lock. A cancel or a budget can end the run here."""
 
 from temporalio import workflow
 
@@ -14,29 +14,33 @@ from firsthand.core.times import short
 from firsthand.workflows.actions.approval import Approval
 from firsthand.workflows.actions.budget_tracker import BudgetTracker
 from firsthand.workflows.actions.resource_lock import ResourceLock
-from firsthand.workflows.actions.state import ActionRunState, Again, RunStatus, Stopped
+from firsthand.workflows.actions.state import ActionRunState, Retry, RunStatus, Stopped
 from firsthand.workflows.calls import call
 from firsthand.workflows.steps import StepFailed
 from firsthand.workflows.waiting import BackOff, after, wait
 
-_QUIET_TRIES = 2  # before a target that gives no answer pauses the run
+_TRIES_BEFORE_PAUSE = 2  # before a target that gives no answer pauses the run
 _FIRST_LOOK_SECONDS = 3600  # the worker holds a look to the action's own limit
+
+
+class AlreadySent(Exception):
+    """An earlier run has sent this key."""
 
 
 class Preflight:
     def __init__(
-        self, state: ActionRunState, claim: ResourceLock, budget_tracker: BudgetTracker
+        self, state: ActionRunState, lock: ResourceLock, budget_tracker: BudgetTracker
     ) -> None:
         self._state, self._signal_handler = state, state.signal_handler
-        self._claim, self._budget_tracker = claim, budget_tracker
-        self._ruling = RuleDecision.allow()
+        self._lock, self._budget_tracker = lock, budget_tracker
+        self._decision = RuleDecision.allow()
         self._back_off: BackOff | None = None
         self._failures = 0
         self._obstacle = ""
         self._approval = Approval(state)
 
-    async def look(self) -> bool:
-        """Look up, observe, rules. False if the key has been sent before."""
+    async def look(self) -> None:
+        """Looks up the key, observes the resource, and applies the rules."""
         state = self._state
         if self._signal_handler.run_id:  # whatever else happens, the first look is taken
             await self.spend(Spend(steps=1))
@@ -44,8 +48,8 @@ class Preflight:
         sent_before = self._signal_handler.too_late = bool(look.earlier or look.receipt)
         self._signal_handler.judge_deferred()
         if sent_before:
-            self._take_over(look)
-            return False
+            self._resume_earlier_send(look)
+            raise AlreadySent
         if look.problem:
             await self._no_answer(look.problem)
         self._failures, self._back_off = 0, None
@@ -54,17 +58,23 @@ class Preflight:
         if not state.wanted:
             raise Stopped(Stop.CANCELLED, "The run was ended from outside before it took effect.")
         changed = state.seen and state.seen.identity != look.seen.identity
-        state.seen, self._ruling = look.seen, look.ruling
+        state.seen, self._decision = look.seen, look.ruling
         if look.ruling.decision == "deny":
             raise Stopped(Stop.FAILED, look.ruling.reason)
         if changed:
-            reason = f"{state.order.resource} is no longer what it was when this was asked for."
+            reason = f"{state.resolved.resource} is no longer what it was when this was asked for."
             raise Stopped(Stop.FAILED, reason, "Look at it again, and make a new request.")
         if look.ruling.decision == "ask":
             state.rule = look.ruling.reason
         self._show_doubts(look.may_repeat)
-        self._halt()
-        return True
+        self._stop_if_halted()
+
+    async def look_again(self) -> None:
+        """Under the lock, since the resource may have changed during the wait for it."""
+        await self.look()
+        if self.needs_approval:
+            raise Retry
+        await self.spend(Spend(steps=1))
 
     def _show_doubts(self, doubts: tuple[Doubt, ...]) -> None:
         """An approval holds only if its author was shown what the earlier sends did."""
@@ -83,32 +93,32 @@ class Preflight:
 
     @property
     def needs_approval(self) -> bool:
-        return self._ruling.decision == "ask" and not self._signal_handler.is_approved()
+        return self._decision.decision == "ask" and not self._signal_handler.is_approved()
 
     async def approval(self) -> None:
         state, signal_handler = self._state, self._signal_handler
-        if state.order.request.dry_run:
-            would = f"A dry run, so nothing was done. The rules allow: {state.order.what}."
+        if state.resolved.request.dry_run:
+            would = f"A dry run, so nothing was done. The rules allow: {state.resolved.what}."
             if self.needs_approval:
-                raise Stopped(Stop.NEEDS_APPROVAL, f"{would} {self._ruling.reason}")
+                raise Stopped(Stop.NEEDS_APPROVAL, f"{would} {self._decision.reason}")
             raise Stopped(Stop.CANCELLED, would)
         if self.needs_approval or signal_handler.unchecked:
-            again = await self._approval.ask(self._ruling.reason)
-            self._halt()
+            again = await self._approval.ask(self._decision.reason)
+            self._stop_if_halted()
             self._budget_tracker.restart_clock()
             if again:
                 self._budget_tracker.spent += Spend(steps=-1)
-                raise Again
+                raise Retry
         signal_handler.asking = signal_handler.expires_at = None
 
     async def lock(self) -> None:
         state, back_off = self._state, BackOff(first=2)
-        state.working("It takes the lock.")
+        state.set_running("It takes the lock.")
         self._signal_handler.woken = False
-        while obstacle := await self._claim.ask():
+        while obstacle := await self._lock.acquire():
             self._obstacle = obstacle
             state.note(obstacle)
-            state.working(obstacle)
+            state.set_running(obstacle)
             until = min(back_off.next(), after(60), self._budget_tracker.deadline)
             await wait(lambda: self._signal_handler.woken or self._signal_handler.halted, until)
             self._signal_handler.woken = False
@@ -116,25 +126,25 @@ class Preflight:
         self._obstacle = ""
 
     async def spend(self, cost: Spend) -> None:
-        self._halt()
+        self._stop_if_halted()
         if limit := self._budget_tracker.exceeded(cost):
             await self._exhausted(limit)
         self._budget_tracker.spent += cost
 
-    async def turned_away(self, problem: Problem) -> None:
+    async def retry_or_stop(self, problem: Problem) -> None:
         """The first send certainly did nothing."""
         assert self._state.terms
         traits = self._state.terms.traits
         if problem.failure.is_final or not problem.resend:
             raise Stopped(Stop.FAILED, problem.message)
-        await self._claim.release()
+        await self._lock.release()
         self._obstacle = problem.message
         await self.spend(Spend(retries=0 if problem.ours else 1))
         seconds = max(traits.poll_seconds, 2 ** min(self._budget_tracker.spent.retries, 6) / 2)
         await wait(lambda: self._signal_handler.halted, after(seconds))
-        raise Again
+        raise Retry
 
-    def _halt(self) -> None:
+    def _stop_if_halted(self) -> None:
         if rejection := self._signal_handler.rejection:
             note = f": {rejection.note}" if rejection.note else "."
             raise Stopped(Stop.FAILED, f"{rejection.by} rejected it{note}")
@@ -144,7 +154,7 @@ class Preflight:
     async def _ask(self) -> Look:
         """Until one look has answered, nothing is known of earlier runs, so nothing may end."""
         state, back_off = self._state, BackOff()
-        state.working("It looks up the key and checks the rules.")
+        state.set_running("It looks up the key and checks the rules.")
         while True:
             seconds = state.terms.traits.seconds + 60 if state.terms else _FIRST_LOOK_SECONDS
             asking = bool(
@@ -170,7 +180,7 @@ class Preflight:
                     state.past, state.doubt.latest = look.history, look.history.doubt
                 return look
 
-    def _take_over(self, look: Look) -> None:
+    def _resume_earlier_send(self, look: Look) -> None:
         state, now = self._state, workflow.now()
         if look.receipt and look.receipt.differs:
             state.binds_key = False
@@ -184,7 +194,7 @@ class Preflight:
             deadline=now,
             traits=look.terms.traits,
             resend=False,
-            requester=state.order.request.requester,
+            requester=state.resolved.request.requester,
             receipt=look.receipt,
         )
         if look.earlier:
@@ -192,7 +202,7 @@ class Preflight:
             self._signal_handler.approval = look.earlier.approval
             self._signal_handler.attestation = look.earlier.attestation
             if look.earlier.effect == "unknown":
-                self._claim.open()
+                self._lock.open()
                 if not look.earlier.receipt:
                     state.doubt.begin(look.earlier.first)
 
@@ -200,9 +210,9 @@ class Preflight:
         state, signal_handler = self._state, self._signal_handler
         if problem.failure.is_final:
             raise Stopped(Stop.FAILED, problem.message)
-        await self._claim.release()
-        self._halt()
-        reason = f"{state.order.scope} gives no answer, and this run has sent nothing. "
+        await self._lock.release()
+        self._stop_if_halted()
+        reason = f"{state.resolved.scope} gives no answer, and this run has sent nothing. "
         reason += problem.message
         given_up = Stopped(Stop.UNKNOWN, reason, "When it is back, submit the same key again.")
         if self._budget_tracker.exceeded(Spend()) == "max_wall_time":
@@ -211,34 +221,35 @@ class Preflight:
         self._back_off = self._back_off or BackOff()
         until = min(self._back_off.next(), self._budget_tracker.deadline)
         signal_handler.woken = False
-        if self._failures <= _QUIET_TRIES:
+        if self._failures <= _TRIES_BEFORE_PAUSE:
             await wait(lambda: signal_handler.halted, until)
         else:
             needs = "It goes on by itself when there is an answer, unless it is cancelled."
-            standing = RunStatus(Stop.UNKNOWN, reason, needs, until, self._budget_tracker.deadline)
-            await state.rest(standing, lambda: signal_handler.woken or signal_handler.halted)
+            run_status = RunStatus(
+                Stop.UNKNOWN, reason, needs, until, self._budget_tracker.deadline
+            )
+            await state.pause(run_status, lambda: signal_handler.woken or signal_handler.halted)
             if signal_handler.woken:
                 self._budget_tracker.restart_clock()
             elif workflow.now() >= self._budget_tracker.deadline:
                 raise given_up
-        self._budget_tracker.spent += Spend(
-            steps=-1
-        )  # waiting for an answer is bounded by time alone
-        raise Again
+        # Waiting for an answer is bounded by time alone.
+        self._budget_tracker.spent += Spend(steps=-1)
+        raise Retry
 
     async def _exhausted(self, limit: str) -> None:
         state, signal_handler = self._state, self._signal_handler
         assert state.terms
-        await self._claim.release()
+        await self._lock.release()
         reason = f"The budget {limit} ran out, and nothing was done. {self._obstacle}".strip()
         state.note(reason)
         end = after(state.terms.grace_minutes * 60)
         needs = f"Extend the budget before {short(end)}, or cancel the run."
-        standing = RunStatus(Stop.BUDGET_EXHAUSTED, reason, needs, end, end)
-        await state.rest(standing, lambda: signal_handler.extensions or signal_handler.halted)
-        self._halt()
+        run_status = RunStatus(Stop.BUDGET_EXHAUSTED, reason, needs, end, end)
+        await state.pause(run_status, lambda: signal_handler.extensions or signal_handler.halted)
+        self._stop_if_halted()
         if not signal_handler.extensions:
             raise Stopped(Stop.BUDGET_EXHAUSTED, reason, "Submit the same key to try again.")
         if limit != "max_wall_time":
             self._budget_tracker.restart_clock()
-        raise Again
+        raise Retry

@@ -1,4 +1,4 @@
-"""Takes in people's signals. Each is put on record, whether it counts or not."""
+"""Handles people's signals. Each is recorded, whether it counts or not."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -48,7 +48,7 @@ class SignalHandler:
         self.attempts: list[Attempt] = []
         self.received = 0
         self.approval: Attempt | None = None
-        self.unchecked: Attempt | None = None  # the approval, until it is held against the pause
+        self.unchecked: Attempt | None = None  # the approval, until it is checked against the pause
         self.rejection: Attempt | None = None
         self.attestation: Attempt | None = None
         self.extensions: list[Extension] = []
@@ -57,7 +57,7 @@ class SignalHandler:
 
     @property
     def halted(self) -> bool:
-        """No wait on the way to the send need go on."""
+        """Whether every wait before the send should end."""
         return self.cancelled or self._overruled
 
     @property
@@ -158,12 +158,13 @@ class SignalHandler:
         signal, decision = sent.signal, read_decision(sent.signal, fields)
         if decision.request.strip() != self._request.id:
             raise Objected("wrong request", f"This run's request is {self._request.id}.")
-        said = decision.model_dump(include={"by", "note", "id", "effect"})
-        attempt = Attempt(**dict(sent) | said | {"signed": self.policy.signed_only})
+        named = decision.model_dump(include={"by", "note", "id", "effect"})
+        attempt = Attempt(**dict(sent) | named | {"signed": self.policy.signed_only})
         try:
-            self._check_resolution(decision) if signal == "resolve" else self._check_approval(
-                signal
-            )
+            if signal == "resolve":
+                self._check_resolution(decision)
+            else:
+                self._check_approval(signal)
         except Objected:
             if signal == "reject" and self._may_overrule(decision, sent.number):
                 return self._overrule(attempt)

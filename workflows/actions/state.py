@@ -1,4 +1,4 @@
-"""What one run knows, and how it tells Temporal, its callers and the audit."""
+"""One run's state, which it publishes to Temporal, its followers and the audit."""
 
 import asyncio
 from collections.abc import Callable
@@ -23,7 +23,6 @@ from firsthand.core.stops import Effect, Stop
 from firsthand.core.text import one_line
 from firsthand.workflows import ui
 from firsthand.workflows.actions.details import details
-from firsthand.workflows.actions.doubt import DoubtTracker
 from firsthand.workflows.actions.signal_handler import SignalHandler
 from firsthand.workflows.calls import call
 from firsthand.workflows.steps import StepFailed
@@ -33,7 +32,7 @@ REPORT = "firsthand.report"  # the signal that followers get
 _MAX_EVENTS = 60
 _DECISIONS_IN_MEMO = 5
 # A change to these alone is not written, since released histories have no such write.
-_RIDERS = {"history", "decisions", "pending"}
+_WRITTEN_WITH_OTHERS = {"history", "decisions", "pending"}
 
 
 class RunStatus(NamedTuple):
@@ -48,33 +47,62 @@ class RunStatus(NamedTuple):
 
 class Stopped(Exception):
     def __init__(self, status: Stop, reason: str, needs: str | None = None) -> None:
-        self.standing = RunStatus(status, reason, needs)
+        self.run_status = RunStatus(status, reason, needs)
 
 
-class Again(Exception):
+class Retry(Exception):
     """Nothing has been sent. Give up the lock, and go back to the first look."""
 
 
+class DoubtTracker:
+    """Since when a run's send has been in doubt, and how that ended."""
+
+    def __init__(self, resolved: ResolvedRequest) -> None:
+        self._resolved = resolved
+        self.latest: Doubt | None = None
+
+    def begin(self, since: datetime) -> None:
+        if self.latest and not self.latest.until:
+            return
+        resolved, request = self._resolved, self._resolved.request
+        self.latest = Doubt(
+            run=resolved.run,
+            what=resolved.what,
+            key=request.key,
+            requester=request.requester,
+            since=since,
+        )
+
+    def end(self, effect: Effect, outcome: str) -> None:
+        """A later call keeps the time, and updates the outcome."""
+        if self.latest:
+            until = self.latest.until or workflow.now()
+            ending = {"until": until, "effect": effect, "outcome": one_line(outcome, 300)}
+            self.latest = self.latest.model_copy(update=ending)
+
+
 class ActionRunState:
-    def __init__(self, order: ResolvedRequest) -> None:
-        self.order = order
-        self.signal_handler = SignalHandler(order.request)
-        self.standing = RunStatus(Stop.UNKNOWN, "It is still running.")
+    def __init__(self, resolved: ResolvedRequest) -> None:
+        self.resolved = resolved
+        self.signal_handler = SignalHandler(resolved.request)
+        self.run_status = RunStatus(Stop.UNKNOWN, "It is still running.")
         self.terms: ActionTerms | None = None
-        self.wanted = order.wanted
+        self.wanted = resolved.wanted
         self.binds_key = True
         self.sent: Sent | None = None
         self.repeat = False
         self.taken_back = False  # it had succeeded, and the target shows it as pending again
-        self.asked_at = order.asked_at or (workflow.info().workflow_start_time,)
+        self.asked_at = resolved.asked_at or (workflow.info().workflow_start_time,)
         self.past = KeyHistory()  # of the earlier runs with this key
-        self.doubt = DoubtTracker(order)
+        self.doubt = DoubtTracker(resolved)
         self.may_repeat: tuple[Doubt, ...] = ()
         self.seen: Observation | None = None
         self.rule: str | None = None
-        self.claim = 0
+        self.lock_number = 0
         self.done: list[str] = []
-        self.followers = dict.fromkeys(order.followers, "")  # with what each was last told
+        self.followers = dict.fromkeys(
+            resolved.followers, ""
+        )  # with the status that each was last sent
         self._verification: Verification | None = None
         self._request_ids: dict[str, None] = {}
         self._events: list[Event] = []
@@ -84,21 +112,20 @@ class ActionRunState:
 
     @property
     def effect(self) -> Effect:
-        if (
-            self.order.earlier and not self.signal_handler.run_id
-        ):  # it has yet to learn what that run did
+        # It has yet to learn what the earlier run did.
+        if self.resolved.earlier and not self.signal_handler.run_id:
             return "unknown"
         return self.sent.effect if self.sent else "none"
 
     def step(self, name: str) -> dict[str, object]:
         """The fields that each activity's input begins with."""
-        key = f"{self.order.operation}/{name}"
+        key = f"{self.resolved.operation}/{name}"
         return dict(
-            ActionStep(key=key, order=self.order, run_id=self.signal_handler.run_id or None)
+            ActionStep(key=key, order=self.resolved, run_id=self.signal_handler.run_id or None)
         )
 
     def adopt(self, terms: ActionTerms, problem: Problem | None) -> None:
-        """A worker that is set up for another target has no say, unless no other has spoken."""
+        """A worker that is set up for another target is ignored, unless it is the first."""
         if not self.terms or not (problem and problem.ours):
             self.terms, self.signal_handler.policy = terms, terms.policy
         if problem:
@@ -129,31 +156,31 @@ class ActionRunState:
         self.note(check.reason, check.request_id)
         self._verification = Verification(
             at=workflow.now(),
-            source=self.order.scope,
-            resource=self.order.resource,
-            requester=self.order.request.requester,
+            source=self.resolved.scope,
+            resource=self.resolved.resource,
+            requester=self.resolved.request.requester,
             version=check.version,
             facts=check.facts,
         )
 
     def report(self, open: bool = True) -> ActionReport:
-        order, signal_handler, sent = self.order, self.signal_handler, self.sent
+        resolved, signal_handler, sent = self.resolved, self.signal_handler, self.sent
         receipt = sent and sent.receipt
-        succeeded = self.standing.status is Stop.SUCCEEDED
+        succeeded = self.run_status.status is Stop.SUCCEEDED
         return ActionReport.of(
-            order.request,
-            **self.standing._asdict(),
+            resolved.request,
+            **self.run_status._asdict(),
             run=workflow.info().workflow_id,
             run_id=signal_handler.run_id,
             open=open,
             effect=self.effect,
             done=tuple(dict.fromkeys(self.done)),
-            not_done=() if succeeded else (order.what,),
+            not_done=() if succeeded else (resolved.what,),
             tried=tuple(self._tried),
             retry_safe=self.effect != "unknown",
-            what=order.what,
-            resource=order.resource,
-            operation=order.operation,
+            what=resolved.what,
+            resource=resolved.resource,
+            operation=resolved.operation,
             repeat=self.repeat,
             provider_ref=receipt and receipt.ref,
             policy=self.terms and self.terms.policy,
@@ -171,33 +198,37 @@ class ActionRunState:
             events=tuple(self._events),
         )
 
-    def publish(self, standing: RunStatus | None = None, always: bool = False) -> None:
+    def publish(self, run_status: RunStatus | None = None, always: bool = False) -> None:
         """The memo is written in the same transaction as whatever the workflow does next."""
-        self.standing = standing or self.standing
-        shown = self.standing.wakes_at or self.signal_handler.ended
+        self.run_status = run_status or self.run_status
+        shown = self.run_status.wakes_at or self.signal_handler.ended
         own = KeyHistory(
             asked_at=self.asked_at,
             rejections=self.signal_handler.rejections,
             doubt=self.doubt.latest,
         )
-        run_memo = RunMemo.of(self.order).model_copy(
+        run_memo = RunMemo.of(self.resolved).model_copy(
             update={
                 "effect": self.effect,
-                "claim": self.claim,
+                "claim": self.lock_number,
                 "sent": self.sent,
-                "paused": self.standing.wakes_at is not None,
+                "paused": self.run_status.wakes_at is not None,
                 "ended": self.signal_handler.ended,
                 "reversed": self._is_reversed(),
-                "expires_at": self.standing.expires_at,
+                "expires_at": self.run_status.expires_at,
                 "history": self.past.then(own),
                 "decisions": self.signal_handler.judged[-_DECISIONS_IN_MEMO:],
                 "pending": self.signal_handler.unjudged[-_DECISIONS_IN_MEMO:],
             }
-            | ({"status": self.standing.status, "reason": self.standing.reason} if shown else {})
+            | (
+                {"status": self.run_status.status, "reason": self.run_status.reason}
+                if shown
+                else {}
+            )
             | ({"earlier": None} if self.signal_handler.run_id else {})
             | ({} if self.binds_key else {"request": None})
         )
-        compared = {name: value for name, value in run_memo if name not in _RIDERS}
+        compared = {name: value for name, value in run_memo if name not in _WRITTEN_WITH_OTHERS}
         if always or compared != self._posted:
             self._posted = compared
             ui.post(run_memo)
@@ -205,37 +236,37 @@ class ActionRunState:
 
     def _is_reversed(self) -> bool:
         if self.signal_handler.ended:
-            return is_reversed(self.order, self.standing.status)
+            return is_reversed(self.resolved, self.run_status.status)
         return self.taken_back
 
     def show(self) -> None:
         workflow.set_current_details(details(self.report(), workflow.info().workflow_id))
 
-    def working(self, doing: str) -> None:
+    def set_running(self, doing: str) -> None:
         self.publish(RunStatus(Stop.UNKNOWN, doing))
 
-    async def rest(self, standing: RunStatus, condition: Callable[[], object]) -> None:
-        """Pauses until `standing.wakes_at`, or until the condition holds."""
-        assert standing.wakes_at
-        self.publish(standing)
-        while not condition() and workflow.now() < standing.wakes_at:
-            await self.tell_followers()
-            await wait(lambda: condition() or self.untold(), standing.wakes_at)
-            if not self.untold():
+    async def pause(self, run_status: RunStatus, condition: Callable[[], object]) -> None:
+        """Pauses until `run_status.wakes_at`, or until the condition holds."""
+        assert run_status.wakes_at
+        self.publish(run_status)
+        while not condition() and workflow.now() < run_status.wakes_at:
+            await self.notify_followers()
+            await wait(lambda: condition() or self.outdated_followers(), run_status.wakes_at)
+            if not self.outdated_followers():
                 return
 
-    def untold(self, open: bool = True) -> list[str]:
-        news = self._news(open)
-        return [name for name, told in self.followers.items() if told != news]
+    def outdated_followers(self, open: bool = True) -> list[str]:
+        status = self._status_key(open)
+        return [name for name, last_sent in self.followers.items() if last_sent != status]
 
-    def _news(self, open: bool) -> str:
-        return f"{open} {self.standing.status} {self.standing.reason}"
+    def _status_key(self, open: bool) -> str:
+        return f"{open} {self.run_status.status} {self.run_status.reason}"
 
-    async def tell_followers(self, open: bool = True) -> None:
-        if not (names := self.untold(open)):
+    async def notify_followers(self, open: bool = True) -> None:
+        if not (names := self.outdated_followers(open)):
             return
         report = self.report(open)
-        self.followers.update(dict.fromkeys(names, self._news(open)))
+        self.followers.update(dict.fromkeys(names, self._status_key(open)))
         results = await asyncio.gather(
             *(workflow.get_external_workflow_handle(n).signal(REPORT, report) for n in names),
             return_exceptions=True,
@@ -244,9 +275,9 @@ class ActionRunState:
             if isinstance(result, BaseException):  # it has ended
                 self.followers.pop(name, None)
 
-    async def record(self, occasion: Occasion, standing: RunStatus | None = None) -> str | None:
+    async def record(self, occasion: Occasion, run_status: RunStatus | None = None) -> str | None:
         """Gives the reason if it could not be done."""
-        if self.order.request.dry_run:
+        if self.resolved.request.dry_run:
             return None
         self._records += 1
         report = self.report(open=occasion != "stop")
@@ -255,7 +286,7 @@ class ActionRunState:
             | {
                 "occasion": occasion,
                 "number": self._records,
-                "report": report.model_copy(update=standing._asdict() if standing else {}),
+                "report": report.model_copy(update=run_status._asdict() if run_status else {}),
             }
         )
         try:
@@ -270,7 +301,7 @@ class ActionRunState:
     def _date(self, times: dict[int, datetime]) -> None:
         if self.sent:
             dated = self.report().dated(times)
-            said = {"approval": dated.approval, "attestation": dated.attestation}
-            self.sent = self.sent.model_copy(update=said)
+            named = {"approval": dated.approval, "attestation": dated.attestation}
+            self.sent = self.sent.model_copy(update=named)
         self.signal_handler.date(times)
         self.publish(always=True)

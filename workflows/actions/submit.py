@@ -1,4 +1,4 @@
-"""What callers start. The action is no child of it, and so outlives any caller."""
+"""What callers start. The action runs as its own workflow, so cancelling this doesn't stop it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -33,7 +33,7 @@ class Caller:
         task_queue: str | None = None,
     ) -> None:
         self._request, self._changed, self._task_queue = request, changed, task_queue
-        self._order: ResolvedRequest | None = None
+        self._resolved: ResolvedRequest | None = None
         self.report: ActionReport | None = None
 
     def hear(self, report: ActionReport) -> None:
@@ -51,32 +51,34 @@ class Caller:
             follower=info.workflow_id if request.wait else None,
         )
         back_off, tries, in_doubt = BackOff(), 0, False
-        while not self._order:
+        while not self._resolved:
             try:
                 found = await self._call(SubmitActivities.submit, given, "submit the action")
             except NoWorker as nobody:
                 found = Submission(problem=Problem(failure=Failure.TRANSIENT, message=str(nobody)))
             except StepFailed:  # it may have started the run, so only an answer ends this
                 found, in_doubt = Submission(), True
-            self._order, tries = found.order, tries + 1
+            self._resolved, tries = found.order, tries + 1
             if found.report and not self.report:
                 self.hear(found.report)
             problem = found.problem
             if problem and not in_doubt and self._gives_up(problem, tries, given.at):
                 self.hear(self._not_submitted(problem))
                 break
-            if not self._order and (in_doubt or not (problem and problem.ours)):
+            if not self._resolved and (in_doubt or not (problem and problem.ours)):
                 await wait(lambda: False, back_off.next())
         assert self.report
         return self.report
 
     async def result(self) -> ActionReport:
         back_off = BackOff(first=5)
-        while self.report and self.report.open and self._order:
+        while self.report and self.report.open and self._resolved:
             await wait(lambda: self.report and not self.report.open, back_off.next())
             if self.report.open:
                 given = FollowInput(
-                    key=f"{self._request.id}/follow", order=self._order, run_id=self.report.run_id
+                    key=f"{self._request.id}/follow",
+                    order=self._resolved,
+                    run_id=self.report.run_id,
                 )
                 with suppress(StepFailed):
                     found = await self._call(SubmitActivities.follow, given, "check on the run")

@@ -1,7 +1,8 @@
-"""look up, observe, rules → approval → lock → all three again → execute → verify → stop"""
+"""The workflow that runs every action."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from temporalio import workflow
@@ -10,12 +11,11 @@ from temporalio.common import RawValue
 from firsthand.actions.report import MEMO, ActionReport, RunMemo
 from firsthand.actions.request import ResolvedRequest
 from firsthand.activities.actions.messages import ACTION, ATTACH, WAKE, Attachment
-from firsthand.core.budget import Spend
 from firsthand.workflows.actions.budget_tracker import BudgetTracker
 from firsthand.workflows.actions.execute_and_verify import ExecuteAndVerify
-from firsthand.workflows.actions.preflight import Preflight
+from firsthand.workflows.actions.preflight import AlreadySent, Preflight
 from firsthand.workflows.actions.resource_lock import ResourceLock
-from firsthand.workflows.actions.state import ActionRunState, Again, RunStatus, Stopped
+from firsthand.workflows.actions.state import ActionRunState, Retry, RunStatus, Stopped
 from firsthand.workflows.calls import StartAgain
 from firsthand.workflows.waiting import BackOff, through_cancel
 
@@ -26,69 +26,69 @@ _MAX_FOLLOWERS = 200  # any more find out by asking
 @workflow.defn(name=ACTION)
 class ActionWorkflow:
     @workflow.init
-    def __init__(self, order: ResolvedRequest) -> None:
-        self._state = state = ActionRunState(order)
-        self._claim = ResourceLock(state)
-        self._budget_tracker = BudgetTracker(order.request.budget, state.signal_handler)
-        self._preflight = Preflight(state, self._claim, self._budget_tracker)
-        self._execution = ExecuteAndVerify(state, self._claim, self._budget_tracker)
-        if order.start_by and workflow.info().workflow_start_time > order.start_by:
+    def __init__(self, resolved: ResolvedRequest) -> None:
+        self._state = state = ActionRunState(resolved)
+        self._lock = ResourceLock(state)
+        self._budget_tracker = BudgetTracker(resolved.request.budget, state.signal_handler)
+        self._preflight = Preflight(state, self._lock, self._budget_tracker)
+        self._execution = ExecuteAndVerify(state, self._lock, self._budget_tracker)
+        if resolved.start_by and workflow.info().workflow_start_time > resolved.start_by:
             state.wanted = False
 
     @workflow.run
-    async def run(self, order: ResolvedRequest) -> ActionReport:
-        try:
-            return await through_cancel(self._carry_out(), self._cancel)
-        except StartAgain:
-            self._start_again()
+    async def run(self, resolved: ResolvedRequest) -> ActionReport:
+        """look up, observe, rules → approval → lock → all three again → execute → verify"""
+        preflight, execution = self._preflight, self._execution
 
-    async def _carry_out(self) -> ActionReport:
+        async def attempt() -> NoReturn:
+            with suppress(AlreadySent):  # then it is only verified
+                await preflight.look()
+                await preflight.approval()
+                await preflight.lock()
+                await preflight.look_again()
+                if problem := await execution.execute():
+                    await preflight.retry_or_stop(problem)
+            await execution.verify()
+
+        try:
+            return await through_cancel(self._repeat_until_stopped(attempt), self._cancel)
+        except StartAgain:
+            self._continue_as_new()
+
+    async def _repeat_until_stopped(self, attempt: Callable[[], Awaitable[None]]) -> ActionReport:
         while True:
             try:
-                await self._act()
-            except Again:
-                await self._claim.release()
+                await attempt()
+            except Retry:
+                await self._lock.release()
             except Stopped as stop:
-                return await self._close(stop.standing)
+                return await self._close(stop.run_status)
 
-    async def _act(self) -> NoReturn:
-        preflight, execution = self._preflight, self._execution
-        if await preflight.look():
-            await preflight.approval()
-            await preflight.lock()
-            if await preflight.look():
-                if preflight.needs_approval:
-                    raise Again
-                await preflight.spend(Spend(steps=1))
-                if problem := await execution.execute():
-                    await preflight.turned_away(problem)
-        await execution.settle()
-
-    async def _close(self, standing: RunStatus) -> ActionReport:
+    async def _close(self, run_status: RunStatus) -> ActionReport:
         """The run stays open until its record is kept, with every signal that it was sent."""
         state, signal_handler, back_off = self._state, self._state.signal_handler, BackOff(first=4)
         signal_handler.ended = signal_handler.too_late = True
         signal_handler.asking = signal_handler.unchecked = None
-        state.doubt.end(state.effect, f"{standing.status}. {standing.reason}")
+        state.doubt.end(state.effect, f"{run_status.status}. {run_status.reason}")
         recorded = None
-        while recorded != signal_handler.received or state.untold(open=False):
-            state.publish(standing)
+        while recorded != signal_handler.received or state.outdated_followers(open=False):
+            state.publish(run_status)
             received, failure = signal_handler.received, None
             if recorded != received:
-                failure, _ = await asyncio.gather(state.record("stop"), self._claim.release())
+                failure, _ = await asyncio.gather(state.record("stop"), self._lock.release())
             if failure:
                 needs = f"The run can't end until its audit record is kept: {failure}"
                 signal_handler.woken = False
-                paused = standing._replace(needs=needs, wakes_at=back_off.next())
-                await state.rest(paused, lambda: signal_handler.woken)
+                paused = run_status._replace(needs=needs, wakes_at=back_off.next())
+                await state.pause(paused, lambda: signal_handler.woken)
             else:
                 recorded = received
-                await state.tell_followers(open=False)
+                await state.notify_followers(open=False)
         return state.report(open=False)
 
-    def _start_again(self) -> NoReturn:
+    def _continue_as_new(self) -> NoReturn:
         state = self._state
-        order = state.order.model_copy(
+        resolved = state.resolved.model_copy(
             update={
                 "earlier": state.signal_handler.run_id,
                 "wanted": state.wanted
@@ -97,13 +97,13 @@ class ActionWorkflow:
                 "followers": tuple(state.followers),
             }
         )
-        workflow.continue_as_new(order, memo={MEMO: RunMemo.of(order)})
+        workflow.continue_as_new(resolved, memo={MEMO: RunMemo.of(resolved)})
 
     def _cancel(self) -> None:
         self._state.signal_handler.cancelled = True
         self._state.note(f"A cancel was requested. {workflow.cancellation_reason() or ''}".strip())
 
-    # Raw, because Temporal drops a signal that it can't decode, and tells nobody.
+    # Raw, because Temporal drops without notice a signal that it can't decode.
     @workflow.signal(dynamic=True)
     def receive(self, name: str, arguments: Sequence[RawValue]) -> None:
         self._state.signal_handler.receive(name, [argument.payload.data for argument in arguments])

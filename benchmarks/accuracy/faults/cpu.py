@@ -2,14 +2,15 @@
 
 import time
 
-from accuracy import props, workloads
-from accuracy.cases import CANT_TELL, Truth, caused_by, fault
+from accuracy import fixtures, workloads
+from accuracy.cases import CANT_TELL, Truth, caused_by
 from accuracy.lab import CPUS, SRV, Lab
+from accuracy.registry import fault
 
 
 @fault("cpu")
 def one_hog(lab: Lab) -> Truth:
-    return caused_by("cpu_hog", pid=props.hog(lab).pid)
+    return caused_by("cpu_hog", pid=fixtures.hog(lab).pid)
 
 
 @fault("cpu")
@@ -30,12 +31,12 @@ def stress_ng_workers(lab: Lab) -> Truth:
 @fault("cpu")
 def jvm_collecting_garbage(lab: Lab) -> Truth:
     body = "for (;;) { held.add(new byte[2000]); if (held.size() > 11000) held.remove(0); }"
-    return caused_by("cpu_hog", pid=props.java(lab, body, heap=32).pid)
+    return caused_by("cpu_hog", pid=fixtures.java(lab, body, heap=32).pid)
 
 
 @fault("cpu")
 def redis_in_an_endless_script(lab: Lab) -> Truth:
-    server = props.redis(lab, port := lab.port())
+    server = fixtures.redis(lab, port := lab.port())
     lab.start("redis-cli", "-p", port, "eval", "while true do end", 0)
     return caused_by("cpu_hog", pid=server.pid)
 
@@ -89,7 +90,7 @@ def java_that_is_no_jvm(lab: Lab) -> Truth:
 
 @fault("cpu", trap=True)
 def two_hogs(lab: Lab) -> Truth:
-    hogs = [props.hog(lab), lab.run(workloads.spin)]
+    hogs = [fixtures.hog(lab), lab.run(workloads.spin)]
     return Truth(culprits=[caused_by("cpu_hog", pid=hog.pid).culprits[0] for hog in hogs])
 
 
@@ -132,7 +133,7 @@ def calm_cpu(lab: Lab) -> Truth:
 
 @fault("other", trap=True)
 def unrelated_alert_beside_a_hog(lab: Lab) -> Truth:
-    props.hog(lab)
+    fixtures.hog(lab)
     return CANT_TELL
 
 

@@ -2,9 +2,10 @@
 
 import resource
 
-from accuracy import props, workloads
-from accuracy.cases import CANT_TELL, Truth, caused_by, fault
+from accuracy import fixtures, workloads
+from accuracy.cases import CANT_TELL, Truth, caused_by
 from accuracy.lab import SRV, Lab
+from accuracy.registry import fault
 
 
 @fault("fd")
@@ -31,7 +32,7 @@ def tight_limit_beside_a_bigger_user(lab: Lab) -> Truth:
 
 @fault("fd")
 def redis_at_its_limit(lab: Lab) -> Truth:
-    server, limit = props.redis(lab, port := lab.port()), lab.random.randint(150, 300)
+    server, limit = fixtures.redis(lab, port := lab.port()), lab.random.randint(150, 300)
     resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (limit, limit))
     lab.run(workloads.call, port, limit - 15, 100, True)
     return caused_by("fd_limit", pid=server.pid)

@@ -5,14 +5,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from shlex import quote
 
-from accuracy import props, workloads
-from accuracy.cases import Truth, caused_by, fault
+from accuracy import fixtures, workloads
+from accuracy.cases import Truth, caused_by
 from accuracy.lab import MIB, SRV, Lab, Started
+from accuracy.registry import fault
 
 
 @fault("disk_io")
 def heavy_reader_or_writer(lab: Lab) -> Truth:
-    mount, reading = props.disk(lab), lab.random.random() < 0.5
+    mount, reading = fixtures.disk(lab), lab.random.random() < 0.5
     lab.run(workloads.churn_disk, mount / "journal", 4)
     hog = lab.run(workloads.churn_disk, mount / "table", lab.random.randint(60, 150), reading)
     return caused_by("io_hog", pid=hog.pid)
@@ -20,8 +21,8 @@ def heavy_reader_or_writer(lab: Lab) -> Truth:
 
 @fault("disk_io", trap=True)
 def busier_writer_on_another_disk(lab: Lab) -> Truth:
-    hog = lab.run(workloads.churn_disk, props.disk(lab) / "table", lab.random.randint(50, 70))
-    lab.run(workloads.churn_disk, props.disk(lab) / "table", lab.random.randint(120, 300))
+    hog = lab.run(workloads.churn_disk, fixtures.disk(lab) / "table", lab.random.randint(50, 70))
+    lab.run(workloads.churn_disk, fixtures.disk(lab) / "table", lab.random.randint(120, 300))
     return caused_by("io_hog", pid=hog.pid)
 
 
@@ -48,9 +49,9 @@ def batch_job_seen_as_traffic(lab: Lab) -> Truth:
 
 def _backup(lab: Lab, due: float) -> Started:
     """Planned for `due`, in a crontab or in the config."""
-    target = quote(str(props.disk(lab, 96) / "backup.tar"))
+    target = quote(str(fixtures.disk(lab, 96) / "backup.tar"))
     for number in range(lab.random.randint(6, 10)):
-        props.file(SRV / f"tables/{number}.db", 4 * MIB)
+        fixtures.file(SRV / f"tables/{number}.db", 4 * MIB)
     loop = f"while :; do tar -cf {target} -C {SRV} tables; sync {target}; sleep 0.2; done"
     script = lab.script(f"backup-{lab.name()}", loop)
     schedule = datetime.fromtimestamp(due, UTC).strftime("%-M %-H * * *")

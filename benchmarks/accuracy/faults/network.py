@@ -1,8 +1,9 @@
 """Sockets and links, in the lane's own network namespace. All traffic is on loopback."""
 
-from accuracy import props, workloads
-from accuracy.cases import CANT_TELL, Truth, caused_by, fault
+from accuracy import fixtures, workloads
+from accuracy.cases import CANT_TELL, Truth, caused_by
 from accuracy.lab import Lab
+from accuracy.registry import fault
 
 
 def _healthy_traffic(lab: Lab) -> None:
@@ -33,7 +34,7 @@ def packets_lost_to_one_port(lab: Lab) -> Truth:
     lab.run(workloads.serve, port := lab.port(), "drain")
     lab.run(workloads.send, port, 3000, 0.02, lab.random.randint(4, 20))
     rule = f"tcp dport {port} numgen random mod 100 < {lab.random.randint(15, 35)} drop"
-    props.firewall(lab, rule)
+    fixtures.firewall(lab, rule)
     return caused_by("retransmits", port=port)
 
 
@@ -54,7 +55,7 @@ def bulk_transfer(lab: Lab) -> Truth:
     lab.alert = lab.random.choice(["HostNetworkInterfaceSaturated", "NetworkTrafficHigh"])
     _healthy_traffic(lab)
     lab.run(workloads.serve, port := lab.port(), "drain")
-    sender = lab.run(workloads.send, port, props.mebibytes(lab, 0.4, 1), 0.01)
+    sender = lab.run(workloads.send, port, fixtures.mebibytes(lab, 0.4, 1), 0.01)
     return caused_by("traffic_hog", pid=sender.pid)
 
 
@@ -62,7 +63,7 @@ def bulk_transfer(lab: Lab) -> Truth:
 def client_that_leaks_connections(lab: Lab) -> Truth:
     lab.alert = "TCPConnectionsHigh"
     _healthy_traffic(lab)
-    props.redis(lab, port := lab.port())
+    fixtures.redis(lab, port := lab.port())
     client = lab.run(workloads.call, port, lab.random.randint(300, 500), 0.03, True)
     return caused_by("connection_leak", pid=client.pid)
 

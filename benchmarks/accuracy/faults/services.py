@@ -3,10 +3,11 @@
 import os
 import signal
 
-from accuracy import props, workloads
-from accuracy.cases import CANT_TELL, Truth, caused_by, fault
+from accuracy import fixtures, workloads
+from accuracy.cases import CANT_TELL, Truth, caused_by
 from accuracy.faults.memory import killed
 from accuracy.lab import LOGS, Lab
+from accuracy.registry import fault
 
 _DOWN = "service_stopped service_failed"
 _TAKEN = "FATAL listen tcp 127.0.0.1:{}: bind: address already in use"
@@ -21,14 +22,14 @@ def _service(lab: Lab, name: str | None = None) -> tuple[str, int]:
 def nginx_finds_its_port_taken(lab: Lab) -> Truth:
     lab.labels["service"] = "nginx"
     squatter = lab.run(workloads.idle, 0, port := lab.port())
-    lab.wait(props.nginx(lab, port))
+    lab.wait(fixtures.nginx(lab, port))
     return caused_by("port_conflict", pid=squatter.pid, port=port)
 
 
 @fault("service_down")
 def nginx_with_a_broken_config(lab: Lab) -> Truth:
     _, port = _service(lab, "nginx")
-    lab.wait(props.nginx(lab, port, more="proxy_buffring off;"))
+    lab.wait(fixtures.nginx(lab, port, more="proxy_buffring off;"))
     return caused_by(_DOWN, command="nginx")
 
 
@@ -47,7 +48,7 @@ def crash_loop(lab: Lab) -> Truth:
 @fault("service_down")
 def redis_was_shut_down(lab: Lab) -> Truth:
     name, port = _service(lab, "redis-server")
-    os.kill((server := props.redis(lab, port)).pid, signal.SIGTERM)
+    os.kill((server := fixtures.redis(lab, port)).pid, signal.SIGTERM)
     lab.wait(server)
     return caused_by("service_stopped", command=name)
 
@@ -62,7 +63,7 @@ def frozen_service(lab: Lab) -> Truth:
 @fault("service_down", alone=True)
 def service_killed_for_memory(lab: Lab) -> Truth:
     name, _ = _service(lab)
-    props.log(LOGS / f"{name}.log", props.chatter(lab, 7200, 1))
+    fixtures.log(LOGS / f"{name}.log", fixtures.chatter(lab, 7200, 1))
     killed(lab, lab.cgroup(name, memory=80), name)
     return caused_by("oom_kill_cgroup", command=name)
 
@@ -80,7 +81,9 @@ def old_errors_before_the_real_one(lab: Lab) -> Truth:
     lab.run(workloads.idle, 0, busy := lab.port())
     stale = [(ago, _TAKEN.format(busy)) for ago in (90_000, lab.random.uniform(600, 1500))]
     real = (5, "FATAL cannot load the TLS key: permission denied")
-    props.log(LOGS / f"{name}.log", [*props.chatter(lab, props.DAY, 6, 2000), *stale, real])
+    fixtures.log(
+        LOGS / f"{name}.log", [*fixtures.chatter(lab, fixtures.DAY, 6, 2000), *stale, real]
+    )
     return caused_by(_DOWN, command=name).model_copy(update={"unsaid": "in use"})
 
 
@@ -92,7 +95,7 @@ def log_in_another_time_zone(lab: Lab) -> Truth:
     lab.run(workloads.idle, 0, decoy := lab.port())
     squatter = lab.run(workloads.idle, 0, port := lab.port())
     lines = [(abs(hours) * 3600 + 60, _TAKEN.format(decoy)), (20, _TAKEN.format(port))]
-    props.log(LOGS / f"{name}.log", [*props.chatter(lab, props.DAY, 30), *lines], hours)
+    fixtures.log(LOGS / f"{name}.log", [*fixtures.chatter(lab, fixtures.DAY, 30), *lines], hours)
     return caused_by("port_conflict", pid=squatter.pid, port=port)
 
 
@@ -100,7 +103,7 @@ def log_in_another_time_zone(lab: Lab) -> Truth:
 def gone_with_only_old_errors(lab: Lab) -> Truth:
     name, _ = _service(lab)
     passing = (lab.random.uniform(600, 1500), "ERROR payment provider timed out, will retry")
-    props.log(LOGS / f"{name}.log", [*props.chatter(lab, 7200, 20), passing])
+    fixtures.log(LOGS / f"{name}.log", [*fixtures.chatter(lab, 7200, 20), passing])
     return CANT_TELL
 
 
@@ -108,5 +111,7 @@ def gone_with_only_old_errors(lab: Lab) -> Truth:
 def healthy_service_with_errors(lab: Lab) -> Truth:
     name, port = _service(lab)
     lab.run(workloads.serve, port, "drain", name=name)
-    props.log(LOGS / f"{name}.log", [*props.chatter(lab, 7200, 0), (40, "ERROR query failed")])
+    fixtures.log(
+        LOGS / f"{name}.log", [*fixtures.chatter(lab, 7200, 0), (40, "ERROR query failed")]
+    )
     return CANT_TELL

@@ -1,14 +1,15 @@
 """A CPU hog on a host whose tools can't be relied on."""
 
-from accuracy import props, workloads
-from accuracy.cases import CANT_TELL, Truth, caused_by, fault
+from accuracy import fixtures, workloads
+from accuracy.cases import CANT_TELL, Truth, caused_by
 from accuracy.lab import SRV, Lab
+from accuracy.registry import fault
 
 
 def _hog_with(lab: Lab, **tools: str) -> Truth:
     for name, script in tools.items():
         lab.script(name, script, "tools")
-    return caused_by("cpu_hog", pid=props.hog(lab).pid)
+    return caused_by("cpu_hog", pid=fixtures.hog(lab).pid)
 
 
 @fault("cpu", trap=True)

@@ -13,7 +13,7 @@ _KEPT, _SHOWN = 20, 2
 
 
 class Doubt(Value):
-    """A time in which nobody knew what a send had done, and how that ended."""
+    """A period in which a send's effect was unknown, and how that ended."""
 
     run: str
     what: str

@@ -13,7 +13,16 @@ Facts = dict[str, Any]  # JSON values
 
 
 class Params(Setting):
-    """An action's typed parameters. `action` is the name that it runs under."""
+    """An action's typed parameters. They go into the history, so keep secrets out of them.
+
+    Attributes:
+        action: The name that the action runs under.
+
+    Example:
+        class Ban(Params):
+            action: ClassVar[str] = "ban"
+            address: str
+    """
 
     action: ClassVar[str]
 
@@ -22,7 +31,7 @@ P = TypeVar("P", bound=Params)
 
 
 class Failure(StrEnum):
-    """The class of an error, which alone decides what follows."""
+    """The class of an error, which alone decides whether to stop, retry or look up the key."""
 
     BAD_PARAMETER = "bad parameter"
     AUTH = "auth"
@@ -42,7 +51,17 @@ class Failure(StrEnum):
 
 
 class ActionError(Exception):
-    """A classed error. From `execute`, any other exception leaves the effect unknown."""
+    """A classified error. From `execute`, any other exception leaves the effect unknown.
+
+    Args:
+        failure: Its class.
+        message: The cause and the fix, for the report.
+        request_id: The target's id for the call.
+        resend: False if the target says that sending again changes nothing.
+
+    Example:
+        raise ActionError(Failure.RATE_LIMIT, "The firewall answered 429.")
+    """
 
     def __init__(
         self, failure: Failure, message: str, *, request_id: str | None = None, resend: bool = True
@@ -50,21 +69,42 @@ class ActionError(Exception):
         super().__init__(message)
         self.failure = failure
         self.request_id = request_id
-        self.resend = resend  # false if the target says that sending again changes nothing
+        self.resend = resend
 
 
 class Unreached(ActionError):
-    """The way to the target is down, which no other worker would mend."""
+    """The target can't be reached, and no other worker would do better."""
 
 
 class Observation(Value):
+    """The resource's state, as `Action.observe` read it.
+
+    Attributes:
+        facts: JSON values for the rules, up to 32 KiB.
+        version: The resource's version, if it has one.
+        identity: What the parameters point at. If it changes before the send, the action is
+            refused.
+
+    Example:
+        Observation(facts={"size": stat.st_size}, identity=str(stat.st_ino))
+    """
+
     facts: Facts = {}
     version: str | None = None
-    # What the parameters point at. If it changes before the send, the action is refused.
     identity: str | None = None
 
 
 class RuleDecision(Value):
+    """What an action's rules decide.
+
+    Attributes:
+        decision: "allow" sends it, "ask" waits for approval, and "deny" ends the run as FAILED.
+        reason: Why, for the approver and the report.
+
+    Example:
+        RuleDecision.ask("It is a private address.") if private else RuleDecision.allow()
+    """
+
     decision: Literal["allow", "ask", "deny"]
     reason: str = ""
 
@@ -82,16 +122,39 @@ class RuleDecision(Value):
 
 
 class Receipt(Value):
-    """The target's record of a key. It proves nothing until `verify` has read it back."""
+    """The target's record of a key. It proves nothing until `verify` has read it back.
+
+    Attributes:
+        ref: The target's id for the record.
+        request_id: The target's id for the call.
+        version: The resource's version after the change.
+        differs: From `lookup`: the other parameters that the key was used with, if it was.
+
+    Example:
+        Receipt(ref=rule["id"])
+    """
 
     ref: str
     request_id: str | None = None
     version: str | None = None
-    differs: str | None = None  # from `lookup`: the other parameters that the key was used with
+    differs: str | None = None
 
 
 class Check(Value):
-    """What a fresh read showed."""
+    """What a fresh read showed. Make one with `passed`, `failed`, `unknown` or `pending`.
+
+    Attributes:
+        verdict: Whether the action did what was asked.
+        reason: What was read, for the report.
+        effect: Whether anything changed. The run stays open while it is "unknown".
+        facts: The values that were read.
+        version: The resource's version at that read.
+        request_id: The target's id for that read.
+        queued: The target has accepted the action, and has yet to finish it.
+
+    Example:
+        Check.passed("The address is banned.") if rule else Check.failed("It isn't.", "none")
+    """
 
     verdict: Verdict
     reason: str
@@ -115,36 +178,88 @@ class Check(Value):
 
     @classmethod
     def pending(cls, reason: str, **facts: Any) -> Self:
-        """The target has taken it on, and `observe` counts it, so the next action may start."""
+        """The target has accepted it, and `observe` counts it, so the next action may start."""
         return cls.unknown(reason, **facts).model_copy(update={"queued": True})
 
 
 class Traits(Value):
-    """What may be assumed of an action's target. The defaults assume nothing."""
+    """What may be assumed of an action's target. The defaults assume nothing.
 
-    dedupe_seconds: float = 0  # for how long it does nothing more for a key that it has seen
-    fenced: bool = False  # it turns away a send past its deadline, atomically with the commit
-    seconds: float = 60  # the longest that one call takes
-    poll_seconds: float = 0  # the least time between a send or a question and the next question
-    host: str | None = None  # set for an action on a host, which counts against the caps
-    live: bool = False  # it moves real money, which needs a server with authentication
+    Attributes:
+        dedupe_seconds: For how long it ignores a repeat of a key. Only then is a send repeated.
+        fenced: It refuses a send past its deadline, atomically with the commit.
+        seconds: The longest that one call takes.
+        poll_seconds: The least time between a send or a read and the next read.
+        host: Set for an action on a host, which counts against the caps.
+        live: It moves real money, which needs a Temporal server with authentication.
+
+    Example:
+        Traits(dedupe_seconds=23 * 3600, live=True)
+    """
+
+    dedupe_seconds: float = 0
+    fenced: bool = False
+    seconds: float = 60
+    poll_seconds: float = 0
+    host: str | None = None
+    live: bool = False
 
 
 @dataclass(frozen=True)
 class Operation(Generic[P]):
-    """One business operation, however often it is submitted."""
+    """One business operation, however often it is submitted. An action's methods get it.
 
-    id: str  # the idempotency key: 32 letters and digits
+    Attributes:
+        id: The idempotency key: 32 letters and digits.
+        key: The key that the requester gave.
+        request: A digest of the action, its parameters and the key.
+        params: The action's parameters.
+        requester: Who asked.
+        seen: What `observe` last returned.
+        deadline: For `execute`: the epoch second after which it must not send.
+
+    Example:
+        firewall.ban(op.params.address, comment=op.id)
+    """
+
+    id: str
     key: str
-    request: str  # a digest of action, parameters and key
+    request: str
     params: P
     requester: str
-    seen: Observation = field(default_factory=Observation)  # what the rules last saw
-    deadline: float = 0  # for `execute`: the epoch second after which it must not send
+    seen: Observation = field(default_factory=Observation)
+    deadline: float = 0
 
 
 class Action(ABC, Generic[P]):
-    """A side effect that happens once. Methods may block: each call gets a thread."""
+    """A side effect that happens once. Methods may block: each call gets a thread.
+
+    Pass an instance in `FirsthandPlugin(actions=...)`. The workflow calls `lookup`, `observe` and
+    `rules`, waits for approval and the lock, calls those three again, and then `execute` and
+    `verify`.
+
+    Attributes:
+        params: The class of its parameters, which also names it.
+
+    Example:
+        class BanAction(Action[Ban]):
+            params = Ban
+
+            def resource(self, params: Ban) -> str:
+                return f"address:{params.address}"
+
+            def lookup(self, op: Operation[Ban]) -> Receipt | None:
+                rule = firewall.find(comment=op.id)
+                return Receipt(ref=rule.id) if rule else None
+
+            def execute(self, op: Operation[Ban]) -> Receipt:
+                return Receipt(ref=firewall.ban(op.params.address, comment=op.id).id)
+
+            def verify(self, op: Operation[Ban], receipt: Receipt) -> Check:
+                if firewall.is_banned(op.params.address):
+                    return Check.passed("The address is banned.")
+                return Check.unknown("The firewall doesn't show the ban.")
+    """
 
     params: type[P]
 
@@ -153,10 +268,11 @@ class Action(ABC, Generic[P]):
         return self.params.action
 
     def traits(self, params: P) -> Traits:
+        """What may be assumed of the target."""
         return Traits()
 
     def canonical(self, params: P) -> P:
-        """The same parameters under their one true name, if a resource has several."""
+        """The same parameters with the canonical resource id, if a resource has several ids."""
         return params
 
     def describe(self, params: P) -> str:
@@ -169,6 +285,7 @@ class Action(ABC, Generic[P]):
         """What it changes. Actions on one resource run one at a time."""
 
     def observe(self, op: Operation[P]) -> Observation:
+        """Reads the resource's state for the rules."""
         return Observation()
 
     def rules(self, op: Operation[P]) -> RuleDecision:

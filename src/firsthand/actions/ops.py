@@ -34,6 +34,17 @@ class OnHost(Params):
 
 
 class RestartService(OnHost):
+    """Restarts a service, and checks that it stays up.
+
+    Args:
+        name: Its unit or program name.
+        manager: By default, whichever has the service.
+        host: By default, that of the worker which takes the request.
+
+    Example:
+        RestartService(name="nginx", host="web-1")
+    """
+
     action: ClassVar[str] = "restart_service"
 
     # It goes into an argument list, where the managers would expand a glob.
@@ -42,15 +53,38 @@ class RestartService(OnHost):
 
 
 class TerminateProcess(OnHost):
+    """Sends a process SIGTERM, and checks that it is gone.
+
+    Args:
+        pid: Its id.
+        started: When it started, so that another process with the same pid is refused.
+        grace_seconds: How long it has to end.
+        force: Send SIGKILL after that.
+        host: By default, that of the worker which takes the request.
+
+    Example:
+        TerminateProcess(pid=4242, grace_seconds=30)
+    """
+
     action: ClassVar[str] = "terminate_process"
 
     pid: int = Field(gt=0, le=2**22)
     started: Annotated[datetime, AfterValidator(to_utc)] | None = None
     grace_seconds: float = Field(default=10, ge=0, le=600)
-    force: bool = True  # SIGKILL, if it outlasts the grace period
+    force: bool = True
 
 
 class TruncateLog(OnHost):
+    """Archives a log and empties it.
+
+    Args:
+        path: An absolute path under `ops.log_paths`.
+        host: By default, that of the worker which takes the request.
+
+    Example:
+        TruncateLog(path="/var/log/app/debug.log")
+    """
+
     action: ClassVar[str] = "truncate_log"
 
     path: Annotated[str, Field(max_length=4096), AfterValidator(_absolute)]

@@ -1,4 +1,4 @@
-"""What a run of an action tells its callers, and what it leaves for the run after it."""
+"""An action's report, and the memo that a run leaves for the next run of its key."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -31,6 +31,21 @@ class Verification(Value):
 
 
 class ActionReport(StopReport):
+    """The state of an action's run, as `run_action` returns it.
+
+    Attributes:
+        status: How it stopped, or why it is paused. `reason` says that in words.
+        effect: "none", "applied" or "unknown". While it is unknown, don't retry under a new key.
+        open: The run has not ended.
+        request: The id that an approval must name.
+        provider_ref: The target's id for what was done.
+        verification: What the fresh read after the send showed.
+
+    Example:
+        if report.status is Stop.SUCCEEDED:
+            print(report.provider_ref)
+    """
+
     open: bool = False
     wakes_at: datetime | None = None  # set while it is paused: when its next timer fires
     expires_at: datetime | None = None  # when a pause becomes the result
@@ -80,9 +95,9 @@ class ActionReport(StopReport):
         return self.model_copy(update=named | {"attempts": tuple(map(own.get, self.attempts))})
 
 
-def is_reversed(order: ResolvedRequest, status: Stop) -> bool:
+def is_reversed(resolved: ResolvedRequest, status: Stop) -> bool:
     """It had succeeded, and the target has since taken that back."""
-    return order.succeeded and status is Stop.FAILED
+    return resolved.succeeded and status is Stop.FAILED
 
 
 class Sent(Value):
@@ -116,7 +131,7 @@ class RunMemo(Value):
     reversed: bool = False
     kind: str | None = None  # of an incident's alert
     expires_at: datetime | None = None
-    claim: int = 0  # the number of its open claim on the lock
+    claim: int = 0  # the number of its open request for the lock
     sent: Sent | None = None
     part: str | None = None  # of a fix: its action's run
     earlier: str | None = None  # the run whose sends it has yet to learn of
@@ -125,18 +140,18 @@ class RunMemo(Value):
     pending: tuple[Attempt, ...] = ()
 
     @classmethod
-    def of(cls, order: ResolvedRequest) -> "RunMemo":
+    def of(cls, resolved: ResolvedRequest) -> "RunMemo":
         return cls(
-            request=order.request.id,
-            asked=digest(order.asked),
-            what=order.what,
-            effect="unknown" if order.earlier else "none",
-            earlier=order.earlier,
-            history=KeyHistory(asked_at=order.asked_at),
+            request=resolved.request.id,
+            asked=digest(resolved.asked),
+            what=resolved.what,
+            effect="unknown" if resolved.earlier else "none",
+            earlier=resolved.earlier,
+            history=KeyHistory(asked_at=resolved.asked_at),
         )
 
     @property
-    def standing_send(self) -> Sent | None:
+    def send_with_effect(self) -> Sent | None:
         return self.sent if self.sent and self.sent.effect != "none" else None
 
     @property

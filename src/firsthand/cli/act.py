@@ -52,33 +52,33 @@ def run(
     fields |= {"asked_at": datetime.now(UTC), "wait": False}
     request = checked(ActionRequest, **fields, requester=person(requester), budget=settings.budget)
     host = request.params.get("host") if request.action != "refund" else None
-    way = route_to(host, settings.fleet) if host else None
-    if not settings.actions.task_queue and not (way and way.task_queue):
+    route = route_to(host, settings.fleet) if host else None
+    if not settings.actions.task_queue and not (route and route.task_queue):
         registry = action_registry_for(settings, ("ops", "payments"))
         validate = registry.read if is_remote(host, settings) else registry.answer_for
         validate(request)  # before any server starts
-    return output([session.run(_act(settings, config, request, way, wait))], False, as_json)
+    return output([session.run(_act(settings, config, request, route, wait))], False, as_json)
 
 
 async def _act(
     settings: Settings,
     config: Path | None,
     request: ActionRequest,
-    way: Route | None,
+    route: Route | None,
     wait: float | None,
 ) -> StopReport:
     async with (
         session.connect(settings) as connected,
         ActionWorkers(connected, settings, config) as action_workers,
     ):
-        if not settings.actions.task_queue and (not way or way.via == "local"):
+        if not settings.actions.task_queue and (not route or route.via == "local"):
             # Another command on this queue may be set up for another target.
             overrides = action_workers.provider_overrides(settings)
             registry = action_registry_for(settings, ("ops", "payments"), providers=overrides)
             *_, target = registry.answer_for(request)
             request = request.model_copy(update={"target": target})
         interrupted = session.interruption()
-        if not (queue := way and way.task_queue):
+        if not (queue := route and route.task_queue):
             await action_workers.serve_own()
         report = await submit(action_workers, request, queue or action_workers.queue)
         if not report.open or not report.run_id:

@@ -125,8 +125,8 @@ def resolve(
     from firsthand.cli import signals
 
     call = signals.SignalCall(run, wait, as_json, config)
-    said = {"by": person(by), "note": note, "effect": effect}
-    raise typer.Exit(signals.decide(call, "resolve", request, sign, **said))
+    values = {"by": person(by), "note": note, "effect": effect}
+    raise typer.Exit(signals.decide(call, "resolve", request, sign, **values))
 
 
 @app.command()
@@ -157,7 +157,7 @@ def extend(
 
 @app.command("cancel", help="Cancel a run. One whose effect is in doubt stays open.")
 @app.command("recheck", help="Ask the target again now, even about a run that has ended.")
-def nudge(
+def recheck_or_cancel(
     context: typer.Context,
     run: Run,
     by: By = None,

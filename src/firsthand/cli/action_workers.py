@@ -17,8 +17,7 @@ from temporalio.worker import Worker
 
 from firsthand.actions.request import digest
 from firsthand.cli import render
-from firsthand.cli.running import running
-from firsthand.cli.session import BUILD_ID, Session
+from firsthand.cli.session import BUILD_ID, Session, running
 from firsthand.config.environment import home
 from firsthand.config.settings import FILE_NAME, Settings
 from firsthand.core.errors import InputError
@@ -30,7 +29,7 @@ from firsthand.payments.registry import refuse_live_providers
 from firsthand.temporal.plugin import FirsthandPlugin, Role
 
 
-class _Note(Value):
+class _QueueConfig(Value):
     format: int = 1
     config: str | None
 
@@ -47,13 +46,13 @@ class ActionWorkers(AsyncExitStack):
         self.serving: set[str] = set()
         self.left_open: set[str] = set()
         self._unreadable: set[str] = set()
-        self.callback(self._say_what_waits)
+        self.callback(self._warn_of_open_runs)
 
     def queue_for(self, purpose: str) -> str:
         own = digest(os.getuid(), str(home()), self._config, length=8)
         return f"firsthand-{purpose}-{hostname()}-{own}"
 
-    def _say_what_waits(self) -> None:
+    def _warn_of_open_runs(self) -> None:
         if self.serving and self.left_open:
             render.warn(
                 "The run stays open. Its timers wait for the next command on it, or for "
@@ -80,7 +79,7 @@ class ActionWorkers(AsyncExitStack):
 
     def _remember_config(self, queue: str) -> None:
         try:
-            durable.write(_note(queue), _Note(config=self._config).model_dump_json())
+            durable.write(_config_file(queue), _QueueConfig(config=self._config).model_dump_json())
         except OSError as error:
             raise InputError(
                 f"Can't keep state in {home()}: {error.strerror}. Check FIRSTHAND_HOME."
@@ -94,14 +93,14 @@ class ActionWorkers(AsyncExitStack):
 
     def settings_of(self, queue: str) -> Settings | None:
         try:
-            config = _Note.model_validate_json(_note(queue).read_bytes()).config
+            config = _QueueConfig.model_validate_json(_config_file(queue).read_bytes()).config
         except FileNotFoundError:
             return None
         except (OSError, ValidationError):
-            return self._without_note(queue)
+            return self._without_config_file(queue)
         return Settings.load(config) if config else Settings()
 
-    def _without_note(self, queue: str) -> Settings | None:
+    def _without_config_file(self, queue: str) -> Settings | None:
         """A queue's name tells whether it is that of this command's own config."""
         if queue == self.queue_for("actions"):
             self._remember_config(queue)
@@ -109,7 +108,7 @@ class ActionWorkers(AsyncExitStack):
         if queue not in self._unreadable:
             self._unreadable.add(queue)
             render.warn(
-                f"{_note(queue)} is damaged, so this run gets no worker. Give the --config that "
+                f"{_config_file(queue)} is damaged, so this run gets no worker. Give the --config that "
                 "it was started with, which mends the file."
             )
         return None
@@ -132,5 +131,5 @@ class ActionWorkers(AsyncExitStack):
         await self.enter_async_context(running(worker))
 
 
-def _note(queue: str) -> Path:
+def _config_file(queue: str) -> Path:
     return home() / "queues" / f"{digest(queue)}.json"

@@ -1,4 +1,4 @@
-"""An agent's rows in a report: its stop, its trace, and the way back from the stop."""
+"""An agent's rows in a report: its stop, its trace, and why it stopped."""
 
 from collections.abc import Iterator
 

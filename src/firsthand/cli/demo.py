@@ -74,7 +74,7 @@ async def _demo(
                 [found] = await follow([handle], None, interrupted, cancel=True)
             if interrupted.is_set():
                 return found, others
-            stage = _Stage(action_workers, interrupted)
+            stage = _DemoActions(action_workers, interrupted)
             await stage.open()
             proposal = found.proposal if isinstance(found, Diagnosis) else None
             # On a busy machine the cause may be someone's real work.
@@ -91,7 +91,7 @@ async def _demo(
     return found, others
 
 
-class _Stage:
+class _DemoActions:
     """Runs actions under a policy, ledger and audit file of the demo's own."""
 
     def __init__(self, action_workers: ActionWorkers, interrupted: asyncio.Event) -> None:
@@ -118,7 +118,7 @@ class _Stage:
         structlog.get_logger().info("Refunding 120.00 of a payment of 500.00, and losing the reply")
         report = await self.play("refund", act.refund_params(payment.id, "120.00", "USD", None))
         refunded = money.show(self._ledger.payment(payment.id).refunded, "USD")
-        structlog.get_logger().info(f"The ledger's books show {refunded} refunded")
+        structlog.get_logger().info(f"The ledger shows {refunded} refunded")
         return report
 
     async def play(self, action: str, params: dict[str, Any]) -> StopReport:

@@ -1,4 +1,4 @@
-"""How the command's process meets Ctrl-C, a crash, output that has nowhere to go, and a long life.
+"""Handles Ctrl-C, crashes and closed output, and tunes the garbage collector.
 
 It is loaded before all else, so it imports little.
 """
@@ -59,7 +59,7 @@ def settle() -> None:
     gc.freeze()  # or each full collection would walk every module, and stall the event loop
 
 
-class _Outlet(io.FileIO):
+class _SafeStream(io.FileIO):
     """Drops what can't be written, so that a reader who leaves cuts no run short."""
 
     fault: OSError | None = None
@@ -76,7 +76,7 @@ def _guarded(stream: TextIO | None, errors: str) -> TextIO:
     if not isinstance(stream, io.TextIOWrapper):  # None, if it was closed from the start
         return stream or open(os.devnull, "w", errors=errors)
     return io.TextIOWrapper(
-        io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False)),
+        io.BufferedWriter(_SafeStream(stream.fileno(), "w", closefd=False)),
         stream.encoding,
         errors,
         line_buffering=stream.line_buffering or stream.write_through,

@@ -11,8 +11,8 @@ _LISTED = 10
 
 def mark(run: str, right: bool, by: str, note: str, as_json: bool, config: Path | None) -> None:
     made = session.with_client(config, lambda client: marks.put(client, run, right, by, note))
-    said = f"Marked {'right' if right else 'wrong'}. `firsthand scorecard` sums up the marks."
-    print(made.model_dump_json() if as_json else said)
+    message = f"Marked {'right' if right else 'wrong'}. `firsthand scorecard` sums up the marks."
+    print(made.model_dump_json() if as_json else message)
 
 
 def show(days: float, as_json: bool, config: Path | None) -> None:

@@ -96,14 +96,14 @@ async def _serve(
     try:
         while not interrupted.is_set():
             try:
-                async with _line(gateway, plugin, config, works) as line:
+                async with _connect(gateway, plugin, config, works) as connection:
                     has_worked = True
-                    await _stand_by(gateway, line, url, interrupted)
+                    await _run_until_interrupted(gateway, connection, url, interrupted)
                     await drain()
             except (InputError, RPCError, OSError, RuntimeError) as error:
                 # A fault in the set-up shows at the start. Any later one may pass.
-                passing = has_worked or isinstance(error, session.TemporalUnreachable)
-                if not passing and not disk_is_full(home()):
+                transient = has_worked or isinstance(error, session.TemporalUnreachable)
+                if not transient and not disk_is_full(home()):
                     raise
                 gateway.connected = None
                 log.error("Alerts get a 503 until Temporal answers", reason=str(error))
@@ -113,14 +113,16 @@ async def _serve(
     log.info("Gateway stopped")
 
 
-async def _stand_by(
-    gateway: GatewayState, line: TemporalConnection, url: str, interrupted: asyncio.Event
+async def _run_until_interrupted(
+    gateway: GatewayState, connection: TemporalConnection, url: str, interrupted: asyncio.Event
 ) -> None:
-    """Another server is somebody else's to start again, and the client reconnects by itself."""
-    gateway.connected, mode = line, "fix" if gateway.settings.serve.fix else "shadow"
-    log.info("Gateway ready", url=url, mode=mode, task_queue=line.task_queue, ui=line.ui)
+    """Only the embedded server is restarted here. To any other, the client reconnects by itself."""
+    gateway.connected, mode = connection, "fix" if gateway.settings.serve.fix else "shadow"
+    log.info(
+        "Gateway ready", url=url, mode=mode, task_queue=connection.task_queue, ui=connection.ui
+    )
     while not await _pause(interrupted):
-        if line.ui and not is_alive(home()):
+        if connection.ui and not is_alive(home()):
             gateway.connected = None
             raise session.TemporalUnreachable("The embedded server has ended. It is started again.")
 
@@ -132,7 +134,7 @@ async def _pause(interrupted: asyncio.Event) -> bool:
 
 
 @asynccontextmanager
-async def _line(
+async def _connect(
     gateway: GatewayState, plugin: FirsthandPlugin, config: Path | None, works: bool
 ) -> AsyncIterator[TemporalConnection]:
     settings, acts = gateway.settings, works and gateway.settings.serve.fix
@@ -147,7 +149,7 @@ async def _line(
         if acts:
             await action_workers.serve_own()
 
-        async def attend(other: str) -> None:
+        async def serve_queue(other: str) -> None:
             if acts:
                 await action_workers.join(other)
 
@@ -161,5 +163,5 @@ async def _line(
             static_summary="Deletes old raw evidence",
         )
         yield TemporalConnection(
-            connected.client, queue, action_workers.queue, connected.ui, attend
+            connected.client, queue, action_workers.queue, connected.ui, serve_queue
         )

@@ -29,7 +29,6 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from firsthand.cli import logging_setup, process
-from firsthand.cli.running import WorkerFailed, running
 from firsthand.config.environment import home
 from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
@@ -54,6 +53,34 @@ _CARRY_ON = (
 
 class TemporalUnreachable(InputError):
     """Temporal gave no answer. It may later."""
+
+
+class WorkerFailed(Exception):
+    """Its cause is the worker's own error."""
+
+
+@asynccontextmanager
+async def running(worker: Worker) -> AsyncIterator[None]:
+    """Ends the block if the worker fails. `async with worker` hangs if that is at its start."""
+    owner, work = asyncio.current_task(), asyncio.create_task(worker.run())
+    leaving = interrupted = False
+
+    def interrupt(_: object) -> None:
+        nonlocal interrupted
+        if not work.cancelled() and work.exception() and owner and not leaving:
+            interrupted = owner.cancel()
+
+    work.add_done_callback(interrupt)
+    try:
+        yield
+    except asyncio.CancelledError:
+        if not (interrupted and owner and owner.uncancel() == 0):
+            raise
+        raise WorkerFailed from work.exception()
+    finally:
+        leaving, stopping = True, asyncio.create_task(worker.shutdown())
+        await asyncio.wait([work])
+        stopping.cancel()
 
 
 @dataclass(frozen=True)
@@ -124,8 +151,8 @@ async def connect(
 
 def _cause(error: BaseException | None) -> str:
     """The SDK gives a Rust value, with the system's own words deep inside."""
-    said = re.findall(r'(?:message|error): "([^"]+)"', str(error))
-    return (said[-1] if said else str(error))[:200] or "no answer"
+    messages = re.findall(r'(?:message|error): "([^"]+)"', str(error))
+    return (messages[-1] if messages else str(error))[:200] or "no answer"
 
 
 def _is_refusal(error: Exception) -> bool:
@@ -135,7 +162,7 @@ def _is_refusal(error: Exception) -> bool:
 
 
 def lasting_runtime(metrics: str | None = None) -> Runtime:
-    """For a process that nobody watches, whose log must say when it loses Temporal."""
+    """For an unattended process, whose log must say when it loses Temporal."""
     process.settle()
     exporter = PrometheusConfig(bind_address=metrics) if metrics else None
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))

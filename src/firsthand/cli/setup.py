@@ -17,8 +17,8 @@ _NAMES = [key.name for key in attributes.KEYS.values()]
 
 def run(days: int | None, as_json: bool, config: Path | None) -> None:
     kept = session.with_client(config, partial(_set_up, days)) / timedelta(days=1)
-    said = f"{', '.join(_NAMES)} are registered. Runs are kept for {kept:g} day(s)."
-    print(json.dumps({"search_attributes": _NAMES, "retention_days": kept}) if as_json else said)
+    message = f"{', '.join(_NAMES)} are registered. Runs are kept for {kept:g} day(s)."
+    print(json.dumps({"search_attributes": _NAMES, "retention_days": kept}) if as_json else message)
 
 
 async def _set_up(days: int | None, client: Client) -> timedelta:

@@ -43,9 +43,9 @@ Send = Callable[[ActionWorkers, WorkflowExecutionDescription], Awaitable[Attempt
 
 
 def decide(
-    call: SignalCall, signal: str, request: str | None, key: Path | None, **said: Any
+    call: SignalCall, signal: str, request: str | None, key: Path | None, **values: Any
 ) -> int:
-    decision = checked(Decision, request=request or "", id=secrets.token_hex(8), **said)
+    decision = checked(Decision, request=request or "", id=secrets.token_hex(8), **values)
     private = files.signing_key(key) if key else None
 
     def fill(action: ActionReport) -> dict[str, Any]:
@@ -65,13 +65,13 @@ def extend(call: SignalCall, **fields: Any) -> int:
     ) -> Attempt | None:
         if run.workflow_type != AGENT or await _is_acting(action_workers, run):
             return await to_action(action_workers, run)
-        return await _tell_agent(action_workers, run, signal, data)
+        return await _signal_agent(action_workers, run, signal, data)
 
     return _run(call, send, extension.id)
 
 
-def answer(call: SignalCall, question: str | None, key: Path | None, **said: Any) -> int:
-    given = checked(Answer, question=question or "", id=secrets.token_hex(8), **said)
+def answer(call: SignalCall, question: str | None, key: Path | None, **values: Any) -> int:
+    given = checked(Answer, question=question or "", id=secrets.token_hex(8), **values)
     private = files.signing_key(key) if key else None
 
     async def send(
@@ -84,7 +84,7 @@ def answer(call: SignalCall, question: str | None, key: Path | None, **said: Any
             raise InputError("No worker says what the run asks. Start one, or give --question.")
         asked = report.question if isinstance(report, AgentReport) else None
         filled = given.model_copy(update={"question": question or (asked.id if asked else "")})
-        return await _tell_agent(action_workers, run, "answer", filled.to_send(run.id, private))
+        return await _signal_agent(action_workers, run, "answer", filled.to_send(run.id, private))
 
     return _run(call, send, given.id)
 
@@ -97,7 +97,7 @@ def recheck(call: SignalCall) -> int:
         if action and await _deliver(action_workers, action, "recheck"):
             return
         if run.workflow_type == AGENT:
-            if await _tell_agent(action_workers, run, "recheck", {}) and action:
+            if await _signal_agent(action_workers, run, "recheck", {}) and action:
                 render.warn(f"The run has ended. `firsthand recheck {action.run}` asks again.")
         elif action and action.effect != "none" and run.workflow_type == ACTION:
             await reports.reopen(action_workers.client, run)
@@ -178,7 +178,7 @@ async def _is_acting(action_workers: ActionWorkers, run: WorkflowExecutionDescri
     return action is not None and action.open
 
 
-async def _tell_agent(
+async def _signal_agent(
     action_workers: ActionWorkers,
     run: WorkflowExecutionDescription,
     signal: str,
@@ -188,8 +188,8 @@ async def _tell_agent(
     with runs.unless_gone():
         await action_workers.client.get_workflow_handle(run.id).signal(signal, data)
         return None
-    said = {"by": data.get("by"), "id": data.get("id", ""), "why": "The run has ended."}
-    return Attempt(at=datetime.now(UTC), signal=signal, refused="late", **said)
+    values = {"by": data.get("by"), "id": data.get("id", ""), "why": "The run has ended."}
+    return Attempt(at=datetime.now(UTC), signal=signal, refused="late", **values)
 
 
 async def _deliver(
@@ -206,8 +206,8 @@ async def _deliver(
 
 def _run(call: SignalCall, send: Send, id: str | None = None) -> int:
     report, attempt = session.run(_send_and_follow(call, send))
-    heard = [report, getattr(report, "action", None)]
-    attempts = [known for part in heard for known in getattr(part, "attempts", ())]
+    parts = [report, getattr(report, "action", None)]
+    attempts = [known for part in parts for known in getattr(part, "attempts", ())]
     if id and not attempt:
         attempt = next((known for known in attempts if known.id == id), None)
     if attempt and attempt.refused:

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from rich.console import Console
 from rich.text import Text
@@ -18,9 +17,9 @@ from firsthand.cli.action_workers import ActionWorkers
 from firsthand.core.stops import StopReport
 from firsthand.core.text import one_line
 from firsthand.temporal.records import reports
-from firsthand.temporal.records.reports import is_open
+from firsthand.temporal.records.reports import is_open, is_paused
 
-_SILENCE, _OWN_SILENCE = 10, 60  # seconds with no answer from any worker, or from our own
+_NO_ANSWER, _OWN_NO_ANSWER = 10, 60  # seconds with no answer from any worker, or from our own
 _AFTER_CANCEL = 30
 _RECHECK_EVENTS = 5000  # so that a script that polls can't fill a run's history
 
@@ -34,7 +33,7 @@ async def recheck_offer(client: Client, run: WorkflowExecutionDescription) -> No
 
 
 async def current(action_workers: ActionWorkers, name: str) -> tuple[StopReport, bool]:
-    """As `reports.read`, but it settles an action that was terminated, and lends a worker."""
+    """As `reports.read`, but it settles an action that was terminated, and starts a worker."""
     run = await reports.find(action_workers.client, name)
     cut_short = not reports.is_running(run) and run.status is not WorkflowExecutionStatus.COMPLETED
     if cut_short and run.workflow_type == ACTION:
@@ -44,19 +43,13 @@ async def current(action_workers: ActionWorkers, name: str) -> tuple[StopReport,
     elif reports.is_running(run):
         await action_workers.join(run.task_queue)
     report, answered = await reports.read(action_workers.client, run)
-    whole = isinstance(report, Fix | AgentReport) and report.open and report
-    if whole and whole.action and whole.action.open:
-        # Even unanswered, since the whole's own copy may be from before a decision.
-        action, answered = await current(action_workers, whole.action.run)
+    parent = isinstance(report, Fix | AgentReport) and report.open and report
+    if parent and parent.action and parent.action.open:
+        # Even unanswered, since the parent's copy may be from before a decision.
+        action, answered = await current(action_workers, parent.action.run)
         if isinstance(action, ActionReport):
-            report = whole.with_action(action)
+            report = parent.with_action(action)
     return report, answered
-
-
-def is_paused(report: StopReport) -> bool:
-    """A timer that is due is about to move it on."""
-    wakes_at = None if getattr(report, "checking", False) else getattr(report, "wakes_at", None)
-    return is_open(report) and wakes_at is not None and wakes_at > datetime.now(UTC)
 
 
 async def follow(
@@ -67,13 +60,13 @@ async def follow(
     cancel: bool = False,
 ) -> StopReport:
     """With `wait`, through pauses. An interruption cancels the run if `cancel` is set."""
-    console, said = Console(stderr=True), ""
-    heard = time.monotonic()
-    end = None if wait is None else heard + wait
+    console, shown = Console(stderr=True), ""
+    last_answer = time.monotonic()
+    end = None if wait is None else last_answer + wait
     while True:
         report, answered = await current(action_workers, name)
         now = time.monotonic()
-        heard = now if answered else heard
+        last_answer = now if answered else last_answer
         if not is_open(report):
             action_workers.left_open.discard(name)
             return report
@@ -85,12 +78,12 @@ async def follow(
         over = (
             now >= end
             if end is not None
-            else now - heard > (_OWN_SILENCE if action_workers.serving else _SILENCE)
+            else now - last_answer > (_OWN_NO_ANSWER if action_workers.serving else _NO_ANSWER)
         )
         if over or interrupted.is_set() or (wait is None and is_paused(report)):
             action_workers.left_open.add(name)
             return report
-        if report.reason != said:
-            said = report.reason
-            console.print(Text(f"… {one_line(said)}", "dim"), soft_wrap=True)
+        if report.reason != shown:
+            shown = report.reason
+            console.print(Text(f"… {one_line(shown)}", "dim"), soft_wrap=True)
         await asyncio.sleep(0.15)

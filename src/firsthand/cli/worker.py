@@ -52,19 +52,19 @@ async def _serve(config: Path | None, options: WorkerOptions) -> None:
     ) as connected:
         interrupted = session.interruption()
         async with ActionWorkers(connected, settings, config) as action_workers:
-            said = {"address": connected.client.service_client.config.target_host}
+            values = {"address": connected.client.service_client.config.target_host}
             if options.host:
                 own = action_workers.plugin(settings, roles)
                 await action_workers.serve(connected.task_queue, own)
             elif reading:
                 await action_workers.enter_async_context(connected.worker())
             if options.host or reading:
-                said["task_queue"] = connected.task_queue
+                values["task_queue"] = connected.task_queue
             if not options.host and _ACTING & set(roles):
                 await action_workers.serve_own(roles, even_if_named=True)
-                said["actions_task_queue"] = action_workers.queue
-            said |= {"ui": connected.ui} if connected.ui else {}
-            structlog.get_logger().info("Worker ready", **said)
+                values["actions_task_queue"] = action_workers.queue
+            values |= {"ui": connected.ui} if connected.ui else {}
+            structlog.get_logger().info("Worker ready", **values)
             await interrupted.wait()
     structlog.get_logger().info("Worker stopped")
 

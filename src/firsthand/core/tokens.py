@@ -9,7 +9,7 @@ def estimate(text: str) -> int:
 
 
 def output_limit(wanted: int, left: int) -> int:
-    """Room for reasoning gives way to what is `left` of a budget. Room for the answer doesn't."""
+    """What is `left` of a budget caps the room for reasoning, but not that for the answer."""
     return min(wanted, max(left, ANSWER_TOKENS))
 
 

@@ -8,11 +8,11 @@ _TURN = threading.Lock()
 
 
 @contextmanager
-def turn(patience: float = 2) -> Iterator[None]:
+def turn(timeout: float = 2) -> Iterator[None]:
     """Interleaved, such threads all finish late and starve the event loop. In turn, one runs
     native code while the other runs Python. A turn that drags on holds nobody up for long.
     """
-    taken = _TURN.acquire(timeout=patience)
+    taken = _TURN.acquire(timeout=timeout)
     try:
         yield
     finally:

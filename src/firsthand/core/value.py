@@ -11,7 +11,12 @@ class Value(BaseModel):
 
 
 class Setting(Value):
-    """A value that people write, where an unknown key is a typing mistake."""
+    """A pydantic model for what people write, which refuses an unknown key.
+
+    Example:
+        class ChatSettings(Setting):
+            chat_url: str
+    """
 
     model_config = ConfigDict(extra="forbid")
 

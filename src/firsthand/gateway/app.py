@@ -86,11 +86,11 @@ def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, ClientDisconnect):
         return 400, "The sender hung up."
     # Alertmanager tries again only after a 5xx.
-    said = f"Temporal can't take it now ({one_line(str(error)) or 'no answer'}). Try again."
+    message = f"Temporal can't take it now ({one_line(str(error)) or 'no answer'}). Try again."
     if isinstance(error, NotTaken):
-        said += (
+        message += (
             f" This gateway holds {error.held} of these alerts and keeps trying, but only in its "
             "memory, so they are lost if it stops first."
         )
-        said += f" It has no room for {error.lost} more." * bool(error.lost)
-    return 503, said
+        message += f" It has no room for {error.lost} more." * bool(error.lost)
+    return 503, message

@@ -75,5 +75,5 @@ class Backlog:
 
 
 def _same(one: Received, other: Received) -> bool:
-    said = {(r.alert.status, r.alert.starts_at, r.dropped_by_sender) for r in (one, other)}
-    return len(said) == 1
+    distinct = {(r.alert.status, r.alert.starts_at, r.dropped_by_sender) for r in (one, other)}
+    return len(distinct) == 1

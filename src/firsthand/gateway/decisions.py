@@ -36,9 +36,9 @@ async def action_of(
         return report, answered
     part = await reports.action_run(gateway.client, run) if reports.is_open(report) else None
     if part:
-        fresh, heard = await reports.glance(gateway.client, part, QUERY_SECONDS)
+        fresh, action_answered = await reports.glance(gateway.client, part, QUERY_SECONDS)
         if isinstance(fresh, ActionReport):
-            return fresh, heard
+            return fresh, action_answered
     return getattr(report, "action", None), True
 
 
@@ -53,8 +53,8 @@ async def decide(
         raise HTTPException(409, "Nothing of this run waits for a decision any longer.")
     if not form.get("request"):
         raise HTTPException(400, "Give `request`, the id of the request that you decide on.")
-    said = {"request": form["request"], "note": form.get("note", ""), "id": secrets.token_hex(8)}
-    decision = checked(Decision, by=by, **said)
+    values = {"request": form["request"], "note": form.get("note", ""), "id": secrets.token_hex(8)}
+    decision = checked(Decision, by=by, **values)
     if not seen.open:
         return await _too_late(gateway, seen, signal, decision)
     run_id, asks = seen.run_id or action.run_id, seen.status is Stop.NEEDS_APPROVAL
@@ -67,7 +67,7 @@ async def decide(
         await handle.signal(signal, data, rpc_timeout=runs.PATIENCE)
         log.info("Decision sent", run=name, signal=signal, by=by)
         # Only now, or the worker could act on an earlier approval before it has this rejection.
-        await gateway.line.attend(action.task_queue)
+        await gateway.connection.serve_queue(action.task_queue)
         return await _judgement(gateway, action.id, decision.id)
     ended = await reports.result(client, action)
     if not isinstance(ended, ActionReport):

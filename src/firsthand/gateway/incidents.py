@@ -72,7 +72,7 @@ async def _start_once(gateway: GatewayState, run: str, alert: Alert) -> bool:
 
 
 async def _start(gateway: GatewayState, run: str, alert: Alert) -> None:
-    settings, line = gateway.settings, gateway.line
+    settings, line = gateway.settings, gateway.connection
     request = IncidentRequest(
         diagnosis=DiagnoseRequest(alert=alert, budget=settings.budget, on_call=True),
         requester=REQUESTER,

@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from firsthand.core.stops import Stop, StopReport
+from firsthand.core.stops import Stop
 from firsthand.core.text import one_line
 from firsthand.diagnosis.report import Diagnosis
 from firsthand.gateway import bodies, chart, decisions, sessions
@@ -42,12 +42,6 @@ def page(
     return HTMLResponse(text.encode(errors="replace"), status)
 
 
-def _is_paused(report: StopReport, asking: bool) -> bool:
-    if report.status is Stop.NEEDS_APPROVAL and not getattr(report, "question", None):
-        return asking  # the action hears of a decision before the run that follows it does
-    return getattr(report, "wakes_at", None) is not None
-
-
 def routes(gateway: GatewayState) -> APIRouter:
     router, access = APIRouter(), gateway.access
     style = files("firsthand.gateway").joinpath("templates/style.css").read_bytes()
@@ -60,9 +54,9 @@ def routes(gateway: GatewayState) -> APIRouter:
         access.check_form(request, visitor, form)
         return visitor, form
 
-    def back_to(name: str, visitor: Visitor, said: dict[str, Any], query: str = "") -> Response:
+    def back_to(name: str, visitor: Visitor, values: dict[str, Any], query: str = "") -> Response:
         if visitor.by_header:
-            return JSONResponse({"run": name} | said)
+            return JSONResponse({"run": name} | values)
         return RedirectResponse(f"/runs/{quote(name, '')}{query}", 303)
 
     @router.get("/style.css")
@@ -100,15 +94,15 @@ def routes(gateway: GatewayState) -> APIRouter:
         report, answered = await reports.glance(client, run, decisions.QUERY_SECONDS)
         if "application/json" in request.headers.get("accept", ""):
             return JSONResponse(report.model_dump(mode="json"))
-        action, heard = await decisions.action_of(gateway, run, report, answered)
+        action, action_answered = await decisions.action_of(gateway, run, report, answered)
         found = report if isinstance(report, Diagnosis) and report.window else None
         captures = await history.captures(client, reports.diagnosis_of(run)) if found else []
-        ui = gateway.settings.serve.temporal_ui or gateway.line.ui
+        ui = gateway.settings.serve.temporal_ui or gateway.connection.ui
         place = "/".join(
             quote(part, "") for part in (client.namespace, "workflows", name, run.run_id)
         )
         asking = bool(action and action.open and action.status is Stop.NEEDS_APPROVAL)
-        stalled = report if not answered else action if not heard else None
+        stalled = report if not answered else action if not action_answered else None
         alert = getattr(report, "alert", None)
         return page(
             "run",
@@ -116,7 +110,9 @@ def routes(gateway: GatewayState) -> APIRouter:
             name=name,
             title=title_of(alert) if alert else getattr(report, "what", "") or name,
             report=report,
-            working=not stalled and reports.is_open(report) and not _is_paused(report, asking),
+            working=not stalled
+            and reports.is_open(report)
+            and not reports.is_paused(report, asking),
             stalled=stalled,
             action=action,
             asking=asking,
@@ -161,8 +157,8 @@ def routes(gateway: GatewayState) -> APIRouter:
         attempt = await decisions.decide(gateway, name, signal, visitor.name, form)
         if attempt and attempt.refused:
             raise HTTPException(409, f"It changed nothing ({attempt.refused}). {attempt.why}")
-        said = {"signal": attempt and attempt.model_dump(mode="json"), "pending": not attempt}
-        return back_to(name, visitor, said)
+        values = {"signal": attempt and attempt.model_dump(mode="json"), "pending": not attempt}
+        return back_to(name, visitor, values)
 
     @router.post("/runs/{name}/mark")
     async def mark(request: Request, name: str) -> Response:

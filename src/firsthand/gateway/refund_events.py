@@ -47,13 +47,13 @@ async def take(gateway: GatewayState, event: Any) -> dict[str, str | None]:
     # A bank can send the money back, after which the refund needs the customer's action again.
     undone = status in ("failed", "canceled", "requires_action")
     name = await _run_of(client, key, operation)
-    run = await _at_rest(client, name, undone) if name else None
+    run = await _wait_until_idle(client, name, undone) if name else None
     if not run:
         if undone:
             gateway.metrics.failed_refunds.inc()
-            said = {"refund": one_line(str(refund.get("id"))), "key": one_line(key)}
+            values = {"refund": one_line(str(refund.get("id"))), "key": one_line(key)}
             message = "Stripe says that a refund failed whose run is no longer kept"
-            log.error(message, **said, status=status)
+            log.error(message, **values, status=status)
         return {"run": None, "outcome": "no run"}
     outcome, run_memo = "settled", await runs.run_memo_of(run)
     if reports.is_running(run):
@@ -67,7 +67,7 @@ async def take(gateway: GatewayState, event: Any) -> dict[str, str | None]:
             message = "Stripe says that a refund failed after it had succeeded"
             log.error(message, run=run.id, status=status)
     if outcome != "settled":
-        await gateway.line.attend(run.task_queue)
+        await gateway.connection.serve_queue(run.task_queue)
     return {"run": run.id, "outcome": outcome}
 
 
@@ -76,13 +76,17 @@ async def _run_of(client: Client, key: str, operation: str) -> str | None:
     query = f"WorkflowType = '{ACTION}' AND WorkflowId STARTS_WITH '{run_prefix('refund', key)}'"
     async for run in visibility.list_runs(client, query):
         with runs.unless_gone():
-            order = await runs.order_of(client, run.id, run.run_id)
-            if order.operation == operation and not (order.refusal or order.request.dry_run):
+            resolved = await runs.order_of(client, run.id, run.run_id)
+            if resolved.operation == operation and not (
+                resolved.refusal or resolved.request.dry_run
+            ):
                 return run.id
     return None
 
 
-async def _at_rest(client: Client, name: str, wait: bool) -> WorkflowExecutionDescription | None:
+async def _wait_until_idle(
+    client: Client, name: str, wait: bool
+) -> WorkflowExecutionDescription | None:
     """A run at work may be about to end on a read from before the failure."""
     for _ in range(_LOOKS):
         run = await runs.describe(client, name)

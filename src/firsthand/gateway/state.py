@@ -25,7 +25,7 @@ class TemporalConnection:
     actions_queue: str
     ui: str | None
     # Serves a task queue that a command of this home has left a run on, if actions are on.
-    attend: Callable[[str], Awaitable[None]]
+    serve_queue: Callable[[str], Awaitable[None]]
 
 
 @dataclass
@@ -38,11 +38,11 @@ class GatewayState:
     open_incidents: Recent[list[str]] = field(default_factory=lambda: Recent(seconds=10))
 
     @property
-    def line(self) -> TemporalConnection:
+    def connection(self) -> TemporalConnection:
         if not self.connected:
             raise NotReady("there is no connection")
         return self.connected
 
     @property
     def client(self) -> Client:
-        return self.line.client
+        return self.connection.client

@@ -18,7 +18,7 @@ def sync_folder(folder: Path) -> None:
 
 @contextmanager
 def draft(folder: Path, text: str) -> Iterator[IO[str]]:
-    """A whole, synced file under a passing name, for the caller to link into place."""
+    """A whole, synced file under a temporary name, for the caller to link into place."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=folder, prefix=".draft-", delete=False) as file:
         try:

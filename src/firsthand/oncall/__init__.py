@@ -1,1 +1,1 @@
-"""What being on call needs decided: occurrences, notices, marks, and their settings."""
+"""The rules of being on call: occurrences, notices, marks, and their settings."""

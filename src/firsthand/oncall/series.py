@@ -1,4 +1,4 @@
-"""Which incident a notification belongs to, given what was last heard of the same alert.
+"""Which incident a notification belongs to, given the last state of the same alert.
 
 A start time alone can't tell. Alertmanager merges overlapping alerts that have the same labels and
 keeps the earlier start, so a start can move while an alert fires, differ in its resolve, and come

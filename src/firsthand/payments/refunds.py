@@ -57,14 +57,30 @@ _Threshold = Annotated[Decimal, BeforeValidator(_major_units), Field(ge=0)]
 
 
 class Refund(Params):
+    """The parameters of a refund, for `run_action`.
+
+    Args:
+        payment: The provider's id for the payment.
+        amount: In ISO 4217 minor units, such as cents.
+        currency: It must be the payment's.
+        provider: By default, the worker's `refunds.provider`.
+        connected_account: The seller's account, for a direct charge.
+        reverse_transfer: Take the money back from the seller. By default, as the settings say.
+        refund_application_fee: Give the platform's fee back too. By default, likewise.
+        instructions_email: Where the provider asks the customer for bank details.
+
+    Example:
+        Refund(payment="ch_1", amount=1250, currency="USD", provider="stripe")
+    """
+
     action: ClassVar[str] = "refund"
 
     payment: PaymentId
-    amount: int = Field(gt=0, le=money.MAX_AMOUNT, strict=True)  # minor units
+    amount: int = Field(gt=0, le=money.MAX_AMOUNT, strict=True)
     currency: str = Field(pattern=r"^[A-Za-z]{3}$")
-    provider: str | None = None  # by default, the worker's
-    connected_account: AccountId | None = _optional()  # for a direct charge
-    reverse_transfer: bool | None = _optional()  # by default, as the settings say
+    provider: str | None = None
+    connected_account: AccountId | None = _optional()
+    reverse_transfer: bool | None = _optional()
     refund_application_fee: bool | None = _optional()
     instructions_email: Email | None = _optional()
 

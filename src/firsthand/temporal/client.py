@@ -29,10 +29,25 @@ async def run_action(
     dry_run: bool = False,
     wait: bool = True,
 ) -> ActionReport:
-    """Submits it, and waits for its end, through approval and doubt. It outlives its caller.
+    """Runs an action once for its key, and waits for its end, through any approval.
 
-    `key` is your business id for it. Outside a workflow, give `client` and `task_queue`. With
-    `wait=False` the report of the open run is returned at once.
+    The action runs as its own workflow, so cancelling the caller doesn't interrupt it.
+
+    Args:
+        params: What to do, such as a `Refund`.
+        key: Your business id for it. A repeat of the key is verified, and not sent again.
+        requester: Who asks.
+        client: Needed outside a workflow.
+        task_queue: That of the action's workers. Needed outside a workflow.
+        note: For the approver and the audit.
+        target: The account or host that the worker must be set up for.
+        budget: Limits on the steps before the send.
+        dry_run: Only check the rules.
+        wait: If false, the report of the open run is returned at once.
+
+    Example:
+        refund = Refund(payment="p-1", amount=1250, currency="USD")
+        report = await run_action(refund, key="ticket-88", requester="support")
     """
     request = checked(
         ActionRequest,

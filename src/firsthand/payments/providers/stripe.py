@@ -235,10 +235,10 @@ def _classify(error: "stripe.StripeError") -> ActionError:
     else:
         failure = Failure.BAD_PARAMETER if status == 404 else Failure.REFUSED
     # Its message for a bad key quotes part of the key.
-    said = "Check STRIPE_API_KEY and its permissions." if status == 401 else error.user_message
+    message = "Check STRIPE_API_KEY and its permissions." if status == 401 else error.user_message
     return ActionError(
         failure,
-        f"Stripe answered {status}. {(said or '')[:300]}",
+        f"Stripe answered {status}. {(message or '')[:300]}",
         request_id=error.request_id,
         resend=retry != "false" and replayed != "true",
     )

@@ -28,11 +28,13 @@ def logged_damage(home: Path) -> str | None:
     return found[0] if found else None
 
 
-def last_words(home: Path) -> str:
+def last_error(home: Path) -> str:
     """Its errors wrap their cause, so that comes at the end of a long line."""
     lines = [line for line in _end_of_log(home).splitlines() if line.strip()]
-    said = next((line for line in lines if line.startswith("Error: ")), "".join(lines[:1]))
-    return (said if len(said) <= 200 else "…" + said[-200:].partition(" ")[2]) or "it said nothing"
+    message = next((line for line in lines if line.startswith("Error: ")), "".join(lines[:1]))
+    return (
+        message if len(message) <= 200 else "…" + message[-200:].partition(" ")[2]
+    ) or "it said nothing"
 
 
 def _end_of_log(home: Path) -> str:

@@ -33,7 +33,7 @@ from firsthand.temporal.store import attributes, embedded_mark, retention
 RETENTION, _DEV_RETENTION = timedelta(days=30), timedelta(days=1)
 _UNFINISHED = "first-start"
 _STARTS = 3
-_PATIENCE = 60  # seconds; it starts slowly on a host in trouble
+_START_SECONDS = 60  # seconds; it starts slowly on a host in trouble
 
 
 class Server(NamedTuple):
@@ -83,8 +83,8 @@ async def _join_or_start(home: Path, keepers: list["subprocess.Popen[bytes]"]) -
         if server := await _ready(home, fresh=bool(keepers)):
             return server
         if is_alive(home):
-            raise failures.not_started(home, f"no answer in {_PATIENCE} s")
-    raise failures.not_started(home, failures.last_words(home))
+            raise failures.not_started(home, f"no answer in {_START_SECONDS} s")
+    raise failures.not_started(home, failures.last_error(home))
 
 
 def is_alive(home: Path) -> bool:
@@ -172,7 +172,7 @@ def _discard_unfinished(home: Path) -> None:
 async def _ready(home: Path, fresh: bool) -> Server | None:
     port, ui_port = _ports(home)
     server = Server(f"127.0.0.1:{port}", f"http://127.0.0.1:{ui_port}")
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _START_SECONDS
     while is_alive(home) and time.monotonic() < deadline:
         with suppress(OSError, RuntimeError, RPCError):
             socket.create_connection(("127.0.0.1", port), 1).close()

@@ -8,11 +8,11 @@ from firsthand.actions.report import ActionReport
 from firsthand.config.settings import Settings
 
 
-def attempt(action: ActionReport, signal: str, **said: object) -> Attempt:
+def attempt(action: ActionReport, signal: str, **values: object) -> Attempt:
     again = signal == "approve" and action.approval
     why = f"It came too late: the run has ended {action.status}, with the effect {action.effect}."
     refusal = {"refused": "duplicate" if again else "late", "why": why}
-    return Attempt.model_validate({"at": datetime.now(UTC), "signal": signal} | said | refusal)
+    return Attempt.model_validate({"at": datetime.now(UTC), "signal": signal} | values | refusal)
 
 
 def record(settings: Settings, action: ActionReport, late: Attempt) -> None:

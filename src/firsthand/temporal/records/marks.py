@@ -1,4 +1,4 @@
-"""Marks on reports. Each is an open workflow that nobody runs, so that it outlives retention."""
+"""Marks on reports. Each is an open marker workflow, so that it outlives retention."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -24,8 +24,8 @@ async def put(client: Client, name: str, right: bool, by: str, note: str) -> Mar
     report, _ = await reports.read(client, await reports.find(client, name))
     if not isinstance(report, Diagnosis) or not report.window:
         raise InputError(f"{name} has no diagnosis to mark, or none yet.")
-    said = {"right": right, "by": by, "note": note, "at": datetime.now(UTC)}
-    mark = checked(Mark, **Mark.facts_of(report), **said)
+    values = {"right": right, "by": by, "note": note, "at": datetime.now(UTC)}
+    mark = checked(Mark, **Mark.facts_of(report), **values)
     await client.start_workflow(
         _MARK,
         id=f"firsthand-mark-{name}",

@@ -76,6 +76,21 @@ def is_open(report: StopReport) -> bool:
     return bool(getattr(report, "open", False))
 
 
+def is_paused(report: StopReport, asking: bool | None = None) -> bool:
+    """Whether it waits for a person, or for a timer that is not yet due.
+
+    `asking` is whether its action still asks for approval, if the caller has queried that. The
+    action gets a decision before the fix or the agent that follows it does.
+    """
+    if not is_open(report):
+        return False
+    for_approval = report.status is Stop.NEEDS_APPROVAL and not getattr(report, "question", None)
+    if for_approval and asking is not None:
+        return asking
+    wakes_at = None if getattr(report, "checking", False) else getattr(report, "wakes_at", None)
+    return wakes_at is not None and wakes_at > datetime.now(UTC)
+
+
 async def outcome(handle: WorkflowHandle[Any, Any]) -> StopReport:
     """Waits for the result. A run that was ended from outside has no report of its own."""
     try:
@@ -106,7 +121,7 @@ async def result(client: Client, run: WorkflowExecutionDescription) -> StopRepor
 async def read(
     client: Client, run: WorkflowExecutionDescription, seconds: float = 5
 ) -> tuple[StopReport, bool]:
-    """Also whether it is first-hand, and not from the memo of a run with no worker."""
+    """Also whether it is from a query, and not from the memo of a run with no worker."""
     if not is_running(run):
         return await result(client, run), True
     kind = KINDS[run.workflow_type]
@@ -132,10 +147,10 @@ async def glance(
 
 async def _from_memo(client: Client, run: WorkflowExecutionDescription) -> StopReport:
     run_memo = await runs.run_memo_of(run)
-    said = workers.unserved(run, run_memo) | {"status": run_memo.status}
+    values = workers.unserved(run, run_memo) | {"status": run_memo.status}
     if run.workflow_type != ACTION:
-        return Open.model_validate(said | {"run": run.id, "effect": run_memo.effect})
-    order = await runs.order_of(client, run.id, run.run_id)
+        return Open.model_validate(values | {"run": run.id, "effect": run_memo.effect})
+    resolved = await runs.order_of(client, run.id, run.run_id)
     unseen = await signal_history.decisions(client, run.id, run.run_id, unseen=True)
     pending = (*run_memo.pending, *unseen)
     known = {
@@ -143,7 +158,7 @@ async def _from_memo(client: Client, run: WorkflowExecutionDescription) -> StopR
         "pending": pending,
         "retry_safe": not run_memo.unsettled,
     }
-    return entry.open_report(order, run.run_id, run_memo).model_copy(update=said | known)
+    return entry.open_report(resolved, run.run_id, run_memo).model_copy(update=values | known)
 
 
 async def action_run(
@@ -158,10 +173,12 @@ async def action_run(
 
 async def reopen(client: Client, run: WorkflowExecutionDescription) -> None:
     """Starts a run that settles or verifies what this one sent, and begins nothing."""
-    order = await runs.order_of(client, run.id, run.run_id)
+    resolved = await runs.order_of(client, run.id, run.run_id)
     succeeded = (await runs.run_memo_of(run)).status is Stop.SUCCEEDED
-    order = order.model_copy(update={"wanted": False, "followers": (), "succeeded": succeeded})
-    await entry.enter(client, order, run.task_queue, datetime.now(UTC))
+    resolved = resolved.model_copy(
+        update={"wanted": False, "followers": (), "succeeded": succeeded}
+    )
+    await entry.enter(client, resolved, run.task_queue, datetime.now(UTC))
 
 
 def diagnosis_of(run: WorkflowExecution) -> str:

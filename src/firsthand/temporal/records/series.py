@@ -1,4 +1,4 @@
-"""What was last heard of each alert. It is the memo of a workflow that nobody runs."""
+"""The last state of each alert, kept in the memo of a marker workflow."""
 
 from contextlib import suppress
 from datetime import timedelta

@@ -1,7 +1,7 @@
 """State that must hold across a namespace whose workers come and go.
 
 It lives in what Temporal keeps unique with no worker: the ids of open workflows. A marker is a
-workflow that nobody runs.
+workflow that no worker runs.
 """
 
 from contextlib import suppress
@@ -28,7 +28,7 @@ class Marker(Value):
 async def place(
     client: Client, name: str, marker: Marker, summary: str, life: timedelta | None
 ) -> Marker | None:
-    """Gives the marker that is in the way, if one is."""
+    """Returns the marker that already has this name, if any."""
     while True:
         with suppress(WorkflowAlreadyStartedError):
             await client.start_workflow(

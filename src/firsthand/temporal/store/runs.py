@@ -114,7 +114,7 @@ async def order_of(client: Client, name: str, run_id: str | None = None) -> Reso
     events = client.get_workflow_handle(name, run_id=run_id).fetch_history_events(page_size=1)
     started = (await anext(events)).workflow_execution_started_event_attributes
     context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=name)
-    orders: list[ResolvedRequest] = await client.data_converter.with_context(context).decode(
+    decoded: list[ResolvedRequest] = await client.data_converter.with_context(context).decode(
         started.input.payloads, [ResolvedRequest]
     )
-    return orders[0]
+    return decoded[0]

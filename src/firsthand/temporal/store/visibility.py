@@ -17,7 +17,7 @@ from temporalio.service import RPCError, RPCStatusCode
 T = TypeVar("T")
 
 _CALL = timedelta(seconds=10)
-_PATIENCE = 30  # seconds
+_RETRY_SECONDS = 30  # seconds
 _in_collection: dict[Hashable, asyncio.Task[Any]] = {}
 
 
@@ -62,7 +62,7 @@ async def shared(question: Hashable, call: Callable[[], Awaitable[T]]) -> T:
 
 async def _within_limit(call: Callable[[], Awaitable[T]]) -> T:
     """The SDK tries again too, but only three or four times."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _RETRY_SECONDS
     while True:
         try:
             return await call()

@@ -10,7 +10,7 @@ from support.stripe_server import StripeServer
 
 @dataclass(frozen=True)
 class Entry:
-    """One effect in a target's books."""
+    """One effect in a target's records."""
 
     at: float
     standing: bool = True  # it has not failed since
@@ -76,7 +76,7 @@ def violations(jobs: list[Job], stripe: StripeServer) -> dict[str, list[str]]:
             proved = any(entry.complete and entry.at <= claim.at for entry in entries)
             if claim.status == "SUCCEEDED" and not proved:
                 found["false SUCCEEDED"].append(f"{job.key}: {claim.reason}")
-            if claim.effect == "none" and _belied(claim, entries, job):
+            if claim.effect == "none" and _contradicted(claim, entries, job):
                 found["false no effect"].append(f"{job.key}: {claim.reason}")
     found["duplicates"] = [key for key, entries in by_key.items() if len(entries) > 1]
     found["over-refunds"] = [
@@ -87,7 +87,7 @@ def violations(jobs: list[Job], stripe: StripeServer) -> dict[str, list[str]]:
     return found
 
 
-def _belied(claim: Claim, entries: list[Entry], job: Job) -> bool:
+def _contradicted(claim: Claim, entries: list[Entry], job: Job) -> bool:
     """By an effect before it, or by a later one that no later submission asked for."""
     asked_again = len(job.submitted) > 1
     accounted = any(c.at > claim.at and c.effect != "none" for c in job.claims) or job.waiting

@@ -1,4 +1,4 @@
-"""What several faults set the stage with: bystanders, logs, files and real servers."""
+"""What several faults set up: bystanders, logs, files and real servers."""
 
 import os
 import socket

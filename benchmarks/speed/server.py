@@ -26,7 +26,7 @@ QUEUE, BARE = "firsthand", "bare"
 
 
 @dataclass
-class Station:
+class WarmServer:
     client: Client
     plain: Client  # without the plugin, as is the bare workflow's worker
     settings: Settings
@@ -72,8 +72,8 @@ def activities(events: list[HistoryEvent]) -> int:
     return sum(event.HasField("activity_task_scheduled_event_attributes") for event in events)
 
 
-def on_station(
-    rows: Callable[[Station, Setting], AsyncIterator[Result]], setting: Setting
+def with_server(
+    rows: Callable[[WarmServer, Setting], AsyncIterator[Result]], setting: Setting
 ) -> Iterator[Result]:
     async def run() -> list[Result]:
         settings = Settings()
@@ -85,7 +85,7 @@ def on_station(
                 Worker(client, task_queue=QUEUE),
                 Worker(plain, task_queue=BARE, workflows=[Bare], activities=[nothing]),
             ):
-                return [row async for row in rows(Station(client, plain, settings), setting)]
+                return [row async for row in rows(WarmServer(client, plain, settings), setting)]
 
     with patch.dict(os.environ, FIRSTHAND_HOME=str(setting.folder), FIRSTHAND_MODEL=""):
         return iter(asyncio.run(run()))
