@@ -108,8 +108,8 @@ class ActionWorkers(AsyncExitStack):
         if queue not in self._unreadable:
             self._unreadable.add(queue)
             render.warn(
-                f"{_config_file(queue)} is damaged, so this run gets no worker. Give the --config that "
-                "it was started with, which mends the file."
+                f"{_config_file(queue)} is damaged, so this run gets no worker. Give the "
+                "--config that it was started with, which mends the file."
             )
         return None
 
