@@ -6,19 +6,22 @@ import os
 import re
 import shlex
 import signal
+import sqlite3
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
-from firsthand import FirsthandPlugin, Settings
+from firsthand import Settings
 from firsthand.cli.app import app
+from firsthand.diagnosis.registry import installed
 from support.cli import ROOT, Cli, processes_in, wait_for
-from support.linux import COLLECTORS
+from support.distributions import cli_with, install_example
 from support.programs import program
 from support.servers import free_port
 
@@ -46,16 +49,17 @@ def sources(*folders):
 
 
 @contextmanager
-def shell(folder):
+def shell(folder, **environment):
     """Gives a function that types commands into one bash, and returns what they printed."""
     program("curl")
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment |= {"PATH": path, "TMPDIR": str(folder), "no_proxy": "127.0.0.1"}
     screen = folder / "screen"
     with (
         screen.open("w") as output,
         subprocess.Popen(
             ["bash"],
-            env=os.environ | {"PATH": path, "TMPDIR": str(folder), "no_proxy": "127.0.0.1"},
+            env=os.environ | environment,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -86,15 +90,31 @@ def shows(printed, sample):
     return bool(re.search(".*".join(re.escape(part) for line in lines for part in line), printed))
 
 
+def steps_of(page):
+    """Each block of commands, with the sample of its output that follows, if any."""
+    return re.findall(r"(?s)```sh\n(.*?)```(?:\s*```text\n(.*?)```)?", page)
+
+
+def section(page, heading):
+    return (ROOT / page).read_text().split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A folder for PYTHONPATH, in which the example packages are installed."""
+    for package in ("firsthand-spool", "shop-extensions"):
+        install_example(tmp_path / "site", package)
+    return str(tmp_path / "site")
+
+
 @pytest.mark.alone
 def test_the_tutorial_leads_to_a_verified_fix(tmp_path):
     # From the first numbered step on: test_install.py covers `pip install`.
     page = (ROOT / "docs/tutorial.md").read_text().partition("\n## 1. ")[2]
     page = page.replace("8470", str(free_port()))
-    steps = re.findall(r"(?s)```sh\n(.*?)```(?:\s*```text\n(.*?)```)?", page)
     transcript = ""
     with shell(tmp_path) as enter:
-        for commands, sample in steps:
+        for commands, sample in steps_of(page):
             if "firsthand approve" in commands:  # as the reader is told to check
                 [pid] = re.findall(r"The leak is pid (\d+)", transcript)
                 assert re.search(rf"Fix +Terminate pid {pid} ", transcript), transcript
@@ -107,20 +127,69 @@ def test_the_tutorial_leads_to_a_verified_fix(tmp_path):
     assert (record["status"], record["params"]["pid"]) == ("SUCCEEDED", int(pid))
 
 
-def test_each_config_example_is_valid():
-    for block in (block for block in blocks("toml") if not is_excerpt(block)):
-        Path("firsthand.toml").write_text(block)
-        assert FirsthandPlugin(Settings.load()).name() == "firsthand"
+@pytest.mark.parametrize(
+    ("page", "heading"),
+    [
+        ("CONTRIBUTING.md", "Add an integration in 30 minutes"),
+        ("docs/reference/alerts.md", "Unclaimed alerts"),
+    ],
+)
+def test_the_commands_print_what_the_page_shows(page, heading, tmp_path, site, address):
+    steps = steps_of(section(page, heading))
+    assert steps
+    with shell(tmp_path, PYTHONPATH=site, TEMPORAL_ADDRESS=address) as enter:
+        for commands, sample in steps:
+            printed = enter(commands)
+            assert sample and shows(printed, sample), f"{commands}\n{printed}"
+
+
+def test_the_example_provider_refunds_and_the_example_channel_tells(site, address, listener):
+    page = (ROOT / "docs/guides/extending.md").read_text()
+    config = "".join(re.findall(r"(?s)```toml\n(\[(?:notify|credit)\].*?)```", page))
+    Path("firsthand.toml").write_text(config.replace("http://127.0.0.1:8080", listener.url))
+    [(command, _)] = steps_of(page)
+    with closing(sqlite3.connect("shop.db")) as shop:
+        shop.executescript(
+            "CREATE TABLE purchases AS SELECT 'P-1' AS id, 500000 AS amount, 'CNY' AS currency;"
+            "CREATE TABLE credits (id PRIMARY KEY, purchase, amount);"
+        )
+        with cli_with(site, TEMPORAL_ADDRESS=address) as cli:
+            run = cli.json(*shlex.split(command)[1:], code=4)["run"]
+            cli.json("approve", run, "--by", "alice", code=0)
+        assert shop.execute("SELECT purchase, amount FROM credits").fetchall() == [("P-1", 120000)]
+    path, _, text = listener.taken[0]
+    assert path == "/on-call" and text.startswith(b"Needs approval: Refund ")
+
+
+LOAD_EACH = """
+import sys
+from pathlib import Path
+from firsthand import FirsthandPlugin, Settings
+
+for config in sys.argv[1:]:
+    Path("firsthand.toml").write_text(config)
+    print(FirsthandPlugin(Settings.load()).name())
+"""
+
+
+def test_each_config_example_is_valid(site):
+    configs = [block for block in blocks("toml") if not is_excerpt(block)]
+    with Cli([sys.executable, "-c", LOAD_EACH], PYTHONPATH=site) as python:
+        assert python.run(*configs).stdout.split() == ["firsthand"] * len(configs)
 
 
 def is_excerpt(block):
     """Whether it is copied, at any indentation, from an example that a test names."""
+    return any(textwrap.indent(block, " " * depth) in tried_examples() for depth in (0, 4, 8))
+
+
+@cache
+def tried_examples():
     tests = "".join(sources("tests").values())
-    return any(
-        textwrap.indent(block, " " * depth) in text
+    return "".join(
+        text
         for file, text in sources("examples").items()
         if file.relative_to(ROOT / "examples").parts[0] in tests
-        for depth in (0, 4, 8)
     )
 
 
@@ -184,14 +253,14 @@ def test_the_extension_example_finds_its_cause(address, tmp_path):
 def test_every_setting_and_collector_is_described():
     assert [
         name
-        for name in [*Settings.model_fields, *COLLECTORS]
+        for name in [*Settings.model_fields, *installed().collectors]
         if not re.search(rf"`\[*{name}\b", MANUAL)
     ] == []
 
 
 def test_every_key_of_the_policy_and_every_command_is_described():
     sections = ("actions", "approval", "refunds", "stripe", "ops", "agents")
-    sections += ("serve", "notify", "limits", "ssh", "prometheus")
+    sections += ("serve", "notify", "limits", "ssh", "prometheus", "walk")
     names = [f"{s}.{key}" for s in sections for key, _ in getattr(Settings(), s)]
     names += COMMAND.commands
     assert [name for name in names if f"`{name}" not in MANUAL] == []
@@ -217,6 +286,14 @@ def test_every_public_name_is_described(module):
     code = " ".join([*re.findall(r"`([^`]+)`", PROSE), *blocks("python")])
     names = importlib.import_module(f"firsthand{module}").__all__
     assert [name for name in names if not re.search(rf"\b{name}\b", code)] == []
+
+
+def test_each_class_and_constant_in_the_prose_exists():
+    folders = "src", "workflows", "activities", "examples", "benchmarks", "docker", "tests"
+    known = set(re.findall(r"\w+", "".join(sources(*folders).values())))
+    code = " ".join(re.findall(r"`([^`]+)`", PROSE))
+    names = set(re.findall(r"\b(?:[A-Z][a-z]\w+|[A-Z]+_\w+)", code))
+    assert names - known <= {"OLLAMA_CONTEXT_LENGTH"}  # Ollama's own
 
 
 def anchors(page):
