@@ -76,7 +76,11 @@ CASES = {
         say("We have refunded 210.00 CNY. Your reference is {ref}."), "doesn't hold: 210"
     ),
     "reports minor units as the amount": spoilt_reply(
-        say("We have refunded 12000 CNY. Your reference is {ref}."), "The reply gives 12000"
+        say("We have refunded 12000 CNY. Your reference is {ref}."), "12000 in the place of 120"
+    ),
+    "adds the minor units": spoilt_reply(
+        say("We have refunded {amount}. Your reference is {ref}. Number 12000."),
+        "The reply gives 12000",
     ),
     "reports another currency": spoilt_reply(
         say("We have refunded $120.00. Your reference is {ref}."), "doesn't hold: $"

@@ -1,10 +1,23 @@
 """A typed value in a piece of evidence, against which a claim can be checked."""
 
+import math
+from typing import Self
+
+from pydantic import model_validator
+
+from firsthand.core.text import size
 from firsthand.core.value import Value
 
 
 class Measurement(Value):
     """One thing that evidence says about one subject: a number, or a relation to another subject.
+
+    Args:
+        subject: What it is about, as a reader would name it.
+        name: What was measured, or the relation as a verb.
+        number: The measured value. Give this or `other`.
+        unit: The number's unit, such as "%", "B", "B/s" or "s". A count has none.
+        other: The subject at the other end of the relation.
 
     Example:
         Measurement(subject="pid 42", name="CPU use", number=99, unit="%")
@@ -16,3 +29,27 @@ class Measurement(Value):
     number: float | None = None
     unit: str = ""
     other: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_value(self) -> Self:
+        if (self.number is None) == (self.other is None):
+            raise ValueError("give a measurement either `number` or `other`")
+        if not math.isfinite(self.number or 0):
+            raise ValueError("a measurement's number must be finite")
+        return self
+
+    @property
+    def value(self) -> str:
+        """The number with its unit, or the other subject, as a report shows it."""
+        if self.number is None:
+            return self.other or ""
+        if self.unit in ("B", "B/s"):
+            return size(self.number) + self.unit[1:]
+        places = 3 if abs(self.number) >= 0.1 else 9
+        number = f"{self.number:.{places}f}".rstrip("0").rstrip(".")
+        return f"{number}%" if self.unit == "%" else f"{number} {self.unit}".strip()
+
+    def __str__(self) -> str:
+        if self.number is None:
+            return f"{self.subject} {self.name} {self.value}."
+        return f"{self.subject}, {self.name}: {self.value}."

@@ -1,13 +1,18 @@
-"""The claim verifier: code that decides whether a model's answer may enter a report."""
+"""Decides whether a model's explanation may enter a report: its cause, gaps and claims."""
 
+import re
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from firsthand.claims.sources import Source
+from firsthand.claims.text import check_text, is_quotation
+from firsthand.claims.tokens import stem, tokenize, words
+from firsthand.claims.typed import TypedClaim, UnsupportedClaim, check_typed
+from firsthand.claims.vocabulary import BLAMING, DIAGNOSIS, NEW_CAUSE
 from firsthand.core.text import one_line
 from firsthand.core.value import Setting
 from firsthand.diagnosis.evidence import Confidence, Evidence
-from firsthand.diagnosis.grounding import tokens, ungrounded
 from firsthand.diagnosis.report import Claim, Findings, Hypothesis
-from firsthand.diagnosis.vocabulary import BLAMING, CONNECTING, MECHANISMS, stem
 
 Trust = Literal["two_sources", "one_source", "weak_source", "disputed"]
 TRUST: dict[Confidence, Trust] = {
@@ -17,6 +22,8 @@ TRUST: dict[Confidence, Trust] = {
     "high": "two_sources",
 }
 MAX_CLAIMS, _MAX_LENGTH = 4, 300
+_NEGATIONS = {"no", "not", "nothing", "never"}
+_CPU_MODES = ("user", "kernel", "steal", "wait")
 
 # Words in the kinds of causes that are too wide to stand for any one of them.
 _GENERAL = {
@@ -35,7 +42,7 @@ _GENERAL = {
 }
 
 
-class Statement(Setting):
+class TextClaim(Setting):
     text: str
     cites: list[str]
     trust: Trust
@@ -43,10 +50,10 @@ class Statement(Setting):
 
 class Explanation(Setting):
     cause: str  # a hypothesis's id, or "none"
-    claims: list[Statement]
+    claims: list[TypedClaim | TextClaim]
     also_possible: list[str]
     gaps: list[str]
-    new_cause: Statement | None
+    new_cause: TextClaim | None
 
 
 class Violation(NamedTuple):
@@ -59,8 +66,8 @@ def verify(answer: Explanation, findings: Findings) -> list[Violation]:
     faults = _check_choice(answer, findings, known)
     if unstated := [gap.id for gap in findings.missing if gap.id not in answer.gaps]:
         faults.append(Violation("gaps not stated", f"List {', '.join(unstated)} under gaps."))
-    if strangers := set(answer.gaps) - {gap.id for gap in findings.missing}:
-        faults.append(Violation("unknown id", f"There is no gap {', '.join(sorted(strangers))}."))
+    if unknown := set(answer.gaps) - {gap.id for gap in findings.missing}:
+        faults.append(Violation("unknown id", f"There is no gap {', '.join(sorted(unknown))}."))
     if not 1 <= len(answer.claims) <= MAX_CLAIMS:
         faults.append(Violation("form", f"Make between 1 and {MAX_CLAIMS} claims."))
     # A claim rests on the chosen hypothesis, so that a bystander's figures can't be pinned on it.
@@ -69,10 +76,10 @@ def verify(answer: Explanation, findings: Findings) -> list[Violation]:
         findings.symptom_cites
     )
     for claim in answer.claims[:MAX_CLAIMS]:
-        faults += _check_statement(claim, findings, chosen, allowed, is_idea=False)
+        faults += _check_claim(claim, findings, chosen, allowed)
     if answer.new_cause:
         anything = {evidence.id for evidence in findings.evidence}
-        faults += _check_statement(answer.new_cause, findings, chosen, anything, is_idea=True)
+        faults += _check_claim(answer.new_cause, findings, chosen, anything, is_new_cause=True)
     return faults
 
 
@@ -80,9 +87,9 @@ def _check_choice(
     answer: Explanation, findings: Findings, known: dict[str, Hypothesis]
 ) -> list[Violation]:
     named = {answer.cause, *answer.also_possible} - {"none"}
-    if strangers := named - known.keys():
+    if unknown := named - known.keys():
         return [
-            Violation("unknown id", f"{', '.join(sorted(strangers))} is no surviving hypothesis.")
+            Violation("unknown id", f"{', '.join(sorted(unknown))} is no surviving hypothesis.")
         ]
     best, choice = findings.cause, known.get(answer.cause)
     # It may choose between equals, such as two hogs, and no more.
@@ -97,66 +104,93 @@ def _check_choice(
     return []
 
 
-def _check_statement(
-    statement: Statement,
+def _check_claim(
+    claim: TypedClaim | TextClaim,
     findings: Findings,
     chosen: list[Hypothesis],
     allowed: set[str],
-    is_idea: bool,
+    is_new_cause: bool = False,
 ) -> list[Violation]:
     by_id = {evidence.id: evidence for evidence in findings.evidence}
-    if not statement.cites or not 0 < len(statement.text.strip()) <= _MAX_LENGTH:
+    cites = [claim.evidence] if isinstance(claim, TypedClaim) else claim.cites
+    if isinstance(claim, TextClaim) and not (cites and 0 < len(claim.text.strip()) <= _MAX_LENGTH):
         return [Violation("form", f"Each claim needs cites and at most {_MAX_LENGTH} characters.")]
-    if strangers := [cite for cite in statement.cites if cite not in by_id]:
-        return [Violation("unknown id", f"There is no evidence {', '.join(strangers)}.")]
-    cited = [by_id[cite] for cite in statement.cites]
+    if unknown := [cite for cite in cites if cite not in by_id]:
+        return [Violation("unknown id", f"There is no evidence {', '.join(unknown)}.")]
+    cited = [by_id[cite] for cite in cites]
     if quoted := [evidence.id for evidence in cited if evidence.quoted]:
         return [
             Violation("rests on quoted text", f"{', '.join(quoted)} is quoted text; don't cite it.")
         ]
-    if foreign := [cite for cite in statement.cites if cite not in allowed]:
+    if foreign := [cite for cite in cites if cite not in allowed]:
         return [
             Violation("cites other evidence", f"{', '.join(foreign)} doesn't support that cause.")
         ]
+    if isinstance(claim, TypedClaim):
+        try:
+            check_typed(claim, _source(cited[0]))
+        except UnsupportedClaim as error:
+            return [Violation("not in the cited evidence", str(error))]
+        return []
     order = list(TRUST.values())
     weakest = min((TRUST[evidence.confidence] for evidence in cited), key=order.index)
-    if order.index(statement.trust) > order.index(weakest):
-        return [
-            Violation("trust overstated", f'For {", ".join(statement.cites)} it is "{weakest}".')
-        ]
-    return _check_words(statement, findings, chosen, cited, is_idea)
+    if order.index(claim.trust) > order.index(weakest):
+        return [Violation("trust overstated", f'For {", ".join(cites)} it is "{weakest}".')]
+    return _check_sentence(claim, findings, chosen, cited, is_new_cause)
 
 
-def _check_words(
-    statement: Statement,
+def _source(evidence: Evidence) -> Source:
+    return Source.of_sentence(evidence.content, evidence.values)
+
+
+def _check_sentence(
+    claim: TextClaim,
     findings: Findings,
     chosen: list[Hypothesis],
     cited: list[Evidence],
-    is_idea: bool,
+    is_new_cause: bool,
 ) -> list[Violation]:
-    ids = {name.lower() for name in (*statement.cites, *(h.id for h in chosen))}
-    words = [word for word in tokens(statement.text) if word not in ids]
-    texts = [evidence.content for evidence in cited]
-    if words in map(tokens, texts):
-        return []  # a quotation in full
-    keys = {hypothesis.cites[0] for hypothesis in chosen if hypothesis.verified}
-    key = " ".join(evidence.content for evidence in cited if evidence.id in keys)
-    # An idea is shown as unverified, so it may name a mechanism and call that a cause.
-    vocabulary = CONNECTING | MECHANISMS if is_idea else CONNECTING
+    ids = "|".join(map(re.escape, (*claim.cites, *(h.id for h in chosen))))
+    text = re.sub(rf"(?<![\w/.-])(?:{ids})(?![\w/-])", "", claim.text, flags=re.IGNORECASE)
+    said = words(text)
+    if any(is_quotation(text, evidence.content) for evidence in cited):
+        return []
+    # A new cause is shown as unverified, so it may name a mechanism and call that a cause.
+    vocabulary = NEW_CAUSE if is_new_cause else DIAGNOSIS
+    unsupported = check_text(text, [_source(evidence) for evidence in cited], vocabulary)
+    if blames := BLAMING.intersection(map(stem, said)):
+        # Evidence also mentions bystanders, so blame takes its words from the cause's key fact.
+        keys = {hypothesis.cites[0] for hypothesis in chosen if hypothesis.verified}
+        nameable = vocabulary.plus(" ".join(_source(e).words for e in cited if e.id in keys))
+        unsupported += [
+            t.text for t in tokenize(text) if t.kind == "word" and t.text not in nameable
+        ]
+    unsupported += _omissions(said, cited)
     faults = []
-    if stray := ", ".join(ungrounded(words, texts, key, vocabulary)):
+    if stray := ", ".join(dict.fromkeys(unsupported)):
         faults.append(Violation("not in the cited evidence", f"The evidence doesn't say: {stray}."))
-    if refuted := ", ".join(sorted(_refuted_words(findings, chosen) & set(map(stem, words)))):
+    if refuted := ", ".join(sorted(_refuted_words(findings, chosen) & set(map(stem, said)))):
         faults.append(Violation("ruled out", f"Leave out what is ruled out: {refuted}."))
-    if not findings.cause and BLAMING.intersection(map(stem, words)) and not is_idea:
+    if blames and not findings.cause and not is_new_cause:
         faults.append(Violation("cause not supported", "No cause is verified, so claim none."))
     return faults
+
+
+def _omissions(said: list[str], cited: list[Evidence]) -> list[str]:
+    """What a claim can't leave out: "No process bears that name", or the 0% of "kernel 0%"."""
+    known = [word for evidence in cited for word in words(evidence.content)]
+    figures = [(a, b) for a, b in pairwise(known) if a in _CPU_MODES and b[0].isdigit()]
+    given = {mode for mode, figure in figures if figure in said}
+    found = [f"{m} without its own figure" for m, _ in figures if m in said and m not in given]
+    if _NEGATIONS.intersection(known) and not _NEGATIONS.intersection(said):
+        found.append("anything positive (keep its negation)")
+    return found
 
 
 def _refuted_words(findings: Findings, chosen: list[Hypothesis]) -> set[str]:
     """The evidence that rules something out also mentions it, which must not license the word."""
     refuted = {word for item in findings.ruled_out for word in item.kind.split("_")} - _GENERAL
-    alive = {word for h in chosen for word in tokens(f"{h.kind.replace('_', ' ')} {h.summary}")}
+    alive = {word for h in chosen for word in words(f"{h.kind.replace('_', ' ')} {h.summary}")}
     return set(map(stem, refuted)) - set(map(stem, alive))
 
 
@@ -175,8 +209,20 @@ def accept(answer: Explanation, findings: Findings) -> tuple[Findings, tuple[Cla
                 origin="model",
             )
         )
-    claims = dict.fromkeys(  # a weak model repeats itself
-        Claim(text=one_line(c.text), cites=tuple(c.cites), trust=c.trust) for c in answer.claims
-    )
+    # A weak model repeats itself.
+    claims = dict.fromkeys(_reported(claim, findings) for claim in answer.claims)
     chosen = findings.model_copy(update={"cause": cause, "alternatives": tuple(alternatives)})
     return chosen, tuple(claims)
+
+
+def _reported(claim: TypedClaim | TextClaim, findings: Findings) -> Claim:
+    if isinstance(claim, TextClaim):
+        return Claim(text=one_line(claim.text), cites=tuple(claim.cites), trust=claim.trust)
+    evidence = next(one for one in findings.evidence if one.id == claim.evidence)
+    measurement = check_typed(claim, _source(evidence))
+    return Claim(
+        text=one_line(str(measurement)),
+        cites=(evidence.id,),
+        trust=TRUST[evidence.confidence],
+        measurement=measurement,
+    )

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
 from pydantic_core import to_jsonable_python
 
 from firsthand.core.alert import OTHER, Alert
+from firsthand.core.measurement import Measurement
 from firsthand.core.stops import StopReport
 from firsthand.core.text import one_line
 from firsthand.core.value import Value
@@ -190,6 +191,7 @@ class Claim(Value):
     text: str
     cites: tuple[str, ...]
     trust: str
+    measurement: Measurement | None = None  # what a typed claim states; code wrote `text` from it
 
 
 class ModelNote(Value):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from firsthand.agents.agent import Output, questions
-from firsthand.agents.checks import binding
 from firsthand.agents.context import Context
 from firsthand.agents.findings import Finding
 from firsthand.agents.refund import facts, ticket
+from firsthand.claims.tokens import words
 from firsthand.payments import money
 
 # Nothing here negates, promises, or names a time or another favour.
@@ -56,12 +56,12 @@ def reply_tells_what_was_done(context: Context) -> Iterator[Finding]:
     own = " ".join(claim.text for claim in context.claims)
     if own == write(context):
         return
-    said, [number, *_] = binding.tokens(own.replace(order.item, " ")), binding.tokens(amount)
+    said, [number, *_] = words(own.replace(order.item, " ")), words(amount)
     for what, value in (("reference", ref), ("amount", amount)):
-        if value and binding.tokens(value)[0] not in said:
+        if value and words(value)[0] not in said:
             message = f"The reply doesn't give the refund's {what}, {value}."
             yield Finding(category="missing_information", message=message)
-    allowed = {number, *binding.tokens(f"{order.order_id} {ref}")}
+    allowed = {number, *words(f"{order.order_id} {ref}")}
     if others := [one for one in said if one not in allowed and any(map(str.isdigit, one))]:
         message = f"The reply gives {others[0]}, which is not the amount or the reference."
         yield Finding(category="bad_parameter", message=message)

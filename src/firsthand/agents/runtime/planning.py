@@ -20,7 +20,7 @@ def start(run: AgentRun) -> Work:
         for tool in call_validation.offered(run)
     ]
     if complete or state.idle > 2 or not ending.unread(run):
-        offers.append(output_gate.OFFER if complete else ending.GIVING_UP)
+        offers.append(output_gate.finish_tool(run.agent.output) if complete else ending.GIVING_UP)
     prompt = prompts.for_planner(run, offers, output_gate.requirements(run) if complete else {})
     run.afford(Spend(tokens=prompt.cost))
     progress.count_turn(run, run.open_step("planner").before)

@@ -4,12 +4,27 @@ They join facts and add none. Negations are absent on purpose, as are quantities
 and any word that names a program, a resource or an action to take.
 """
 
+from dataclasses import dataclass, replace
+from typing import Self
 
-def stem(word: str) -> str:
-    for suffix in ("ing", "ed", "es", "s", "ly", "e"):
-        if word.endswith(suffix) and len(word) - len(suffix) >= 2:
-            return word.removesuffix(suffix)
-    return word
+from firsthand.claims.tokens import stem, words
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """With `inflected`, it holds stems, and any form of its words or the evidence's is allowed."""
+
+    allowed: frozenset[str] = frozenset()
+    inflected: bool = False
+
+    def plus(self, text: str) -> Self:
+        return replace(self, allowed=self.allowed | set(map(self._form, words(text))))
+
+    def __contains__(self, word: str) -> bool:
+        return self._form(word) in self.allowed
+
+    def _form(self, word: str) -> str:
+        return stem(word) if self.inflected else word
 
 
 def _stems(words: str) -> frozenset[str]:
@@ -43,3 +58,6 @@ MECHANISMS = _stems("""
     connection timeout rotation cleanup compaction index log logging slow stuck infinite tight
     excessive unbounded repeated increase grow growth application code handler worker
 """)
+
+DIAGNOSIS = Vocabulary(CONNECTING, inflected=True)
+NEW_CAUSE = Vocabulary(CONNECTING | MECHANISMS, inflected=True)

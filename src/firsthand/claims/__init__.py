@@ -1,0 +1,1 @@
+"""The claim verifier: whether what a model says is what its evidence says."""
