@@ -29,6 +29,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 MANUAL = "".join(page.read_text() for page in PAGES)
 PROSE = re.sub(r"(?s)```.*?```", "", MANUAL)
 COMMAND = get_command(app)
+FROM_ELSEWHERE = {"OLLAMA_CONTEXT_LENGTH"}
 
 
 def blocks(language):
@@ -199,9 +200,10 @@ def test_each_json_example_is_valid():
 
 def test_each_python_example_runs_or_is_an_excerpt(address):
     with Cli([sys.executable, "-c"], TEMPORAL_ADDRESS=address) as python:
-        for block in (block for block in blocks("python") if not is_excerpt(block)):
-            result = python.run(block.replace("localhost:7233", address))
-            assert result.returncode == 0 and result.stdout, result.stderr
+        whole = [block for block in blocks("python") if not is_excerpt(block)]
+        for process in [python.start(block.replace("localhost:7233", address)) for block in whole]:
+            printed, errors = process.communicate(timeout=120)
+            assert process.returncode == 0 and printed and "Traceback" not in errors, errors
 
 
 def test_alertmanager_takes_its_example():
@@ -289,11 +291,12 @@ def test_every_public_name_is_described(module):
 
 
 def test_each_class_and_constant_in_the_prose_exists():
-    folders = "src", "workflows", "activities", "examples", "benchmarks", "docker", "tests"
-    known = set(re.findall(r"\w+", "".join(sources(*folders).values())))
+    texts = sources("src", "workflows", "activities", "examples", "benchmarks", "docker", "tests")
+    del texts[Path(__file__)]
+    known = set(re.findall(r"\w+", "".join(texts.values())))
     code = " ".join(re.findall(r"`([^`]+)`", PROSE))
     names = set(re.findall(r"\b(?:[A-Z][a-z]\w+|[A-Z]+_\w+)", code))
-    assert names - known <= {"OLLAMA_CONTEXT_LENGTH"}  # Ollama's own
+    assert sorted(names - known - FROM_ELSEWHERE) == []
 
 
 def anchors(page):
