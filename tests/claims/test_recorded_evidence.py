@@ -2,10 +2,13 @@
 
 import re
 from functools import cache
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
+
+import pytest
 
 from firsthand.claims.roles import misplaced
 from firsthand.claims.sources import Source
+from firsthand.claims.typed_claims import TypedClaim, UnsupportedClaim, check_typed
 from firsthand.diagnosis.claims import Explanation, verify
 from lab.test_recorded import CASES, diagnose
 
@@ -95,3 +98,40 @@ def test_few_swaps_are_accepted():
     claims = [(report, e, text) for report, e in citable() for text in set(swaps(e.content))]
     assert len(claims) > 800
     assert sum(accepts(*claim) for claim in claims) < 0.05 * len(claims)
+
+
+@pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
+def test_each_symptom_and_key_fact_has_values(folder):
+    report = diagnose(folder)
+    keys = {*report.symptom_cites, *(h.cites[0] for h in report.hypotheses)}
+    assert [e.content for e in report.evidence if e.id in keys and not e.values] == []
+
+
+def holds(evidence, subject, relation, value):
+    claim = TypedClaim(subject=subject, relation=relation, value=value, evidence=evidence.id)
+    try:
+        return check_typed(claim, Source.of_sentence(evidence.content, evidence.values))
+    except UnsupportedClaim:
+        return None
+
+
+def typed_claims():
+    """Every mix of the subjects, names and values of one report, and whether it is true."""
+    for report, evidence in citable():
+        true = {(v.subject, v.name, v.value) for v in evidence.values}
+        near = {(v.subject, v.name, v.value) for e in report.evidence for v in e.values}
+        for claim in product(*map(set, zip(*near, strict=True))):
+            if any(sum(map(str.__eq__, claim, one)) >= 2 for one in true):
+                yield evidence, claim, claim in true
+
+
+def test_a_typed_claim_with_one_part_changed_is_refused_or_only_rounded():
+    claims = list(typed_claims())
+    assert len(claims) > 1000
+    assert [claim for e, claim, true in claims if true and not holds(e, *claim)] == []
+    passed = [(c, found) for e, c, true in claims if not true and (found := holds(e, *c))]
+    assert sorted((claim[2], found.value) for claim, found in passed) == [
+        ("0", "0%"),
+        ("0", "0%"),
+        ("55.0 MiB/s", "54.7 MiB/s"),
+    ]

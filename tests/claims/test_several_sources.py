@@ -5,7 +5,7 @@ import time
 import pytest
 
 from firsthand.claims.sources import Source
-from firsthand.claims.text import check_text
+from firsthand.claims.text_claims import check_text
 
 USAGE = Source.of_sentence(
     "pid 592 (tokend) used 95%, 97%, 96% of a core, 91% of the busy time; user 98%, kernel 3%."

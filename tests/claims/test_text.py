@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from claims.unseen import UNSEEN
 from firsthand.claims.sources import Source
-from firsthand.claims.text import check_text
+from firsthand.claims.text_claims import check_text
 from firsthand.claims.vocabulary import DIAGNOSIS
+from firsthand.core.measurement import percentages
 
 TWO = "pid 42 (ruby) used 90% of a core and 20% of memory; pid 17 (node) used 5% of a core."
 DISK = "/srv is 93% full: 73.8 MiB used, 5.2 MiB free."
@@ -93,6 +95,16 @@ CASES = [
         ["pid 41 is a child of pid 34.", "pack is a child of invoicer."],
         ["pid 34 is a child of pid 41.", "pid 44 is a child of pid 34."],
     ),
+    (
+        "web-1 sent 70 requests to web-2, 3 s before the alert.",
+        ["70 requests were sent to web-2 by web-1.", "web-1 sent requests before the alert."],
+        ["web-2 sent 70 requests to web-1.", "web-1 sent 70 requests 3 s after the alert."],
+    ),
+    (
+        "cart sent 70 requests to tax.",
+        ["70 requests were sent to tax by cart."],
+        ["tax sent 70 requests to cart.", "70 requests were sent to cart by tax."],
+    ),
     (GROUP, ["gzip used 161% of a core."], ["pid 34 used 161% of a core.", "invoicer used 161%."]),
     (
         "Port 80 is held by pid 312.",
@@ -155,6 +167,16 @@ def test_a_rewording_passes(evidence, text):
 @pytest.mark.parametrize(("evidence", "text"), [(e, t) for e, _, false in CASES for t in false])
 def test_a_swap_is_refused(evidence, text):
     assert faults(text, evidence)
+
+
+def test_the_name_of_a_number_lends_no_word():
+    source = Source.of_sentence("The host was 90% busy.", percentages("the host", {"paging": 0}))
+    assert check_text("The host was busy with paging.", [source], DIAGNOSIS) == ["paging"]
+
+
+def test_most_swaps_that_the_rules_were_not_written_for_are_refused():
+    assert sum(not faults(text, e) for e, _, false in UNSEEN for text in false) <= 4
+    assert sum(bool(faults(text, e)) for e, true, _ in UNSEEN for text in true) <= 1
 
 
 def pairs(values):

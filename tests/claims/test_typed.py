@@ -8,9 +8,13 @@ from pydantic import ValidationError
 from firsthand import Alert
 from firsthand.agents import Agent, Call, Condition, Judgement, Output, Tool
 from firsthand.claims.sources import Source
-from firsthand.claims.typed import TypedClaim, UnsupportedClaim, check_typed
+from firsthand.claims.typed_claims import TypedClaim, UnsupportedClaim, check_typed
+from firsthand.core.measurement import measurements, relations
 from firsthand.diagnosis import prompts
+from firsthand.diagnosis.chain import join
 from firsthand.diagnosis.claims import Explanation, accept, verify
+from firsthand.diagnosis.report import Findings, Hypothesis
+from firsthand.diagnosis.targets import Neighbour, Target
 from firsthand.extend import Measurement
 from support.episodes import Episode
 from support.scenes import findings, hog_scene
@@ -144,3 +148,73 @@ def test_an_agent_may_make_a_typed_claim_about_a_tools_json():
 def test_an_agents_text_claim_may_not_swap_roles():
     assert reply_to({"text": "42 blocks 17.", "cites": ["E1"]}) == ("model", "42 blocks 17.")
     assert reply_to({"text": "17 blocks 42.", "cites": ["E1"]}) == ("code", "Listed.")
+
+
+def chained():
+    """A session that blocks another, because of a CPU hog on the host that it runs on."""
+    there, database = findings("cpu", *hog_scene()), Target(type="database", id="orders")
+    host = Target(type="host", id="web-1")
+    there = there.model_copy(update={"cause": there.cause.model_copy(update={"target": host})})
+    facts = {
+        "E1": ("9 queries are slow.", ()),
+        "E2": ("pid 42 blocks pid 17.", VALUES[:1]),
+        "E3": ("orders runs on web-1.", relations("orders", {"runs on": "web-1"})),
+        "E4": ("pid 8 holds 3 locks.", measurements("pid 8", {"locks": 3})),
+    }
+    evidence = [
+        there.evidence[0].model_copy(
+            update={"id": name, "source": "db", "content": text, "values": tuple(values)}
+        )
+        for name, (text, values) in facts.items()
+    ]
+    lead = Hypothesis(
+        id="H1",
+        kind="blocked",
+        summary=facts["E2"][0],
+        confidence="medium",
+        cites=("E2",),
+        verified=True,
+        target=database,
+        because=Neighbour(target=host, kind="cpu", cites=("E3",)),
+    )
+    return join(Findings(symptom_cites=("E1",), cause=lead, evidence=evidence), lead, there, None)
+
+
+def test_a_claim_may_cite_each_link_of_a_chain_and_no_bystander():
+    found = chained()
+    pack = json.loads(prompts.explanation(Alert(name="Slow"), found, 500).user)
+    shown = {entry["id"]: entry.get("values") for entry in pack["evidence"]}
+    links = pack["hypotheses"][0]["chain"]
+    assert [link["target"] for link in links] == ["database orders", "host web-1"]
+    for name in (*links[0]["cites"], links[1]["cites"][0]):
+        subject, relation, value = shown[name][0]
+        claim = explained(found, subject=subject, relation=relation, value=value, evidence=name)
+        assert verify(claim, found) == []
+
+    def failed(text, name):
+        answer = explained(found, text=text, cites=[name], trust="one_source")
+        return [fault.check for fault in verify(answer, found)]
+
+    assert failed("The cause is that 17 is blocked by 42.", "E2") == []
+    assert failed("17 blocks 42.", "E2") == ["not in the cited evidence"]
+    assert failed("pid 8 holds 3 locks.", "E4") == ["cites other evidence"]
+
+
+def test_the_form_keeps_to_what_strict_servers_accept():
+    def check(part):
+        allowed = "type properties required additionalProperties items enum anyOf minItems maxItems"
+        assert set(part) <= set(allowed.split()) and part.get("enum") != []
+        if part.get("type") == "object":
+            assert part["required"] == list(part["properties"])
+            assert part["additionalProperties"] is False
+        choices = part.get("anyOf", [])
+        first_keys = [one["required"][0] for one in choices if "required" in one]
+        assert len(set(first_keys)) == len(first_keys)
+        for inner in filter(None, [*part.get("properties", {}).values(), part.get("items")]):
+            check(inner)
+        for inner in choices:
+            check(inner)
+
+    form = prompts.explanation(Alert(name="Slow"), chained(), 500).form
+    assert form["type"] == "object" and "anyOf" in form["properties"]["claims"]["items"]
+    check(form)

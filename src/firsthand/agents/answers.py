@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from firsthand.actions import signing
 from firsthand.actions.request import Name
-from firsthand.claims.tokens import fold
+from firsthand.claims.tokenizer import fold
 from firsthand.core.redact import redact
 from firsthand.core.value import Setting
 

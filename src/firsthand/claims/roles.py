@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, permutations
 
-from firsthand.claims.parsing import (
+from firsthand.claims.grammar import (
     FUNCTION_WORDS,
     Mention,
     ParsedText,
@@ -16,7 +16,7 @@ from firsthand.claims.parsing import (
     parse,
 )
 from firsthand.claims.sources import Source
-from firsthand.claims.tokens import Token, stem, tokenize, words
+from firsthand.claims.tokenizer import Token, stem, tokenize, words
 from firsthand.core.measurement import Measurement
 
 _SIZE_OR_SHARE = re.compile(r"%|[kmgtp]?i?b(?:/s)?")
@@ -31,28 +31,32 @@ _JOINTS = (",", "of", "and", ";", ".", ":", "from", "to")
 
 def misplaced(text: str, sources: Sequence[Source]) -> list[str]:
     """A short description of each misplaced name or number in `text`."""
-    prose = [source.sentence for source in sources if source.sentence]
     said = tokenize(text)
+    prose = {at: source.sentence for at, source in enumerate(sources) if source.sentence}
+    # Each value becomes a short sentence, so that one grammar reads prose and JSON.
     values = [
-        (f"{value.subject} {value.name} {number}", (at, value.subject))
+        (at, value, f"{value.subject} {value.name} {spelling}")
         for at, value in _relevant_values(said, sources)
-        for number in dict.fromkeys([value.value, _exact(value.number, value.unit)])
-        if number
+        for spelling in dict.fromkeys([value.value, _exact(value.number, value.unit)])
+        if spelling
     ]
-    tokens = [tokenize(one) for one in [*prose, *(sentence for sentence, _ in values)]]
+    tokens = [tokenize(one) for one in [*prose.values(), *(sentence for *_, sentence in values)]]
     names = _command_names(tokens)
-    ids = _unlabelled_ids(tokens, len(prose)) | {
-        name: min(terms) for name, terms in names.items() if len(terms) == 1
-    }
-    claim = parse(text, ids)
-    evidence = [parse(s.sentence, ids, at) for at, s in enumerate(sources) if s.sentence]
+    ids = _unlabelled_ids(tokens, len(prose))
+    ids |= {name: min(terms) for name, terms in names.items() if len(terms) == 1}
+
+    evidence = [parse(sentence, ids, at) for at, sentence in prose.items()]
     mentions = [mention for parsed in evidence for mention in parsed.mentions]
     records = defaultdict[tuple[int, str], list[ParsedText]](list)
-    for sentence, record in values:
-        records[record].append(parse(sentence, ids, record[0]))
+    for at, value, sentence in values:
+        records[at, value.subject].append(parsed := parse(sentence, ids, at))
+        if at in prose and value.number is not None:
+            parsed.relations.clear()  # only in JSON may a number be a relation's other end
     for parts in records.values():
         evidence += parts
         mentions += _record_mentions(parts)
+
+    claim = parse(text, ids)
     untyped = {v.value for s in sources if not s.sentence for v in s.values if not v.unit}
     return [
         *_wrong_units(said, tokens, strict=len(prose) == len(sources)),
@@ -216,9 +220,9 @@ def _has_other_subject(said: Mention, own: Mention) -> bool:
 
 def _better_fit(said: Mention, own: Mention, mentions: Sequence[Mention]) -> str | None:
     """A value of the same type that matches all the words that this one matches, and more."""
-    types = {own.term[1:], said.term[1:]} if said.term.type else {own.term[1:]}
+    types = {own.term.sort, said.term.sort} if said.term.type else {own.term.sort}
     for other in mentions:
-        if other.term[1:] not in types or other.term.text == own.term.text:
+        if other.term.sort not in types or other.term.text == own.term.text:
             continue
         context = said.context if other.source == own.source else said.context - _GENERIC_VERBS
         if context & other.context > context & own.context:
@@ -273,7 +277,7 @@ def _joins_other_ends(said: Relation, known: Sequence[Relation]) -> bool:
         for one in known
         for left in one.actors
         for right in one.objects
-        if left[1:] == right[1:] and _ends([left])
+        if left.sort == right.sort and _ends([left])
         for end in (left, right)
     }
     actors, objects = _ends(said.actors) & peers, _ends(said.objects) & peers
@@ -289,7 +293,7 @@ def _has_other_id(said: Relation, known: Sequence[Relation]) -> bool:
         return False
     involved = {term for one in known for term in one.actors | one.objects}
     return any(
-        term.kind == "id" and term.type != "/" and term not in involved and term[1:] == other[1:]
+        term.kind == "id" and term.type != "/" and term not in involved and term.sort == other.sort
         for one in known
         for claimed, actual in ((said.actors, one.actors), (said.objects, one.objects))
         for term in claimed
@@ -304,7 +308,7 @@ def _wrong_directions(claim: ParsedText, evidence: Sequence[ParsedText]) -> Iter
         if (way, term.text) in known:
             continue
         is_opposite = ("to" if way == "from" else "from", term.text) in known
-        has_other_origin = any(one[1:] == term[1:] for one in origins) and term.kind == "number"
+        has_other_origin = any(one.sort == term.sort for one in origins) and term.kind == "number"
         if is_opposite or (way == "from" and has_other_origin):
             yield f"{way} {term.text}"
     # With no "from" in the evidence, as in a series of samples, the earlier one is the origin.
@@ -320,7 +324,11 @@ def _wrong_directions(claim: ParsedText, evidence: Sequence[ParsedText]) -> Iter
 
 
 def _wrong_order(claim: ParsedText, evidence: Sequence[ParsedText]) -> Iterator[str]:
-    """Neighbouring numbers that have changed places, as in "4096 of 3879" or a reversed series."""
+    """As in "4096 of 3879", a reversed series, or "after" where the evidence has "before"."""
+    said, own = ({t.text for one in texts for t in one.terms} for texts in ([claim], evidence))
+    for word, opposite in permutations(("before", "after")):
+        if word in said - own and opposite in own - said:
+            yield word
     known = {pair for parsed in evidence for pair in _neighbours(parsed)}
     for first, joint, second in _neighbours(claim):
         if (second, joint, first) in known and (first, joint, second) not in known:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from firsthand.claims.tokens import is_name
+from firsthand.claims.tokenizer import is_name
 from firsthand.core.measurement import Measurement
 
 _DECIMAL = re.compile(r"-?\d{1,12}(?:\.\d{1,3})?")
@@ -33,7 +33,9 @@ class Source:
 
     @classmethod
     def of_sentence(cls, sentence: str, values: Sequence[Measurement] = ()) -> Self:
-        return cls(" ".join([sentence, *map(str, values)]), sentence, tuple(values))
+        """A number's name lends no word: "interrupts: 0%" must not let a claim blame them."""
+        said = [str(v) if v.number is None else f"{v.subject} {v.value}" for v in values]
+        return cls(" ".join([sentence, *said]), sentence, tuple(values))
 
     @classmethod
     def of_data(cls, data: Any, tool: str, args: Mapping[str, Any] | None = None) -> Self:

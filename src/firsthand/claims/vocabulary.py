@@ -7,7 +7,7 @@ and any word that names a program, a resource or an action to take.
 from dataclasses import dataclass, replace
 from typing import Self
 
-from firsthand.claims.tokens import stem, words
+from firsthand.claims.tokenizer import stem, words
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """A typed value in a piece of evidence, against which a claim can be checked."""
 
 import math
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import model_validator
 
-from firsthand.core.text import size
+from firsthand.core.text import one_line, size
 from firsthand.core.value import Value
 
 
@@ -53,3 +54,28 @@ class Measurement(Value):
         if self.number is None:
             return f"{self.subject} {self.name} {self.value}."
         return f"{self.subject}, {self.name}: {self.value}."
+
+
+def measurements(
+    subject: str, numbers: Mapping[str, float | None], unit: str = ""
+) -> list[Measurement]:
+    """Several of one subject, by name. A number that is not known is left out."""
+    return [
+        Measurement(subject=one_line(subject), name=name, number=number, unit=unit)
+        for name, number in numbers.items()
+        if number is not None and math.isfinite(number)
+    ]
+
+
+def percentages(subject: str, shares: Mapping[str, float]) -> list[Measurement]:
+    """From shares of 1, rounded as a sentence shows them."""
+    return measurements(subject, {name: round(one * 100, 0) for name, one in shares.items()}, "%")
+
+
+def relations(subject: str, others: Mapping[str, str | None]) -> list[Measurement]:
+    """From each verb to what is at its other end."""
+    return [
+        Measurement(subject=one_line(subject), name=verb, other=one_line(other))
+        for verb, other in others.items()
+        if other
+    ]

@@ -1,18 +1,20 @@
 """Decides whether a model's explanation may enter a report: its cause, gaps and claims."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from firsthand.claims.grammar import NEGATIONS
 from firsthand.claims.sources import Source
-from firsthand.claims.text import check_text, is_quotation
-from firsthand.claims.tokens import stem, tokenize, words
-from firsthand.claims.typed import TypedClaim, UnsupportedClaim, check_typed
+from firsthand.claims.text_claims import check_text, is_quotation
+from firsthand.claims.tokenizer import stem, tokenize, word_set, words
+from firsthand.claims.typed_claims import TypedClaim, UnsupportedClaim, check_typed
 from firsthand.claims.vocabulary import BLAMING, DIAGNOSIS, NEW_CAUSE
 from firsthand.core.text import one_line
 from firsthand.core.value import Setting
 from firsthand.diagnosis.evidence import Confidence, Evidence
-from firsthand.diagnosis.report import Claim, Findings, Hypothesis
+from firsthand.diagnosis.report import Claim, Findings, Hypothesis, Link
 
 Trust = Literal["two_sources", "one_source", "weak_source", "disputed"]
 TRUST: dict[Confidence, Trust] = {
@@ -22,24 +24,10 @@ TRUST: dict[Confidence, Trust] = {
     "high": "two_sources",
 }
 MAX_CLAIMS, _MAX_LENGTH = 4, 300
-_NEGATIONS = {"no", "not", "nothing", "never"}
 _CPU_MODES = ("user", "kernel", "steal", "wait")
 
 # Words in the kinds of causes that are too wide to stand for any one of them.
-_GENERAL = {
-    "cpu",
-    "io",
-    "memory",
-    "disk",
-    "space",
-    "usage",
-    "file",
-    "open",
-    "host",
-    "process",
-    "limit",
-    "kill",
-}
+_GENERAL = word_set("cpu io memory disk space usage file open host process limit kill")
 
 
 class TextClaim(Setting):
@@ -72,15 +60,23 @@ def verify(answer: Explanation, findings: Findings) -> list[Violation]:
         faults.append(Violation("form", f"Make between 1 and {MAX_CLAIMS} claims."))
     # A claim rests on the chosen hypothesis, so that a bystander's figures can't be pinned on it.
     chosen = [known[answer.cause]] if answer.cause in known else list(known.values())
-    allowed = {cite for hypothesis in chosen for cite in hypothesis.cites} | set(
-        findings.symptom_cites
-    )
+    allowed = citable(findings, chosen)
     for claim in answer.claims[:MAX_CLAIMS]:
         faults += _check_claim(claim, findings, chosen, allowed)
     if answer.new_cause:
-        anything = {evidence.id for evidence in findings.evidence}
+        anything = [evidence.id for evidence in findings.evidence]
         faults += _check_claim(answer.new_cause, findings, chosen, anything, is_new_cause=True)
     return faults
+
+
+def citable(findings: Findings, hypotheses: Iterable[Hypothesis]) -> list[str]:
+    """The ids of the symptom's evidence, then each hypothesis's own and that of its links."""
+    steps = [step for h in hypotheses for step in _steps(h)]
+    return list(dict.fromkeys([*findings.symptom_cites, *(c for s in steps for c in s.cites)]))
+
+
+def _steps(hypothesis: Hypothesis) -> tuple[Hypothesis | Link, ...]:
+    return (hypothesis, *hypothesis.chain)
 
 
 def _check_choice(
@@ -108,7 +104,7 @@ def _check_claim(
     claim: TypedClaim | TextClaim,
     findings: Findings,
     chosen: list[Hypothesis],
-    allowed: set[str],
+    allowed: list[str],
     is_new_cause: bool = False,
 ) -> list[Violation]:
     by_id = {evidence.id: evidence for evidence in findings.evidence}
@@ -160,7 +156,7 @@ def _check_sentence(
     unsupported = check_text(text, [_source(evidence) for evidence in cited], vocabulary)
     if blames := BLAMING.intersection(map(stem, said)):
         # Evidence also mentions bystanders, so blame takes its words from the cause's key fact.
-        keys = {hypothesis.cites[0] for hypothesis in chosen if hypothesis.verified}
+        keys = {step.cites[0] for h in chosen if h.verified for step in _steps(h)}
         nameable = vocabulary.plus(" ".join(_source(e).words for e in cited if e.id in keys))
         unsupported += [
             t.text for t in tokenize(text) if t.kind == "word" and t.text not in nameable
@@ -182,7 +178,7 @@ def _omissions(said: list[str], cited: list[Evidence]) -> list[str]:
     figures = [(a, b) for a, b in pairwise(known) if a in _CPU_MODES and b[0].isdigit()]
     given = {mode for mode, figure in figures if figure in said}
     found = [f"{m} without its own figure" for m, _ in figures if m in said and m not in given]
-    if _NEGATIONS.intersection(known) and not _NEGATIONS.intersection(said):
+    if NEGATIONS.intersection(known) and not NEGATIONS.intersection(said):
         found.append("anything positive (keep its negation)")
     return found
 
@@ -190,7 +186,8 @@ def _omissions(said: list[str], cited: list[Evidence]) -> list[str]:
 def _refuted_words(findings: Findings, chosen: list[Hypothesis]) -> set[str]:
     """The evidence that rules something out also mentions it, which must not license the word."""
     refuted = {word for item in findings.ruled_out for word in item.kind.split("_")} - _GENERAL
-    alive = {word for h in chosen for word in words(f"{h.kind.replace('_', ' ')} {h.summary}")}
+    alive = {word for h in chosen for word in h.kind.split("_")}
+    alive |= {word for h in chosen for step in _steps(h) for word in words(step.summary)}
     return set(map(stem, refuted)) - set(map(stem, alive))
 
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 from firsthand.core.alert import OTHER, Alert
 from firsthand.core.tokens import estimate, output_limit
 from firsthand.core.value import Value
-from firsthand.diagnosis.claims import MAX_CLAIMS, TRUST
-from firsthand.diagnosis.report import Findings
+from firsthand.diagnosis.claims import MAX_CLAIMS, TRUST, citable
+from firsthand.diagnosis.report import Findings, Hypothesis
 
 _MAX_PACK = 12_000  # characters
 _MAX_VALUES = 8  # of one piece of evidence
@@ -91,9 +91,9 @@ def chosen_kind(answer: str, kinds: Sequence[str]) -> str | None:
 def explanation(alert: Alert, findings: Findings, max_tokens: int) -> ModelQuestion:
     hypotheses = [h.id for h in findings.hypotheses]
     gaps = [gap.id for gap in findings.missing]
-    citable = [evidence.id for evidence in findings.evidence if not evidence.quoted]
+    unquoted = [evidence.id for evidence in findings.evidence if not evidence.quoted]
     claim = object_schema(
-        text={"type": "string"}, cites=_list_of(citable), trust=_one_of(TRUST.values())
+        text={"type": "string"}, cites=_list_of(unquoted), trust=_one_of(TRUST.values())
     )
     pack = _pack(alert, findings)
     system, item = _EXPLAIN, claim
@@ -117,9 +117,7 @@ def explanation(alert: Alert, findings: Findings, max_tokens: int) -> ModelQuest
 def _pack(alert: Alert, findings: Findings) -> dict[str, Any]:
     pack: dict[str, Any] = {
         "alert": alert.name,
-        "hypotheses": [
-            h.model_dump(include={"id", "kind", "cites", "verified"}) for h in findings.hypotheses
-        ],
+        "hypotheses": list(map(_hypothesis, findings.hypotheses)),
         "ruled_out": sorted({item.kind for item in findings.ruled_out}),
         "conflicts": [conflict.cites for conflict in findings.conflicts],
         "missing": {gap.id: f"{gap.source}: {gap.reason[:100]}" for gap in findings.missing},
@@ -127,8 +125,8 @@ def _pack(alert: Alert, findings: Findings) -> dict[str, Any]:
     }
     # What matters most goes in first, in case the rest doesn't fit.
     by_id = {evidence.id: evidence for evidence in findings.evidence}
-    cites = [cite for hypothesis in findings.hypotheses for cite in hypothesis.cites]
-    for name in dict.fromkeys([*findings.symptom_cites, *cites, *findings.context]):
+    cites = citable(findings, findings.hypotheses)
+    for name in dict.fromkeys([*cites, *findings.context]):
         evidence = by_id[name]
         entry = {"id": name, "text": evidence.content, "trust": TRUST[evidence.confidence]}
         pack["evidence"].append(entry | {"quoted": True} if evidence.quoted else entry)
@@ -137,15 +135,17 @@ def _pack(alert: Alert, findings: Findings) -> dict[str, Any]:
     # Values get the room that is left, and only where a claim may cite them.
     for entry in pack["evidence"]:
         evidence = by_id[entry["id"]]
-        if (
-            evidence.values
-            and not evidence.quoted
-            and evidence.id in {*findings.symptom_cites, *cites}
-        ):
+        if evidence.values and not evidence.quoted and evidence.id in cites:
             entry["values"] = [[v.subject, v.name, v.value] for v in evidence.values[:_MAX_VALUES]]
             if len(json.dumps(pack)) + len(_TYPED_CLAIMS) > _MAX_PACK:
                 del entry["values"]
     return pack
+
+
+def _hypothesis(hypothesis: Hypothesis) -> dict[str, Any]:
+    entry = hypothesis.model_dump(include={"id", "kind", "cites", "verified"})
+    links = [{"target": str(link.target), "cites": link.cites} for link in hypothesis.chain]
+    return entry | {"chain": links} if links else entry
 
 
 def object_schema(**properties: Any) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from firsthand.agents.runtime.run import AgentRun, explain, safe
 from firsthand.agents.runtime.signatures import schema_of
 from firsthand.agents.runtime.state import Draft, Writer
 from firsthand.claims.sources import Source
-from firsthand.claims.text import check_text
-from firsthand.claims.typed import TypedClaim, UnsupportedClaim, check_typed
+from firsthand.claims.text_claims import check_text
+from firsthand.claims.typed_claims import TypedClaim, UnsupportedClaim, check_typed
 from firsthand.claims.vocabulary import Vocabulary
 from firsthand.core.errors import describe
 from firsthand.core.redact import MASK, redact
@@ -127,6 +127,7 @@ def _check_claim(
         sources = _sources(run, claim)
         if isinstance(given, _TypedAgentClaim):
             found = check_typed(given, sources[0])
+            # A key needn't be a verb, so even a relation is written as a label and its value.
             claim = _worded(given, f"{found.subject}, {found.name}: {found.value}.")
     except UnsupportedClaim as error:
         return claim, str(error)

@@ -6,7 +6,7 @@ from firsthand.agents.agent import Output, questions
 from firsthand.agents.context import Context
 from firsthand.agents.findings import Finding
 from firsthand.agents.refund import facts, ticket
-from firsthand.claims.tokens import words
+from firsthand.claims.tokenizer import words
 from firsthand.payments import money
 
 # Nothing here negates, promises, or names a time or another favour.

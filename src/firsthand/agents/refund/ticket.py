@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 
-from firsthand.claims.tokens import fold
+from firsthand.claims.tokenizer import fold
 
 _HAN = "\u3400-\u9fff"
 _ID = re.compile(r"(?<![a-z0-9])(?:[a-z]{1,5}[-_]\d+|[a-z]{1,3}\d{3,})(?![a-z0-9])|#\s?\d+|\d{6,}")

@@ -31,6 +31,12 @@ class Share:
     def pids(self) -> set[int]:
         return {self.process.pid} | {member.pid for member in self.members}
 
+    @property
+    def label(self) -> str:
+        """The subject of its measurements."""
+        whose = {"process": "", "group": "the group of ", "children": "the children of "}
+        return f"{whose[self.form]}pid {self.process.pid}"
+
     def subject(self, case: Case, **more: str | None) -> Subject:
         return case.process(self.process.pid, self.process.command, **more)
 

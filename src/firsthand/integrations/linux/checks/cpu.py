@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from firsthand.core.alert import OTHER
+from firsthand.core.measurement import percentages
 from firsthand.core.text import percent
 from firsthand.diagnosis.case import Case, Fact, Suspect
 from firsthand.diagnosis.evidence import MOST
@@ -115,6 +116,14 @@ def _cite_host(case: Case, samples: Samples, busy: list[float]) -> Fact:
         f"user {share('user', 'nice')}, kernel {share('system', 'irq', 'softirq')}, "
         f"I/O wait {share('iowait')}, steal {share('steal')}.",
         counter="cpu ticks",
+        values=percentages(
+            "the host",
+            {
+                "busy": mean(busy) / samples.cpus,
+                "steal": mean(samples.shares("steal")),
+                "interrupts": mean(samples.shares("irq", "softirq")),
+            },
+        ),
     )
 
 
@@ -173,11 +182,15 @@ def _cite_usage(case: Case, share: Share, busy: float, lead: str = "") -> Fact:
             if user + system
             else ""
         )
+    part = min(1, share.rate / (busy or 1))
     return case.cite(
         "processes",
         f"{lead}{share.name(case)} used {', '.join(map(percent, share.rates))} of a core, "
-        f"{percent(min(1, share.rate / (busy or 1)))} of the busy time{mode}.",
+        f"{percent(part)} of the busy time{mode}.",
         counter="process cpu",
+        values=percentages(
+            share.label, {"use of a core": share.rate, "share of the busy time": part}
+        ),
     )
 
 

@@ -1,7 +1,8 @@
 """File descriptors: who nears which limit."""
 
+from firsthand.core.measurement import measurements
 from firsthand.core.text import percent
-from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.fixed import Fixed
 from firsthand.integrations.linux import linux, scope
@@ -24,6 +25,7 @@ def check(case: Case) -> None:
             "open_files",
             f"The host has {found.allocated} files open, and {limit}.",
             counter="file-nr",
+            values=measurements("the host", {"open files": found.allocated}),
         )
         if share < threshold:
             case.rule_out("fd_system_limit", "the host's limit, fs.file-max", system)
@@ -34,7 +36,7 @@ def check(case: Case) -> None:
                 case.propose(
                     "fd_system_limit",
                     text,
-                    [case.cite("open_files", _describe(case, user)), system],
+                    [_cite(case, user), system],
                     explains=user.count >= MOST * found.allocated,
                     subject=case.process(user.pid),
                     next_step=f"Restart pid {user.pid}, or raise fs.file-max.",
@@ -49,7 +51,7 @@ def check(case: Case) -> None:
     for user in (near or rising)[:3]:
         _propose(case, user, is_near=bool(near))
     if ranked and not near:
-        fact = case.cite("open_files", f"The nearest to its limit: {_describe(case, ranked[0])}")
+        fact = _cite(case, ranked[0], "The nearest to its limit: ")
         case.symptom(False if case.saw_everything("open_files") else None, fact)
         case.rule_out("fd_limit", "a process at its own limit", fact, absent_from="open_files")
 
@@ -59,11 +61,11 @@ def _verify(case: Case, fixed: Fixed, ranked: list[Descriptors], threshold: floa
     own = [user for user in ranked if (known := case.identity(user.pid)) and fixed.covers(known)]
     near = [user for user in ranked if _share(user) >= threshold]
     others = [user for user in near if user not in own]
-    case.elsewhere += [case.cite("open_files", _describe(case, user)) for user in others[:3]]
+    case.elsewhere += [_cite(case, user) for user in others[:3]]
     if failing := [user for user in own if user in near or _runs_out(user)]:
         _propose(case, failing[0], is_near=failing[0] in near)
     elif own:
-        case.symptom(False, case.cite("open_files", _describe(case, own[0])))
+        case.symptom(False, _cite(case, own[0]))
     else:
         name = f"pid {fixed.subject.pid} ({fixed.subject.command})"
         fact = case.cite("open_files", f"Neither {name} nor a successor is near its limit.")
@@ -79,7 +81,7 @@ def _runs_out(user: Descriptors) -> bool:
 
 
 def _propose(case: Case, user: Descriptors, is_near: bool) -> None:
-    fact = case.cite("open_files", _describe(case, user), counter="descriptors")
+    fact = _cite(case, user, counter="descriptors")
     again = case.reduced("open_files.later", OpenFiles)
     later = next((u for u in (again.users if again else []) if u.pid == user.pid), None)
     rose = user.count > user.earlier
@@ -110,6 +112,11 @@ def _propose(case: Case, user: Descriptors, is_near: bool) -> None:
 
 def _share(user: Descriptors) -> float:
     return user.count / user.limit if user.limit else 0
+
+
+def _cite(case: Case, user: Descriptors, lead: str = "", counter: str | None = None) -> Fact:
+    values = measurements(f"pid {user.pid}", {"open descriptors": user.count, "limit": user.limit})
+    return case.cite("open_files", lead + _describe(case, user), counter=counter, values=values)
 
 
 def _describe(case: Case, user: Descriptors) -> str:

@@ -6,6 +6,7 @@ from enum import IntEnum
 from heapq import nlargest
 from shlex import quote
 
+from firsthand.core.measurement import Measurement, measurements, percentages
 from firsthand.core.text import duration, percent, size
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.evidence import MOST
@@ -36,6 +37,7 @@ class Candidate:
     source: str
     text: str
     next_step: str
+    values: list[Measurement]
     old: bool = False  # it was there before the window
 
 
@@ -53,6 +55,13 @@ class Disk:
             f"{size(count)}, {percent(self.share(count))} of the used space on "
             f"{self.filesystem.mount}"
         )
+
+    def values(self, subject: str, count: int) -> list[Measurement]:
+        """What `part` says."""
+        return [
+            *measurements(subject, {"size": count}, "B"),
+            *percentages(subject, {"share of the used space": self.share(count)}),
+        ]
 
     def grows_through(self, rate: float) -> bool:
         return rate >= MOST * self.filling > 0
@@ -79,7 +88,10 @@ def deleted_files(case: Case, disk: Disk, deleted: list[HeldFile]) -> list[Candi
         text += f" It grows by {size(growth)}/s." if growth else ""
         subject = case.process(pid, path=held[0].path, mount=disk.filesystem.mount)
         step = f"Make pid {pid} reopen its files, or restart it; the space returns when it lets go."
-        found.append(Candidate(rank, total, "deleted_open_file", subject, "open_files", text, step))
+        values = disk.values(f"the deleted files of pid {pid}", total)
+        found.append(
+            Candidate(rank, total, "deleted_open_file", subject, "open_files", text, step, values)
+        )
     return found
 
 
@@ -174,6 +186,7 @@ def _file_candidate(
         source,
         text,
         step,
+        disk.values(file.path, file.bytes),
         old=not growth and _new_bytes(case, file) < 0.1 * file.bytes,
     )
 
@@ -203,5 +216,8 @@ def large_directory(case: Case, disk: Disk, scan: Scan) -> list[Candidate]:
         )
         subject = Subject(path=directory.path, mount=disk.filesystem.mount)
         step = f"Find what writes to {quote(directory.path)}, and prune or rotate it."
-        return [Candidate(rank, directory.bytes, "large_directory", subject, "scan", text, step)]
+        values = disk.values(directory.path, directory.bytes)
+        return [
+            Candidate(rank, directory.bytes, "large_directory", subject, "scan", text, step, values)
+        ]
     return []

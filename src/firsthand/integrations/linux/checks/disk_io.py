@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
+from firsthand.core.measurement import measurements, percentages
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case, Fact, Suspect
 from firsthand.diagnosis.evidence import MOST
@@ -86,6 +87,11 @@ def check(case: Case) -> None:
         f"{size(device.written)}/s, at {device.wait_ms:.0f} ms a request; I/O wait was "
         f"{percent(mean(samples.shares('iowait')))}.",
         counter="diskstats",
+        values=[
+            *percentages(device.name, {"busy": device.busy}),
+            *measurements(device.name, {"reading": device.read, "writing": device.written}, "B/s"),
+            *measurements(device.name, {"wait for a request": round(device.wait_ms)}, "ms"),
+        ],
     )
     present = device.busy >= case.thresholds.disk_io / 100 or device.rate >= _HEAVY
     case.symptom(present, fact)
@@ -180,6 +186,7 @@ def _propose(case: Case, share: Share, device: Device, busy: Fact, explains: boo
         "processes",
         f"{name} read and wrote {size(share.rate)}/s, {part} of the traffic on {device.name}.",
         counter="process io",
+        values=measurements(share.label, {"read and wrote": share.rate}, "B/s"),
     )
     suspect = case.propose(
         "io_hog",

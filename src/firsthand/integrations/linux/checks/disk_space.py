@@ -3,6 +3,7 @@
 from shlex import quote
 
 from firsthand.core.alert import OTHER
+from firsthand.core.measurement import measurements, percentages
 from firsthand.core.text import duration, percent, size
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.evidence import MOST
@@ -42,6 +43,14 @@ def check(case: Case) -> None:
         "filesystems",
         f"{filesystem.mount} is {percent(filesystem.space_share)} full: "
         f"{size(filesystem.used_bytes)} used, {size(filesystem.available_bytes)} free.{trend}",
+        values=[
+            *percentages(filesystem.mount, {"full": filesystem.space_share}),
+            *measurements(
+                filesystem.mount,
+                {"used": filesystem.used_bytes, "free": filesystem.available_bytes},
+                "B",
+            ),
+        ],
     )
     case.symptom(disk.full or soon, usage)
     no_inodes = filesystem.inode_share >= case.thresholds.disk / 100
@@ -90,6 +99,7 @@ def _cite_total(case: Case, disk: Disk, scan: Scan, hidden: int) -> tuple[Fact, 
         f"The scan found {size(scan.root.bytes)}{held}; "
         f"{size(unaccounted)} of the {size(used)} used is unaccounted for.",
         counter="filesystems",
+        values=measurements(disk.filesystem.mount, {"unaccounted for": unaccounted}, "B"),
     )
     if disk.share(unaccounted) > 0.1:
         case.gap("scan", f"{size(unaccounted)} of the {size(used)} used could not be accounted for")
@@ -128,7 +138,9 @@ def _propose(
         case.context.append(case.cite(ranked[0].source, text))
     for candidate in notable[:3]:
         best = ranked[0]
-        fact = case.cite(candidate.source, candidate.text, counter="file sizes")
+        fact = case.cite(
+            candidate.source, candidate.text, counter="file sizes", values=candidate.values
+        )
         if candidate.old and best.rank < Rank.OLD_MAJORITY:
             case.rule_out("old_file", f"{candidate.subject.path}, which was there before", fact)
             continue

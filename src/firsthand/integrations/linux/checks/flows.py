@@ -2,11 +2,12 @@
 
 from collections import Counter
 
+from firsthand.core.measurement import measurements
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
-from firsthand.integrations.linux.checks.sockets import first_find, owner_of
+from firsthand.integrations.linux.checks.sockets import first_find, label_of, owner_of
 from firsthand.integrations.linux.facts import Flow, Flows, Sockets
 from firsthand.integrations.linux.traffic import Traffic
 
@@ -27,7 +28,8 @@ def throughput(case: Case, traffic: Traffic, asked: bool) -> None:
     named = case.alert.label("device", "interface")
     link = named if named and named in rates else max(rates, key=lambda name: rates[name])
     which = link if link == named else f"The busiest interface, {link},"
-    fact = case.cite("network", f"{which} carries {size(rates[link])}/s.")
+    values = measurements(link, {"traffic": rates[link]}, "B/s")
+    fact = case.cite("network", f"{which} carries {size(rates[link])}/s.", values=values)
     if not asked or rates[link] < _HEAVY:
         case.context.append(fact)
         if asked:
@@ -53,11 +55,12 @@ def throughput(case: Case, traffic: Traffic, asked: bool) -> None:
             f"{owner} moves {size(rate)}/s, {percent(min(1, rate / rates[link]))} of the traffic "
             f"on {link}, mostly {'sent to' if sends else 'received from'} {peer}."
         )
+        values = measurements(label_of(pid), {"traffic": rate}, "B/s")
         explains = pid is not None and sum(r for _, r in leaders) >= MOST * rates[link]
         suspect = case.propose(
             "traffic_hog",
             text,
-            [case.cite("ss.flows", text), fact],
+            [case.cite("ss.flows", text, values=values), fact],
             explains=explains,
             subject=case.process(pid, port=main.port, device=link),
             next_step=first_find(pid, "Limit its rate, or stop it if the transfer is not wanted."),
@@ -69,7 +72,8 @@ def throughput(case: Case, traffic: Traffic, asked: bool) -> None:
 def retransmits(case: Case, traffic: Traffic, sockets: Sockets) -> None:
     again, sent = traffic.counts["Tcp.RetransSegs"], traffic.counts["Tcp.OutSegs"]
     text = f"TCP sent {sent} segments and retransmitted {again} in {traffic.seconds:.0f} s."
-    fact = case.cite("network", text, counter="tcp counters")
+    values = measurements("TCP", {"segments sent": sent, "segments retransmitted": again})
+    fact = case.cite("network", text, counter="tcp counters", values=values)
     if not case.judge(
         again >= max(10, _RETRANSMITTED * sent), fact, "retransmits", "TCP retransmits"
     ):

@@ -2,6 +2,7 @@
 
 from shlex import quote
 
+from firsthand.core.measurement import measurements
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.evidence import MOST
@@ -26,6 +27,7 @@ def examine(case: Case, filesystem: Filesystem) -> None:
         f"{mount} uses {used} of its {filesystem.inodes} inodes "
         f"({percent(filesystem.inode_share)}), "
         f"with {size(filesystem.available_bytes)} of space free.",
+        values=measurements(mount, {"inodes used": used, "total inodes": filesystem.inodes}),
     )
     present = filesystem.inode_share >= case.thresholds.disk / 100
     case.symptom(present, usage)
@@ -68,10 +70,11 @@ def examine(case: Case, filesystem: Filesystem) -> None:
     )
     pid = next((pid for pid in writers if not case.is_own(pid)), None)
     text += f" {case.name(pid)} is writing there." if pid else ""
+    values = measurements(shown.path, {"files and directories": shown.inodes})
     suspect = case.propose(
         "many_files",
         text,
-        [case.cite("scan", text), usage],
+        [case.cite("scan", text, values=values), usage],
         explains=best is not None,
         subject=case.process(pid, path=shown.path, mount=mount),
         next_step=f"Find what creates the files in {quote(shown.path)}, and prune the old ones.",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
+from firsthand.core.measurement import measurements
 from firsthand.core.text import duration, size
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.evidence import MOST
@@ -110,11 +111,17 @@ def _name(case: Case, growth: Growth) -> str:
 
 
 def _cite(case: Case, growth: Growth) -> list[Fact]:
-    texts = {"processes": f"{_name(case, growth)} held {', '.join(map(size, growth.sizes))}."}
+    text = f"{_name(case, growth)} held {', '.join(map(size, growth.sizes))}."
+    label = f"{'the group of ' * (len(growth.members) > 1)}pid {_head(growth).pid}"
+    values = measurements(
+        label, {"held at first": growth.sizes[0], "held later": growth.sizes[-1]}, "B"
+    )
+    facts = [case.cite("processes", text, counter="process rss", values=values)]
     if look := later_look(case):
         held = f"held {', '.join(map(size, growth.later))}" if growth.later[-1] else "had ended"
-        texts[look[0]] = f"In the next {sum(look[1].seconds):.0f} s pid {_head(growth).pid} {held}."
-    return [case.cite(source, text, counter="process rss") for source, text in texts.items()]
+        text = f"In the next {sum(look[1].seconds):.0f} s pid {_head(growth).pid} {held}."
+        facts.append(case.cite(look[0], text, counter="process rss"))
+    return facts
 
 
 def _propose(case: Case, growth: Growth, pool: Pool, left: float, explains: bool) -> None:

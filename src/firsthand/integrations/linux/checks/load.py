@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from firsthand.core.measurement import measurements
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case
 from firsthand.integrations.linux import linux
@@ -34,6 +35,14 @@ def check(case: Case) -> None:
         f"The load average is {', '.join(averages)} on {samples.cpus} CPUs; {running:.1f} tasks "
         f"were runnable and {blocked:.1f} blocked.",
         counter="run queue",
+        values=measurements(
+            "the host",
+            {
+                "load average": float(averages[0]),
+                "runnable tasks": round(running, 1),
+                "blocked tasks": round(blocked, 1),
+            },
+        ),
     )
     loaded = running + blocked >= samples.cpus
     case.symptom(loaded, fact)
@@ -59,7 +68,8 @@ def _propose_stuck(case: Case, stuck: list[Process], explains: bool) -> None:
         f"{len(stuck)} processes stay in uninterruptible sleep, such as {case.name(pid, command)}"
     )
     text += f", which waits in {known.waits_in}." if known and known.waits_in else "."
-    facts, step = [case.cite("processes", text)], "often a hung mount or disk"
+    values = measurements("the host", {"processes in uninterruptible sleep": len(stuck)})
+    facts, step = [case.cite("processes", text, values=values)], "often a hung mount or disk"
     if mount := next(iter(mounts.silent), None) if mounts else None:
         facts.append(case.cite("filesystems", f"The mount {mount} doesn't answer."))
         text, step = f"{text} {facts[-1].content}", f"if it is {mount}, check its server"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from firsthand.core.alert import OTHER
+from firsthand.core.measurement import measurements
 from firsthand.core.text import percent, size
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case, Fact
@@ -63,12 +64,14 @@ def _groups(samples: Samples, pool: Pool) -> list[list[Process]]:
 
 def _cite_holder(case: Case, samples: Samples, group: list[Process], pool: Pool) -> Fact:
     held = sum(map(samples.held, group))
+    label = f"{'the group of ' * (len(group) > 1)}pid {group[0].pid}"
     more = f", with {len(group) - 1} more of its kind," if len(group) > 1 else ""
     return case.cite(
         "processes",
         f"{case.name(group[0].pid, group[0].command)}{more} holds {size(held)}, "
         f"{percent(min(1, held / (pool.used or 1)))} of what {pool.name} has in use.",
         counter="process rss",
+        values=measurements(label, {"memory held": held}, "B"),
     )
 
 
@@ -116,7 +119,9 @@ def _swap(case: Case, samples: Samples) -> None:
     text = (
         f"Swap holds {size(used)} of {size(total)}, and {pages:.0f} pages a second move in or out."
     )
-    fact = case.cite("processes", text if total else "The host has no swap.", counter="meminfo")
+    values = measurements("the host", {"swap used": used, "total swap": total}, "B")
+    text = text if total else "The host has no swap."
+    fact = case.cite("processes", text, counter="meminfo", values=values)
     if pages < _SWAPPING and used < case.thresholds.memory / 100 * (total or 1):
         case.rule_out("swap_usage", "swapping", fact)
         return
@@ -128,10 +133,11 @@ def _swap(case: Case, samples: Samples) -> None:
             f"{case.name(holder.pid)} has {size(holder.swap_bytes)} in swap, "
             f"{percent(min(1, holder.swap_bytes / used))} of what is there."
         )
+        values = measurements(f"pid {holder.pid}", {"in swap": holder.swap_bytes}, "B")
         case.propose(
             "swap_usage",
             text,
-            [case.cite("processes", text), fact],
+            [case.cite("processes", text, values=values), fact],
             explains=holder.swap_bytes >= MOST * used,
             subject=case.process(holder.pid),
             next_step=f"Restart pid {holder.pid} to free its swap, or give the host more memory.",
@@ -151,5 +157,6 @@ def _kernel(case: Case, samples: Samples, host: Pool) -> None:
     ):
         if host.short and held >= MOST * host.used:
             text = f"{size(held)} of memory is in {what}."
-            facts = [case.cite("processes", text, counter="meminfo"), host.fact]
+            values = measurements("the host", {f"memory in {what}": held}, "B")
+            facts = [case.cite("processes", text, counter="meminfo", values=values), host.fact]
             case.propose("kernel_memory", text, facts, explains=True, next_step=step)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from firsthand.core.measurement import measurements
 from firsthand.core.text import percent
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.report import Subject
@@ -69,6 +70,7 @@ def _conntrack(case: Case, traffic: Traffic) -> None:
     fact = case.cite(
         "network",
         f"The conntrack table holds {count} of {limit} entries ({percent(count / limit)}).",
+        values=measurements("the conntrack table", {"entries": count, "limit": limit}),
     )
     if case.judge(count >= 0.8 * limit, fact, "conntrack_full", "a full conntrack table"):
         step = "Raise net.netfilter.nf_conntrack_max, and find the source with `conntrack -L`."
@@ -85,7 +87,10 @@ def _interfaces(case: Case, traffic: Traffic) -> None:
         links.items(), key=lambda entry: (entry[1].errors, entry[1].drops, entry[1].packets)
     )
     text = f"{name} had {link.errors} errors and {link.drops} drops in {link.packets} packets."
-    fact = case.cite("network", text, counter="interface counters")
+    values = measurements(
+        name, {"errors": link.errors, "drops": link.drops, "packets": link.packets}
+    )
+    fact = case.cite("network", text, counter="interface counters", values=values)
     # A few drops are normal: frames of protocols that the host doesn't speak.
     faulty = link.errors >= 3 or link.drops >= max(20, 0.01 * link.packets)
     if case.judge(faulty, fact, "interface_errors", "interface errors"):

@@ -1,6 +1,7 @@
 """OOM: who was killed, and by which limit. Only the kernel's record can say."""
 
 from firsthand.core.alert import OTHER
+from firsthand.core.measurement import measurements, relations
 from firsthand.core.text import percent, size
 from firsthand.core.times import from_seconds, short
 from firsthand.diagnosis.case import Case, Fact, Suspect
@@ -60,8 +61,18 @@ def _elsewhere(case: Case, group: Cgroup, kill: OomKill) -> None:
     case.rule_out("oom_kill", f"the kill of {kill.command}, which was in another cgroup", other)
 
 
-def _cite_count(case: Case, group: Cgroup) -> Fact:
-    return case.cite("cgroups", f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s).")
+def _cite_count(case: Case, group: Cgroup, when: str = "") -> Fact:
+    text = f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s){when}."
+    return case.cite(
+        "cgroups", text, values=measurements(group.path, {"OOM kills": group.oom_kills})
+    )
+
+
+def _cite_since_boot(case: Case, total: int) -> Fact:
+    values = measurements("the host", {"OOM kills since boot": total})
+    return case.cite(
+        "processes", f"/proc/vmstat counts {total} OOM kill(s) since boot.", values=values
+    )
 
 
 def cite(case: Case, kill: OomKill, count: int = 1) -> Fact:
@@ -79,7 +90,12 @@ def cite(case: Case, kill: OomKill, count: int = 1) -> Fact:
     )
     if count > 1:
         text += f" That happened {count} times in the window."
-    return case.cite("kernel_log", text, at=kill.time.timestamp())
+    victim = f"pid {kill.pid}"
+    values = [
+        *relations("the kernel", {"killed": victim}),
+        *measurements(victim, {"memory held": kill.rss_bytes}, "B"),
+    ]
+    return case.cite("kernel_log", text, at=kill.time.timestamp(), values=values)
 
 
 def propose(case: Case, kill: OomKill, count: int, explains: bool) -> None:
@@ -115,8 +131,7 @@ def _corroborate(case: Case, kill: OomKill, suspect: Suspect) -> None:
     if group:
         case.cross_check(suspect, _cite_count(case, group), agrees=True)
     elif total := _kills_since_boot(case):
-        text = f"/proc/vmstat counts {total} OOM kill(s) since boot."
-        suspect.facts.append(case.cite("processes", text))
+        suspect.facts.append(_cite_since_boot(case, total))
     if not samples:
         return
     if not kill.by_cgroup and (share := kill.rss_bytes / samples.memory["MemTotal"]) < 0.25:
@@ -178,19 +193,20 @@ def _without_record(case: Case, older: list[OomKill]) -> None:
         text = "The kernel log has no OOM kill in the window."
         if older and older[-1].time:
             text += f" The last, of {older[-1].command}, was at {short(older[-1].time)}."
-        case.symptom(False, fact := case.cite("kernel_log", text))
+        values = measurements("the kernel log", {"OOM kills in the window": 0})
+        case.symptom(False, fact := case.cite("kernel_log", text, values=values))
         case.rule_out("oom_kill", "a kill by the kernel's OOM killer", fact)
         return
     if total is not None:
-        fact = case.cite("processes", f"/proc/vmstat counts {total} OOM kill(s) since boot.")
+        fact = _cite_since_boot(case, total)
         case.symptom(None if total or restarted else False, fact)
     suspected = scope.named_cgroups(case) or scope.limited_cgroups(case)
     for group in [g for g in suspected if g.oom_kills][:3]:
-        text = f"The cgroup {group.path} counts {group.oom_kills} OOM kill(s), at unknown times."
+        fact = _cite_count(case, group, ", at unknown times")
         case.propose(
             "oom_kill_cgroup",
-            text,
-            [case.cite("cgroups", text)],
+            fact.content,
+            [fact],
             explains=False,
             subject=Subject.model_validate(
                 {"cgroup": group.path} | procfs.cgroup_owner(group.path)

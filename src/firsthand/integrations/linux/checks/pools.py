@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from firsthand.core.measurement import measurements
 from firsthand.core.text import percent, size
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.integrations.linux import scope
@@ -33,6 +34,7 @@ def of_host(case: Case, samples: Samples) -> Pool:
         f"{size(used)} of {size(total)} of memory is in use ({percent(used / total)}), beside "
         f"{size(cache)} of page cache; tmpfs and shared memory hold {size(shmem)}.",
         counter="meminfo",
+        values=measurements("the host", {"memory in use": used, "total memory": total}, "B"),
     )
     case.rule_out(
         "page_cache", f"page cache ({size(cache)}), which the kernel gives back on need", fact
@@ -59,6 +61,7 @@ def of_cgroups(case: Case, samples: Samples) -> list[Pool]:
                 "cgroups",
                 f"The cgroup {group.path} uses {size(used)} of its {size(limit)} "
                 f"limit ({percent(used / limit)}), not counting {cache}page cache.",
+                values=measurements(group.path, {"memory in use": used, "limit": limit}, "B"),
             )
             name, shmem = f"the cgroup {group.path}", group.shmem_bytes
             pools.append(

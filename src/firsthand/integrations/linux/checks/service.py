@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 from shlex import quote
 
+from firsthand.core.measurement import measurements, relations
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.report import Subject
 from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.checks import oom, recent_errors, unresponsive
 from firsthand.integrations.linux.checks.recent_errors import RecentErrors
-from firsthand.integrations.linux.checks.sockets import owner_of
+from firsthand.integrations.linux.checks.sockets import label_of, owner_of
 from firsthand.integrations.linux.checks.unresponsive import closed_port, not_accepting
 from firsthand.integrations.linux.facts import MatchingProcesses, Sockets
 from firsthand.integrations.linux.services import service_name, service_port
@@ -66,7 +67,11 @@ def _unit_state(case: Case, unit: dict[str, str]) -> ServiceState:
     ending = {"1": "exit status", "2": "signal", "3": "signal"}.get(unit.get("ExecMainCode", ""))
     text = f"The unit {unit['Id']} is {active} ({sub}), with result {unit.get('Result')}"
     text += f", {ending} {unit.get('ExecMainStatus')}" if ending else ""
-    fact = case.cite("systemd", f"{text} and {restarts} restart(s).")
+    values = [
+        *relations(unit["Id"], {"is": active, "has the result": unit.get("Result")}),
+        *measurements(unit["Id"], {"restarts": restarts}),
+    ]
+    fact = case.cite("systemd", f"{text} and {restarts} restart(s).", values=values)
     return ServiceState(
         unit["Id"], looping or active not in ("active", "reloading"), fact, unit, looping
     )
@@ -80,15 +85,17 @@ def _process_state(case: Case, name: str) -> ServiceState | None:
     if not seen:
         return None
     if lasting := frozenset.intersection(*seen):
-        return ServiceState(
-            name, False, case.cite("service", f"{name} runs as {case.name(min(lasting))}.")
-        )
+        values = relations(name, {"runs as": f"pid {min(lasting)}"})
+        fact = case.cite("service", f"{name} runs as {case.name(min(lasting))}.", values=values)
+        return ServiceState(name, False, fact)
     if pids := sorted(frozenset.union(*seen)):
         looping = len(pids) > 1
         what = "keeps changing its process, within seconds" if looping else "was there only briefly"
         text = f"{name} {what}: pid {', '.join(map(str, pids[:5]))}."
-        return ServiceState(name, looping or None, case.cite("service", text), looping=looping)
-    fact = case.cite("service", f"No process that could be seen bears the name {name}.")
+        fact = case.cite("service", text, values=measurements(name, {"processes seen": len(pids)}))
+        return ServiceState(name, looping or None, fact, looping=looping)
+    text = f"No process that could be seen bears the name {name}."
+    fact = case.cite("service", text, values=measurements(name, {"processes seen": 0}))
     return ServiceState(name, case.saw_everything("service") or None, fact)
 
 
@@ -184,7 +191,8 @@ def _port_conflict(
     if not holder or holder.pid == 1 or (known and known.host_unit == state.name):
         return False
     owner = owner_of(case, holder.pid, opening=False)
-    fact = case.cite("network", f"Port {port} is held by {owner}.")
+    values = relations(label_of(holder.pid), {"holds": f"port {port}"})
+    fact = case.cite("network", f"Port {port} is held by {owner}.", values=values)
     suspect = case.propose(
         "port_conflict",
         f"{state.name} can't have port {port}: {owner} holds it."

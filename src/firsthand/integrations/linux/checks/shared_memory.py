@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from firsthand.core.measurement import measurements
 from firsthand.core.text import size
 from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.evidence import MOST
@@ -37,10 +38,11 @@ def _segments(case: Case, samples: Samples, pool: Pool) -> bool:
         f"{size(held)}. The largest, id {largest['shmid']}, was made by "
         f"{case.name(pid, maker.command) if maker else f'pid {pid}, which has ended'}."
     )
+    values = measurements("unattached segments", {"memory held": held}, "B")
     suspect = case.propose(
         "shared_memory",
         text,
-        [case.cite("processes", text, counter="segments")],
+        [case.cite("processes", text, counter="segments", values=values)],
         explains=held >= MOST * pool.used,
         subject=case.process(pid if maker else None, cgroup=pool.cgroup),
         next_step=f"List them (`ipcs -m`). If one is not needed: `ipcrm -m {largest['shmid']}`.",
@@ -63,10 +65,11 @@ def _unlinked(case: Case, pool: Pool) -> bool:
     if any(suspect.subject.pid == pid for suspect in case.suspects):
         return True  # it maps them too, and is named for that
     text = f"{case.name(pid)} keeps {size(count)} in memory, in open files that have no name."
+    values = measurements(f"pid {pid}", {"memory in open files": count}, "B")
     suspect = case.propose(
         "shared_memory",
         text,
-        [case.cite("open_files", text)],
+        [case.cite("open_files", text, values=values)],
         explains=count >= MOST * pool.used,
         subject=case.process(pid, cgroup=pool.cgroup),
         next_step=f"See them (`ls -l /proc/{pid}/fd`). The memory returns when it closes them.",
@@ -86,7 +89,10 @@ def _tmpfs(case: Case, pool: Pool) -> None:
         )
         return
     case.mount = mount.mount
-    fact = case.cite("filesystems", f"The tmpfs at {mount.mount} holds {size(mount.used_bytes)}.")
+    text = f"The tmpfs at {mount.mount} holds {size(mount.used_bytes)}."
+    fact = case.cite(
+        "filesystems", text, values=measurements(mount.mount, {"used": mount.used_bytes}, "B")
+    )
     suspect = case.propose(
         "tmpfs_usage",
         f"Files in the tmpfs at {mount.mount} take {size(mount.used_bytes)} of memory, which the "

@@ -1,6 +1,7 @@
 """Network faults that lie in one process's sockets."""
 
-from firsthand.diagnosis.case import Case
+from firsthand.core.measurement import measurements
+from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.evidence import MOST
 from firsthand.diagnosis.report import Subject
 from firsthand.integrations.linux.facts import SocketGroup, Sockets
@@ -15,12 +16,22 @@ def owner_of(case: Case, pid: int | None, opening: bool = True) -> str:
     return case.name(pid) if pid else f"{'A' if opening else 'a'} process that can't be seen"
 
 
+def label_of(pid: int | None) -> str:
+    """The subject of its measurements."""
+    return f"pid {pid}" if pid else "an unseen process"
+
+
 def first_find(pid: int | None, step: str) -> str:
     return step if pid else f"As root, `ss -anp` shows the process. {step}"
 
 
 def _where(pile: SocketGroup) -> str:
     return f"{'on its' if pile.inbound else 'to'} port {pile.port}"
+
+
+def _cite_count(case: Case, text: str, subject: str, name: str, count: int) -> Fact:
+    values = measurements(subject, {name: count})
+    return case.cite("network", text, counter="socket table", values=values)
 
 
 def listeners(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> None:
@@ -38,6 +49,7 @@ def listeners(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
         f"Accept queues overflowed {overflows} times in {traffic.seconds:.0f} s, and connections "
         f"kept waiting on {len(stuck)} port(s).",
         counter="tcp counters",
+        values=measurements("accept queues", {"overflows": overflows}),
     )
     if stuck and not overflows and not full:
         case.symptom(None, counter)
@@ -54,10 +66,13 @@ def listeners(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
             f"{listener.queue} connections wait on port {listener.port}{backlog} for {owner} to "
             "accept them."
         )
+        fact = _cite_count(
+            case, text, f"port {listener.port}", "waiting connections", listener.queue
+        )
         suspect = case.propose(
             "listen_overflow",
             text,
-            [case.cite("network", text, counter="socket table"), counter],
+            [fact, counter],
             explains=bool(full) or (overflows > 0 and len(stuck) == 1),
             subject=case.process(listener.pid, port=listener.port),
             next_step=first_find(
@@ -71,8 +86,9 @@ def listeners(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
 
 def close_wait(case: Case, before: Sockets, after: Sockets) -> None:
     earlier, total = (sockets.states.get("CLOSE_WAIT", 0) for sockets in (before, after))
-    count = case.cite(
-        "network", f"Sockets in CLOSE_WAIT: {earlier}, then {total}.", counter="socket table"
+    name = "sockets in CLOSE_WAIT"
+    count = _cite_count(
+        case, f"Sockets in CLOSE_WAIT: {earlier}, then {total}.", "the host", name, total
     )
     if not case.judge(min(earlier, total) >= _PILE, count, "close_wait", "a CLOSE_WAIT pile-up"):
         return
@@ -86,7 +102,7 @@ def close_wait(case: Case, before: Sockets, after: Sockets) -> None:
         case.propose(
             "close_wait",
             text,
-            [case.cite("network", text, counter="socket table"), count],
+            [_cite_count(case, text, label_of(pile.pid), name, pile.count), count],
             explains=pile.count >= MOST * total,
             subject=case.process(pile.pid, port=pile.port),
             next_step=first_find(
@@ -97,7 +113,7 @@ def close_wait(case: Case, before: Sockets, after: Sockets) -> None:
 
 def established(case: Case, before: Sockets, after: Sockets, asked: bool) -> None:
     total = sum(pile.count for pile in after.established)
-    count = case.cite("network", f"{total} connections are open.", counter="socket table")
+    count = _cite_count(case, f"{total} connections are open.", "the host", "connections", total)
     many = total >= (_MANY_OPEN if asked else _TOO_MANY)
     if not case.judge(many, count, "many_connections", "a pile-up of open connections"):
         return
@@ -109,7 +125,7 @@ def established(case: Case, before: Sockets, after: Sockets, asked: bool) -> Non
         case.propose(
             "connection_leak" if growing and not pile.inbound else "many_connections",
             text,
-            [case.cite("network", text, counter="socket table"), count],
+            [_cite_count(case, text, label_of(pile.pid), "connections", pile.count), count],
             explains=pile.count >= MOST * total,
             subject=case.process(pile.pid, port=pile.port),
             next_step=f"See who calls it (`ss -tn sport = :{pile.port}`)."
@@ -124,7 +140,8 @@ def time_wait(case: Case, after: Sockets, asked: bool, among_others: bool) -> No
     total = after.states.get("TIME_WAIT", 0)
     # Any server has some, so an alert about sockets at large is not about a minority of them.
     asked = asked and (not among_others or total >= MOST * sum(after.states.values()))
-    count = case.cite("network", f"{total} sockets are in TIME_WAIT.", counter="socket table")
+    text = f"{total} sockets are in TIME_WAIT."
+    count = _cite_count(case, text, "the host", "sockets in TIME_WAIT", total)
     many = total >= (_MANY_CLOSED if asked else _TOO_MANY)
     if not case.judge(many, count, "connection_churn", "a flood of short connections"):
         return
@@ -135,7 +152,7 @@ def time_wait(case: Case, after: Sockets, asked: bool, among_others: bool) -> No
         case.propose(
             "connection_churn",
             f"{text} A closed socket has no owner, so the caller is not known.",
-            [case.cite("network", text, counter="socket table"), count],
+            [_cite_count(case, text, f"port {pile.port}", "closed connections", pile.count), count],
             explains=pile.count >= MOST * total,
             subject=Subject(port=pile.port),
             next_step=f"Make the callers of port {pile.port} reuse their connections.",
@@ -148,7 +165,8 @@ def datagrams(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
     drops = {x: x.drops - earlier.get((x.port, x.pid), 0) for x in after.inboxes}
     total = max(lost, sum(count for count in drops.values() if count > 0))  # IPv6 counts apart
     text = f"{total} UDP datagrams met a full buffer in {traffic.seconds:.0f} s."
-    counter = case.cite("network", text, counter="udp counters")
+    values = measurements("the host", {"dropped UDP datagrams": total})
+    counter = case.cite("network", text, counter="udp counters", values=values)
     if not case.judge(total >= 10, counter, "udp_drops", "dropped UDP datagrams") or not drops:
         return
     inbox = max(drops, key=lambda inbox: drops[inbox])
@@ -159,7 +177,7 @@ def datagrams(case: Case, traffic: Traffic, before: Sockets, after: Sockets) -> 
     suspect = case.propose(
         "udp_drops",
         text,
-        [case.cite("network", text, counter="socket table"), counter],
+        [_cite_count(case, text, label_of(inbox.pid), "dropped datagrams", drops[inbox]), counter],
         explains=drops[inbox] >= MOST * total,
         subject=case.process(inbox.pid, port=inbox.port),
         next_step=first_find(

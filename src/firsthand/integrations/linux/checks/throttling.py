@@ -1,5 +1,6 @@
 """CPU that a cgroup's quota withholds, however idle the host is."""
 
+from firsthand.core.measurement import measurements, percentages
 from firsthand.core.text import percent
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case
@@ -38,6 +39,10 @@ def check(case: Case) -> None:
             "cgroups",
             f"The cgroup {group.path} is limited to {group.cpu_limit:g} cores and was throttled "
             f"in {percent(share)} of {periods} periods.",
+            values=[
+                *measurements(group.path, {"limit": group.cpu_limit}, "cores"),
+                *percentages(group.path, {"throttled periods": share}),
+            ],
         )
         inside = [u for u in usages if u.process.pid in group.pids]
         busiest = max(inside, key=lambda usage: mean(usage.rates), default=None)

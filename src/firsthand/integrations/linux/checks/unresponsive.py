@@ -1,5 +1,6 @@
 """A service that runs and doesn't answer: it is suspended, hangs, or listens elsewhere."""
 
+from firsthand.core.measurement import measurements, relations
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.report import Subject
 from firsthand.integrations.linux.facts import MatchingProcesses, Sockets
@@ -30,7 +31,8 @@ def _frozen(case: Case, name: str) -> bool:
     if not looks or not all(look and all(p.state in ("T", "t") for p in look) for look in looks):
         return False
     pid = looks[-1][0].pid
-    fact = case.cite("service", f"{case.name(pid)} was in state T in all {len(looks)} looks.")
+    text = f"{case.name(pid)} was in state T in all {len(looks)} looks."
+    fact = case.cite("service", text, values=relations(f"pid {pid}", {"was in": "state T"}))
     case.symptom(True, fact)
     case.propose(
         "service_frozen",
@@ -54,7 +56,8 @@ def not_accepting(case: Case, port: int) -> bool:
         f"{case.name(pid) if pid else 'A process'} listens on port {port} but doesn't accept: "
         f"{found[0].queue}, then {found[1].queue} connections waited."
     )
-    case.symptom(True, fact := case.cite("network", text))
+    values = measurements(f"port {port}", {"waiting connections": found[1].queue})
+    case.symptom(True, fact := case.cite("network", text, values=values))
     case.propose(
         "not_accepting",
         text,
@@ -74,7 +77,8 @@ def closed_port(case: Case, port: int) -> Fact | None:
     if any(listener.port == port for listener in sockets.listeners):
         case.context.append(case.cite("network", f"Something listens on port {port}."))
         return None
-    fact = case.cite("network", f"Nothing listens on port {port}.")
+    values = measurements(f"port {port}", {"listeners": 0})
+    fact = case.cite("network", f"Nothing listens on port {port}.", values=values)
     case.symptom(True, fact)
     case.rule_out("port_conflict", f"another process on port {port}", fact)
     return fact

@@ -1,7 +1,7 @@
 """The alert's own expression as its symptom. It never names a cause."""
 
 from firsthand.core.alert import OTHER
-from firsthand.core.measurement import Measurement
+from firsthand.core.measurement import Measurement, measurements
 from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds, short
 from firsthand.core.verdict import Verdict
@@ -68,10 +68,10 @@ def _describe(history: ExpressionHistory, own: Carrier) -> str:
 
 
 def _values(history: ExpressionHistory, own: Carrier) -> list[Measurement]:
-    return [
-        Measurement(subject=_name(own), name="last value", number=value)
-        for _, value in history.values[-1:]
-    ]
+    if not (values := [value for _, value in history.values]):
+        return []
+    numbers = {"last value": values[-1], "lowest value": min(values), "highest value": max(values)}
+    return measurements(_name(own), numbers)
 
 
 def _name(carrier: Carrier) -> str:

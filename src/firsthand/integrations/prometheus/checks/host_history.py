@@ -3,6 +3,7 @@
 from itertools import groupby
 from statistics import mean, median
 
+from firsthand.core.measurement import Measurement, measurements, percentages
 from firsthand.core.text import duration, percent
 from firsthand.core.times import from_seconds, short
 from firsthand.core.verdict import Verdict
@@ -94,9 +95,19 @@ def _cite_episode(case: Case, points: Points, episode: Points, limit: float) -> 
     text += f", at most {measure.words(peak)}"
     text += f", against {measure.words(median(before))} before" if before else ""
     text += f". Its last value is {measure.words(points[-1][1])}."
-    fact = case.cite(HISTORY, text, at=at)
+    values = _values(case, {"peak": peak, "last": points[-1][1]})
+    fact = case.cite(HISTORY, text, at=at, values=values)
     case.context.insert(0, fact)
     return fact
+
+
+def _values(case: Case, numbers: dict[str, float]) -> list[Measurement]:
+    measure = MEASURES[case.kind]
+    named = {f"{which} {measure.title}": number for which, number in numbers.items()}
+    if measure.unit == "share":
+        return percentages("the host", named)
+    rounded = {name: round(number, 1) for name, number in named.items()}
+    return measurements("the host", rounded, "B/s" if measure.unit == "bytes" else "")
 
 
 def _live(case: Case) -> Fact | None:
@@ -142,11 +153,12 @@ def _explain_past(case: Case, history: History, episode: Points, fact: Fact) -> 
         f"The processes named {name} made {percent(min(1, part))} of the rise in "
         f"{MEASURES[case.kind].title} from {_time(start)} to {_time(end)}, which is over."
     )
+    values = percentages(name, {"share of the rise": min(1, part)})
     case.symptom(True, fact)
     case.propose(
         f"past_{case.kind}_spike",
         text,
-        [case.cite(HISTORY, text, at=(start + end) / 2), fact],
+        [case.cite(HISTORY, text, at=(start + end) / 2, values=values), fact],
         explains=True,
         subject=Subject(command=name),
         next_step=f"Look at what {name} did at that time, in its log or its schedule.",
@@ -156,7 +168,7 @@ def _explain_past(case: Case, history: History, episode: Points, fact: Fact) -> 
 def _never_high(case: Case, points: Points) -> None:
     measure, peak = MEASURES[case.kind], max(value for _, value in points)
     text = f"Prometheus shows {measure.title} at no more than {measure.words(peak)} in the window."
-    fact = case.cite(HISTORY, text, at=points[-1][0])
+    fact = case.cite(HISTORY, text, at=points[-1][0], values=_values(case, {"peak": peak}))
     case.context.append(fact)
     if live := _live(case):
         # No conflict: it may be in one cgroup or on one core, or younger than the last scrape.

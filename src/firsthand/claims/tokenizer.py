@@ -60,6 +60,10 @@ def words(text: str) -> list[str]:
     return [token.text for token in tokenize(text) if token.kind != "punctuation"]
 
 
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def is_name(text: str) -> bool:
     """Whether it is an id, a path or an address."""
     return bool(re.search(r"[\d_@/.]", text))

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from firsthand.claims.sources import Source
-from firsthand.claims.tokens import tokenize, unit_name, words
+from firsthand.claims.tokenizer import tokenize, unit_name, words
 from firsthand.core.measurement import Measurement
 from firsthand.core.text import one_line
 from firsthand.core.value import Setting

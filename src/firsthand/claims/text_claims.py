@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from firsthand.claims.roles import misplaced
 from firsthand.claims.sources import Source
-from firsthand.claims.tokens import Token, tokenize, words
+from firsthand.claims.tokenizer import Token, tokenize, words
 from firsthand.claims.vocabulary import Vocabulary
 
 

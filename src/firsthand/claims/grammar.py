@@ -7,30 +7,27 @@ its evidence are read by the same rules, so a quotation always agrees with its s
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Literal, NamedTuple
 
-from firsthand.claims.tokens import Token, is_participle, stem, tokenize
-
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from firsthand.claims.tokenizer import Token, is_participle, stem, tokenize, word_set
 
 _LABELS = {
     form: "pid" if label == "process" else label
-    for label in _set("pid process port session order thread transaction backend id")
+    for label in word_set("pid process port session order thread transaction backend id")
     for form in (label, f"{label}s")
 }
-_SENTENCE_ENDS = _set(". ; ! ? 。")
-_PHRASE_ENDS = _SENTENCE_ENDS | _set(", : 、 and but or while whereas because so with which who")
-_PREPOSITIONS = _set("of in on at to for from by into over under through as than")
-_BE = _set("is are was were be been being gets got")
-_FILLERS = _BE | _set(
+_SENTENCE_ENDS = word_set(". ; ! ? 。")
+_PHRASE_ENDS = _SENTENCE_ENDS | word_set(
+    ", : 、 and but or while whereas because so with which who"
+)
+_PREPOSITIONS = word_set("of in on at to for from by into over under through as than")
+_BE = word_set("is are was were be been being gets got")
+_FILLERS = _BE | word_set(
     "a an the this that these those it its their they them there we our your you has have had do "
     "does did now currently still also already then about"
 )
-_NEGATIONS = _set("no not never nothing")
+NEGATIONS = word_set("no not never nothing")
 _MAX_PHRASE = 40  # terms, which bounds the work on text with no punctuation
 FUNCTION_WORDS = _PHRASE_ENDS | _PREPOSITIONS | _FILLERS
 
@@ -41,6 +38,11 @@ class Term(NamedTuple):
     text: str
     kind: Literal["id", "number", "word", "grammar"]
     type: str = ""  # of an id its label or its shape, and of a number its unit
+
+    @property
+    def sort(self) -> tuple[str, str]:
+        """Terms of one sort, such as two pids or two sizes, can be mistaken for each other."""
+        return self.kind, self.type
 
     @property
     def is_value(self) -> bool:
@@ -117,7 +119,8 @@ def parse(text: str, ids: Mapping[str, Term], source: int | None = None) -> Pars
     for phrase in phrases:
         for at, term in enumerate(phrase):
             if term.text in ("from", "to") and (rest := _content(phrase[at + 1 :])):
-                parsed.directions.append((term.text, next(filter(_is_value, rest[:2]), rest[0])))
+                end = next((one for one in rest[:2] if one.is_value), rest[0])
+                parsed.directions.append((term.text, end))
     return parsed
 
 
@@ -152,11 +155,7 @@ def _is_series(terms: Sequence[Term]) -> bool:
     """Whether the middle one is a comma between two samples, as in "95%, 97% of a core"."""
     if len(terms) < 3 or terms[1].text != ",":
         return False
-    return terms[0].kind == "number" and bool(terms[0].type) and terms[0][1:] == terms[2][1:]
-
-
-def _is_value(term: Term) -> bool:
-    return term.is_value
+    return terms[0].kind == "number" and bool(terms[0].type) and terms[0].sort == terms[2].sort
 
 
 def _content(terms: Sequence[Term]) -> list[Term]:
@@ -185,21 +184,18 @@ def _mentions(phrases: Sequence[list[Term]], source: int) -> Iterator[Mention]:
         for at in values:
             term, (before, after) = phrase[at], _surroundings(phrase, at)
             # In "26 MiB of the 73 MiB used", the whole need not belong to the part's subject.
-            is_whole = (
-                [one.text for one in before] == ["of", "the"] and at > numbers[0]
-                if numbers
-                else False
-            )
+            follows_number = any(number < at for number in numbers)
+            is_whole = follows_number and [one.text for one in before] == ["of", "the"]
             subjects = _subjects(before, after, {} if is_whole else topics)
-            subjects = {one for one in subjects if one[1:] != term[1:]}
+            subjects = {one for one in subjects if one.sort != term.sort}
             near = _content([*before, *after, *subjects])
-            context = {stem(one.text) for one in near if one[1:] != term[1:]} | inherited
+            context = {stem(one.text) for one in near if one.sort != term.sort} | inherited
             yield Mention(term, frozenset(subjects), frozenset(context), source)
 
 
 def _surroundings(phrase: list[Term], at: int) -> tuple[list[Term], list[Term]]:
     """The terms on each side of a value, up to the next value of its type outside its series."""
-    peers = [n for n, term in enumerate(phrase) if term[1:] == phrase[at][1:]]
+    peers = [n for n, term in enumerate(phrase) if term.sort == phrase[at].sort]
     first = last = at
     while first - 1 in peers:
         first -= 1
@@ -255,8 +251,10 @@ def _relations(phrases: Sequence[list[Term]]) -> Iterator[Relation]:
             if is_participle(term.text) and (auxiliary or "by" in following[:1]):
                 by = next((n for n in range(at, len(phrase)) if phrase[n].text == "by"), None)
                 left, right = (right if by == at + 1 else _side(phrase[by:]) if by else []), left
+            if any(one.kind == "number" for one in right):
+                right = [*right, *_recipient(phrase[at + 1 :])]
             verb = stem(term.text) + (" of" if following[:1] == ["of"] else "")
-            is_negated = any(one.text in _NEGATIONS for one in phrase)
+            is_negated = any(one.text in NEGATIONS for one in phrase)
             is_inflected = not is_negated and (
                 is_participle(term.text) or term.text.endswith(("s", "ing"))
             )
@@ -281,11 +279,20 @@ def _side(terms: Sequence[Term]) -> list[Term]:
     return found
 
 
+def _recipient(terms: Sequence[Term]) -> list[Term]:
+    """Who gets an amount, as "pricing" does in "sent 950 requests to pricing"."""
+    rest = _content(list(dropwhile(lambda term: term.text != "to", terms)))
+    return [term for term in rest[:1] if term.kind != "number"]
+
+
 def _listed(phrases: Sequence[list[Term]], first: Term) -> list[Term]:
     """The rest of a list such as "17, 18 and 19"."""
     found = []
     for opening, *rest in phrases:
-        if opening.text not in (",", "and") or [term[1:] for term in rest] not in ([], [first[1:]]):
+        if opening.text not in (",", "and") or [term.sort for term in rest] not in (
+            [],
+            [first.sort],
+        ):
             break
         found += rest
     return found
