@@ -132,8 +132,9 @@ class ActionActivities:
             seen = action.observe(op)
             if len(seen.model_dump_json()) > _MAX_FACTS:
                 raise ActionError(Failure.BAD_PARAMETER, "What `observe` gave is over 32 KiB.")
+            op = replace(op, seen=seen)
             decision = (
-                RuleDecision.deny(blocked) if blocked else action.rules(replace(op, seen=seen))
+                RuleDecision.deny(blocked) if blocked else self._action_registry.decide(action, op)
             )
             if resolved.request.ask and decision.decision != "deny":
                 decision = RuleDecision.ask(f"{decision.reason} {resolved.request.ask}".strip())

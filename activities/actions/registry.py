@@ -1,12 +1,21 @@
 """The actions that a worker runs, and the one way in which their methods are called."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from firsthand.actions.interface import Action, ActionError, Failure, Params, Unreached
+from firsthand.actions.interface import (
+    Action,
+    ActionError,
+    Failure,
+    Operation,
+    Params,
+    RuleDecision,
+    Unreached,
+)
+from firsthand.actions.ops import OpsSettings
 from firsthand.actions.request import ActionRequest
 from firsthand.activities.actions.messages import Problem
 from firsthand.core.errors import InputError, describe
@@ -22,13 +31,23 @@ class NotHere(InputError):
 
 
 class ActionRegistry:
-    def __init__(self, actions: Iterable[Action[Any]]) -> None:
+    def __init__(
+        self, actions: Iterable[Action[Any]], ops: Mapping[str, OpsSettings] | None = None
+    ) -> None:
+        """`ops` has the settings that bind each of the integrations' actions."""
+        self._ops = ops or {}
         self.actions: dict[str, Action[Any]] = {}
         for action in actions:
             name = action.params.action
             if name in self.actions:
                 raise InputError(f"There is an action named {name!r} already. Rename yours.")
             self.actions[name] = action
+
+    def decide(self, action: Action[Any], op: Operation[Any]) -> RuleDecision:
+        name = action.params.action
+        if ops := self._ops.get(name):
+            return ops.decide(name, lambda: action.rules(op))
+        return action.rules(op)
 
     def read(self, request: ActionRequest) -> tuple[Action[Any], Params]:
         """Finds the action, and validates its parameters."""

@@ -86,7 +86,7 @@ class SubmitActivities:
         async for run in visibility.list_runs(client, query, page_size=100):
             run_memo = await runs.run_memo_of(run)
             if run_memo.request and run_memo.asked == digest(request.params):
-                resolved = await runs.order_of(client, run.id, run.run_id)
+                resolved = await runs.request_of(client, run.id, run.run_id)
                 if request.target in (None, resolved.request.target) and not resolved.refusal:
                     pinned = resolved.request.model_dump(include={"params", "target"})
                     again = {

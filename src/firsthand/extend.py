@@ -1,6 +1,6 @@
 """What your own integration, action, channel, provider or audit sink is written with.
 
-See docs/reference/python-api.md.
+See docs/reference/integration-api.md and docs/reference/python-api.md.
 """
 
 from firsthand.actions.interface import (

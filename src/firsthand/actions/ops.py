@@ -2,14 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from firsthand.actions.interface import Params
+from firsthand.actions.interface import Params, RuleDecision
 from firsthand.actions.request import Name
 from firsthand.core.times import to_utc
 from firsthand.core.value import Setting
@@ -90,9 +90,6 @@ class TruncateLog(OnHost):
     path: Annotated[str, Field(max_length=4096), AfterValidator(_absolute)]
 
 
-BUILT_IN = tuple(params.action for params in (RestartService, TerminateProcess, TruncateLog))
-
-
 def _is_variable_pattern(pattern: str) -> str:
     if not re.fullmatch(r"[\w*?.-]+", pattern):
         raise ValueError("give a variable's name, or a glob such as AWS_*, with no $ or value")
@@ -103,7 +100,7 @@ VariablePattern = Annotated[str, AfterValidator(_is_variable_pattern)]
 
 
 class OpsSettings(Setting):
-    allow: tuple[str, ...] | None = None  # by default, the built-in ones and the runbooks
+    allow: tuple[str, ...] | None = None  # by default, every integration's actions and the runbooks
     unattended: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
     log_paths: tuple[str, ...] = ("/var/log",)
@@ -115,6 +112,13 @@ class OpsSettings(Setting):
     per_host: int | None = Field(default=5, ge=0, le=1000)
     per_fleet: int | None = Field(default=20, ge=0, le=1000)
     window_minutes: float = Field(default=60, gt=0, le=10_080)
+
+    def decide(self, name: str, rules: Callable[[], RuleDecision]) -> RuleDecision:
+        """An action's own rules, under `allow` and `unattended`."""
+        if self.allow is not None and name not in self.allow:
+            return RuleDecision.deny(f"{name} is not in ops.allow.")
+        own = rules()
+        return RuleDecision.allow() if own.decision == "ask" and name in self.unattended else own
 
     def protection(self, names: Iterable[str | None], built_in: bool = True) -> str | None:
         """The pattern that protects one of these names or paths."""

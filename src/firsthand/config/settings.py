@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from firsthand.actions.approvals import Policy
-from firsthand.actions.ops import BUILT_IN, OpsSettings
+from firsthand.actions.ops import OpsSettings
 from firsthand.actions.runbooks import NAME, Runbook
 from firsthand.agents.runtime.needs import AgentSettings
 from firsthand.config import tables
@@ -139,9 +139,10 @@ class Settings(Setting):
 
     @model_validator(mode="after")
     def _actions_exist(self) -> Self:
-        if taken := set(self.runbooks) & {"refund", *BUILT_IN}:
+        declared = installed().action_names
+        if taken := set(self.runbooks) & {"refund", *declared}:
             raise ValueError(f"runbooks.{min(taken)}: that action is built in; choose another name")
-        known = [*BUILT_IN, *self.runbooks]
+        known = [*declared, *self.runbooks]
         if unknown := {*(self.ops.allow or ()), *self.ops.unattended} - set(known):
             raise ValueError(f"ops: {min(unknown)!r} is not one of {', '.join(known)}")
         # Another name may be a user's own action, but a near miss would leave this one unguarded.

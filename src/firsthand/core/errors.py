@@ -1,5 +1,4 @@
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -25,20 +24,6 @@ def describe(
         reason = reword(item) or reason
         findings.append(f"{place}: {reason.rstrip('.')}" if place else reason.rstrip("."))
     return "; ".join(findings)
-
-
-_PASTED = {
-    r"^\s*(?:```|~~~)": "Remove the code fence around it",
-    r"^\s*(?:\S*[$%]|PS .*>|\u276f) \w": "Remove the shell's prompt and command",
-    r"[=:\[{,]\s*[\u2018-\u201e]|^\s*[\u2018-\u201e]": "Make its curly quotes straight",
-}
-
-
-def slip(text: str, line: int, slips: Mapping[str, str]) -> str:
-    """The fix for a usual mistake on a line that didn't parse. It may be secret, so isn't shown."""
-    found = "".join(text.split("\n", line)[line - 1 : line])[:500]
-    fixes = (fix for pattern, fix in {**_PASTED, **slips}.items() if re.search(pattern, found))
-    return next((f" {fix}." for fix in fixes), "")
 
 
 def checked(model: type[M], /, **fields: Any) -> M:

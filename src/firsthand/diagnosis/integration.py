@@ -158,7 +158,10 @@ class Integration:
         return function
 
     def action(self, factory: A) -> A:
-        """Registers an `Action` class, or a function that gives actions. It gets the settings."""
+        """Registers an `Action` class, or a function that gives actions. It gets the settings.
+
+        `ops.allow` and `ops.unattended` can name the action of a class.
+        """
         self.actions.append(factory)
         return factory
 

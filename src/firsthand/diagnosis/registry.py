@@ -41,6 +41,12 @@ class IntegrationRegistry:
             "collector", [(spec.integration, spec.name, spec) for spec in specs]
         )
         self.secrets = tuple(pattern for one in self.all for pattern in one.secrets)
+        self.action_names: list[str] = [
+            made.params.action
+            for one in self.all
+            for made in one.actions
+            if hasattr(made, "params")
+        ]
         self._checks = sorted(
             (check for one in self.all for check in one.checks),
             key=lambda check: (check.order, getattr(check.function, "__module__", "")),

@@ -76,7 +76,7 @@ async def _run_of(client: Client, key: str, operation: str) -> str | None:
     query = f"WorkflowType = '{ACTION}' AND WorkflowId STARTS_WITH '{run_prefix('refund', key)}'"
     async for run in visibility.list_runs(client, query):
         with runs.unless_gone():
-            resolved = await runs.order_of(client, run.id, run.run_id)
+            resolved = await runs.request_of(client, run.id, run.run_id)
             if resolved.operation == operation and not (
                 resolved.refusal or resolved.request.dry_run
             ):

@@ -68,14 +68,12 @@ class HostAction(Action[H]):
         return params.model_copy(update={"host": hostname()})
 
     def rules(self, op: Operation[H]) -> RuleDecision:
-        name = self.params.action
-        if self.ops.allow is not None and name not in self.ops.allow:
-            return RuleDecision.deny(f"{name} is not in ops.allow.")
-        if objection := self.objection(op):
-            return RuleDecision.deny(objection)
-        if name in self.ops.unattended:
-            return RuleDecision.allow()
-        return RuleDecision.ask(f"{op.seen.facts['summary']} An ops action needs approval.")
+        def own() -> RuleDecision:
+            if objection := self.objection(op):
+                return RuleDecision.deny(objection)
+            return RuleDecision.ask(f"{op.seen.facts['summary']} An ops action needs approval.")
+
+        return self.ops.decide(self.params.action, own)
 
     def protects(self, what: str, *names: str | None) -> str | None:
         pattern = self.ops.protection(names)

@@ -151,13 +151,16 @@ def action_registry_for(
     actions: list[Action[Any]] = []
     if "payments" in roles:
         actions.append(RefundAction(settings.refunds, _providers(settings, providers)))
+    ops = {}
     if "ops" in roles:
         links = links_for(settings)
-        actions += [
-            LocalOrSshAction(action, links) if isinstance(action, HostAction) else action
-            for action in installed().actions(settings)
-        ]
-    return ActionRegistry([*actions, *given])
+        for action in installed().actions(settings):
+            if isinstance(action, HostAction):  # it applies [ops] itself, since the host has a say
+                actions.append(LocalOrSshAction(action, links))
+            else:
+                actions.append(action)
+                ops[action.params.action] = settings.ops
+    return ActionRegistry([*actions, *given], ops)
 
 
 def agent_registry_for(

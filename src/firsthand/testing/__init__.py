@@ -1,6 +1,6 @@
 """For tests of your own integrations, actions and agents: recordings, a scripted model, and faults.
 
-See docs/guides/writing-agents.md.
+See docs/reference/integration-api.md and docs/guides/writing-agents.md.
 """
 
 from firsthand.diagnosis.registry import also_installed

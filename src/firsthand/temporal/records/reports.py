@@ -150,7 +150,7 @@ async def _from_memo(client: Client, run: WorkflowExecutionDescription) -> StopR
     values = workers.unserved(run, run_memo) | {"status": run_memo.status}
     if run.workflow_type != ACTION:
         return Open.model_validate(values | {"run": run.id, "effect": run_memo.effect})
-    resolved = await runs.order_of(client, run.id, run.run_id)
+    resolved = await runs.request_of(client, run.id, run.run_id)
     unseen = await signal_history.decisions(client, run.id, run.run_id, unseen=True)
     pending = (*run_memo.pending, *unseen)
     known = {
@@ -173,7 +173,7 @@ async def action_run(
 
 async def reopen(client: Client, run: WorkflowExecutionDescription) -> None:
     """Starts a run that settles or verifies what this one sent, and begins nothing."""
-    resolved = await runs.order_of(client, run.id, run.run_id)
+    resolved = await runs.request_of(client, run.id, run.run_id)
     succeeded = (await runs.run_memo_of(run)).status is Stop.SUCCEEDED
     resolved = resolved.model_copy(
         update={"wanted": False, "followers": (), "succeeded": succeeded}

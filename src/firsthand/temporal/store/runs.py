@@ -110,7 +110,7 @@ async def holder(client: Client, lock: str) -> LockRequest | None:
     return (await found.memo_value(MEMO, LockState(), type_hint=LockState)).holder
 
 
-async def order_of(client: Client, name: str, run_id: str | None = None) -> ResolvedRequest:
+async def request_of(client: Client, name: str, run_id: str | None = None) -> ResolvedRequest:
     events = client.get_workflow_handle(name, run_id=run_id).fetch_history_events(page_size=1)
     started = (await anext(events)).workflow_execution_started_event_attributes
     context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=name)
