@@ -124,7 +124,7 @@ class Callers:
             if how == "reset":
                 await meddling.reset(self.client, run, before=self.send)
             elif how == "terminate the lock":
-                lock = (await runs.order_of(self.client, run)).lock
+                lock = (await runs.request_of(self.client, run)).lock
                 await self.client.get_workflow_handle(lock).terminate()
             elif (found := await runs.find(self.client, run)) and found.running:
                 await getattr(self.client.get_workflow_handle(run), how)()
@@ -151,9 +151,9 @@ class Callers:
         query = "WorkflowType = 'firsthand.action' AND ExecutionStatus = 'Running'"
         with suppress(RPCError):
             async for run in self.client.list_workflows(query):
-                slate = await runs.slate_of(run)
-                if slate.paused and slate.status == "UNKNOWN":
-                    decision = {"request": slate.request, "by": "alice", "effect": "none"}
+                memo = await runs.run_memo_of(run)
+                if memo.paused and memo.status == "UNKNOWN":
+                    decision = {"request": memo.request, "by": "alice", "effect": "none"}
                     with suppress(RPCError, WorkflowQueryFailedError):
                         await self.client.get_workflow_handle(run.id).signal("resolve", decision)
 

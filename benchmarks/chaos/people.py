@@ -110,22 +110,22 @@ class People:
         await asyncio.sleep(chance.uniform(0, 1))
         with suppress(RPCError):
             run = await runs.find(self._client, name)
-            if run and not (await runs.order_of(self._client, name, run.run_id)).earlier:
+            if run and not (await runs.request_of(self._client, name, run.run_id)).earlier:
                 await self._tell(name, run, "reject")
 
     async def attend(self) -> None:
         """They read memos, so they go on deciding while the workers are away."""
         with suppress(RPCError):
             async for listed in self._client.list_workflows(_OPEN):
-                slate = await runs.slate_of(listed)
-                if _asks(slate) and listed.id not in self._deciding:
+                memo = await runs.run_memo_of(listed)
+                if _asks(memo) and listed.id not in self._deciding:
                     self._deciding.add(listed.id)
                     self._callers.spawn(self._decide(listed.id))
 
     async def _decide(self, name: str) -> None:
         with suppress(RPCError):
             run = await runs.find(self._client, name)
-            if run and run.running and _asks(run.slate):
+            if run and run.running and _asks(run.run_memo):
                 job = await self._job_of(name, run)
                 self._rounds[job.key] += 1
                 chance = self._chance(job.key, self._rounds[job.key])
@@ -141,7 +141,7 @@ class People:
         self, job: Job, run: runs.ActionRun, chance: random.Random
     ) -> tuple[str, str | None, float]:
         """They know only what the request shows them."""
-        reason = run.slate.reason
+        reason = run.run_memo.reason
         if job.repeats and job.repeats.run in reason:
             if f"{job.repeats.run}: FAILED" not in reason:
                 return "reject", None, 0
@@ -153,7 +153,7 @@ class People:
         return choice
 
     async def _job_of(self, name: str, run: runs.ActionRun) -> Job:
-        request = (await runs.order_of(self._client, name, run.run_id)).request
+        request = (await runs.request_of(self._client, name, run.run_id)).request
         asked = request.key, request.params.get("amount")
         known = (*self._jobs.values(), *self._callers.others)
         return next(job for job in known if (job.key, getattr(job.params, "amount", None)) == asked)
@@ -161,7 +161,7 @@ class People:
     async def _tell(self, name: str, run: runs.ActionRun, signal: str) -> None:
         handle, id = self._client.get_workflow_handle(name, run_id=run.run_id), uuid.uuid4().hex
         job, began = await self._job_of(name, run), time.time()
-        await handle.signal(signal, {"request": run.slate.request, "by": _WHO[signal], "id": id})
+        await handle.signal(signal, {"request": run.run_memo.request, "by": _WHO[signal], "id": id})
         self._sent[id] = began, time.time()
         if signal == "reject":
             in_time = await _came_before_the_send(handle, id)
@@ -191,8 +191,8 @@ class People:
         return {"misdated decisions": sorted({*misdated}), "approved in a pause": in_pause}
 
 
-def _asks(slate: RunMemo) -> bool:
-    return slate.paused and slate.status == "NEEDS_APPROVAL"
+def _asks(memo: RunMemo) -> bool:
+    return memo.paused and memo.status == "NEEDS_APPROVAL"
 
 
 async def _until_done(call: Callable[[], Awaitable[None]]) -> None:

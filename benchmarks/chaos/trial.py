@@ -167,7 +167,7 @@ async def _running(client: Client, kind: str) -> list[str]:
 
 async def _still_open(client: Client) -> list[str]:
     found = {name: await runs.find(client, name) for name in await _running(client, ACTION)}
-    return [f"{name}: {run.slate.reason}" for name, run in found.items() if run]
+    return [f"{name}: {run.run_memo.reason}" for name, run in found.items() if run]
 
 
 async def _leaked_locks(callers: Callers) -> list[str]:

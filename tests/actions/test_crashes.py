@@ -16,16 +16,16 @@ BIG = ["refund", "p", "--amount=2000", "--currency=CNY", "--key=k", "--as=bob"]
 KILL_FIRST = """
 import os
 from firsthand.__main__ import main
-from firsthand.cli.crew import Crew
-from firsthand.config import home
+from firsthand.cli.action_workers import ActionWorkers
+from firsthand.config.environment import home
 from support.cli import processes_in
 
-async def serve(*given, serve=Crew.serve):
+async def serve(*given, serve=ActionWorkers.serve):
     for pid in processes_in(home()):
         os.kill(pid, 9)
     await serve(*given)
 
-Crew.serve = serve
+ActionWorkers.serve = serve
 main()
 """
 CRASH = """

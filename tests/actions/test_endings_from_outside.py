@@ -107,7 +107,7 @@ async def test_a_run_that_a_frozen_worker_starts_late_begins_nothing(office, str
     run = await office.start(refund(stripe.charge(500000), 200000))
     await office.handle(run).cancel()
     await office.result(run)
-    order = await runs.order_of(office.client, run)
+    order = await runs.request_of(office.client, run)
     late = order.model_copy(update={"start_by": order.start_by.replace(year=2020)})
     await office.client.start_workflow("firsthand.action", late, id=run, task_queue=office.queue)
     assert ending(await office.result(run)) == ("CANCELLED", "none")

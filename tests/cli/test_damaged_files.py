@@ -79,7 +79,7 @@ def test_a_crash_while_the_ledger_is_made_leaves_none_that_looks_damaged():
     script = """
 import resource, signal
 from firsthand import Settings
-from firsthand.activities.payments.ledger import Ledger
+from firsthand.payments.providers.ledger import Ledger
 ledger = Ledger(Settings())
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

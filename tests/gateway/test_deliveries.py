@@ -136,10 +136,10 @@ async def test_an_alert_with_too_many_labels_keeps_those_that_rules_and_checks_r
 
 async def test_past_its_room_the_gateway_says_what_it_could_not_hold(gate, monkeypatch):
     monkeypatch.setattr("firsthand.gateway.backlog.MAX_ALERTS", 2)
-    line, gate.station.connected = gate.station.connected, None
+    line, gate.state.connected = gate.state.connected, None
     answer = await post(gate, group(*(sent := [alert() for _ in range(3)])), 503)
     assert (answer["held"], answer["lost"]) == (2, 1) and "no room for 1" in answer["error"]
-    gate.station.connected = line
+    gate.state.connected = line
 
     async def healthy():
         return (await gate.http.get("/healthz")).is_success

@@ -34,6 +34,6 @@ async def test_an_agent_that_asks_its_user_is_shown_as_waiting(gateway):
 async def test_a_run_that_no_worker_takes_says_so(gateway, monkeypatch):
     monkeypatch.setattr(decisions, "QUERY_SECONDS", 0.2)
     await gateway.open()
-    gateway.station.connected = replace(gateway.station.line, task_queue="nobody")
+    gateway.state.connected = replace(gateway.state.connection, task_queue="nobody")
     [run] = await gateway.send(alert())
     assert "It waits for a worker on nobody." in (await gateway.http.get(f"/runs/{run}")).text

@@ -65,7 +65,7 @@ async def main(prefix):
     os.chdir(HERE)
     captures = {capture.collector: capture for capture in scenes.hog_scene()}
     replace_collectors({name: made_up(captures.get(name)) for name in COLLECTORS})
-    sys.modules["firsthand.activities.collect"].hostname = lambda: "web-1"
+    sys.modules["firsthand.activities.diagnosis.collect"].hostname = lambda: "web-1"
     with tempfile.TemporaryDirectory() as home:
         async with embedded_server(Path(home)) as server:
             for name, (request, script) in CASES.items():

@@ -102,7 +102,7 @@ async def histories(office, skipped=("firsthand.diagnose",)):
 async def main(prefix):
     captures = {capture.collector: capture for capture in scenes.hog_scene()}
     replace_collectors({name: made_up(captures.get(name)) for name in COLLECTORS})
-    sys.modules["firsthand.activities.collect"].hostname = lambda: "web-1"
+    sys.modules["firsthand.activities.diagnosis.collect"].hostname = lambda: "web-1"
     (HERE / "actions").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         async with embedded_server(Path(home)) as server:

@@ -129,7 +129,7 @@ async def incidents(address, stripe):
 
 
 async def main(prefix):
-    sys.modules["firsthand.activities.collect"].hostname = lambda: "web-1"
+    sys.modules["firsthand.activities.diagnosis.collect"].hostname = lambda: "web-1"
     (HERE / "open").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         async with embedded_server(Path(home)) as server:

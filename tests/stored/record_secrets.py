@@ -49,7 +49,7 @@ async def signed_note(office, stripe):
 
 
 async def main(prefix):
-    sys.modules["firsthand.activities.collect"].hostname = lambda: "web-1"
+    sys.modules["firsthand.activities.diagnosis.collect"].hostname = lambda: "web-1"
     with tempfile.TemporaryDirectory() as home, StripeServer() as stripe:
         os.environ.update(stripe.environment, FIRSTHAND_HOME=home)
         async with (

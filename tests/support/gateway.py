@@ -74,10 +74,12 @@ class Gateway(AsyncExitStack):
             self.address, namespace=namespace, plugins=plugins, identity=self.identity
         )
         await self.enter_async_context(Worker(self.client, task_queue=self.queue, build_id="tests"))
-        line = TemporalConnection(self.client, self.queue, self.queue, "http://ui.invalid", _nobody)
+        connection = TemporalConnection(
+            self.client, self.queue, self.queue, "http://ui.invalid", _nobody
+        )
         access = Access(self.settings, "127.0.0.1", signing_key)
-        self.station = GatewayState(self.settings, access, connected=line)
-        server = _Server(uvicorn.Config(app.create(self.station), log_config=None, lifespan="off"))
+        self.state = GatewayState(self.settings, access, connected=connection)
+        server = _Server(uvicorn.Config(app.create(self.state), log_config=None, lifespan="off"))
         serving = asyncio.create_task(server.serve([listener]))
         self.push_async_callback(asyncio.wait, [serving])
         self.callback(setattr, server, "should_exit", True)

@@ -98,7 +98,7 @@ class Office(AsyncExitStack):
         await until(gone, 90)
 
     async def lock_of(self, run):
-        return (await runs.order_of(self.client, run)).lock
+        return (await runs.request_of(self.client, run)).lock
 
     async def is_locked(self, run):
         return await runs.holder(self.client, await self.lock_of(run)) is not None

@@ -339,7 +339,7 @@ def test_a_claim_with_no_outcome_is_unknown_until_it_is_settled(cli, tmp_path, k
 def test_a_claim_is_made_by_one_of_many_processes(tmp_path):
     code = f"""
 import sys, time, pathlib
-from firsthand.activities.ops.journal import Entry, Journal
+from firsthand.hosts.journal import Entry, Journal
 journal = Journal(pathlib.Path({str(tmp_path)!r}))
 print(flush=True); sys.stdin.read()
 for key in range(40):
