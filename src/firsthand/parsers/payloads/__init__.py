@@ -1,0 +1,1 @@
+"""The senders' formats, and the steps by which each becomes an alert."""
