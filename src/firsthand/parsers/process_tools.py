@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from firsthand.core.errors import InputError
 from firsthand.engine.plan import Cell, Row
+from firsthand.parsers import busybox
 from firsthand.parsers.result import Parsed
 from firsthand.parsers.sysstat import CLOCK, is_json, label_clock, read_json
 from firsthand.parsers.table import KIB, Layout, dropped, named, read_tables
@@ -43,6 +44,8 @@ TOP = Layout(
     },
     key=("pid", "command", "cpu_percent", "mem_percent", "rss_bytes"),
     wanted=lambda labels: "%CPU" in labels and not labels & {"START", "%usr"},
+    relabel=busybox.relabel_top,
+    mend=busybox.top_rows,
     extra={"sample": 0},
 )
 
@@ -53,14 +56,16 @@ PS = Layout(
     columns={
         **_PROCESS,
         **named("user", Cell.WORD, "UID"),
-        **dropped(Cell.NUMBER, "C NI PRI SZ VSZ F LWP SPID TID TGID PGID SID TPGID PSR RTPRIO GID"),
+        **dropped(Cell.NUMBER, "C NI PRI SZ F LWP SPID TID TGID PGID SID TPGID PSR RTPRIO GID"),
+        **dropped(Cell.NUMBER, "VSZ", KIB),
         **dropped(Cell.NUMBER, "SESS MAJFL MINFL MAJFLT MINFLT TRS DRS SIZE EUID RUID"),
         **dropped(Cell.WORD, "TTY TT TIME START STIME ELAPSED WCHAN ADDR CLS GROUP RUSER EUSER"),
-        **dropped(Cell.WORD, "LABEL UNIT"),
+        **dropped(Cell.WORD, "LABEL UNIT RGROUP"),
         **dropped(Cell.REST, "STARTED CGROUP"),
     },
     key=("pid", "command"),
     wanted=lambda labels: bool(labels & {"COMMAND", "CMD"}) and "TIME+" not in labels,
+    mend=busybox.ps_rows,
 )
 
 PIDSTAT = Layout(

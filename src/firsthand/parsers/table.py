@@ -42,6 +42,7 @@ class Layout:
     relabel: Callable[[str], str] = lambda header: header  # must keep the labels' positions
     unknown: Callable[[str], Column | None] = lambda label: None
     prepare: Callable[[bytes], bytes] | None = None
+    mend: Callable[[str, Data], Data] = lambda header, body: body  # where the header says how
     extra: Row = field(default_factory=dict)
     wraps: bool = False  # a long name may have a line of its own
     may_be_empty: bool = False
@@ -76,7 +77,7 @@ def read_tables(layout: Layout, data: bytes) -> Parsed:
             strange = True
             names = one_line(" ".join(plan.strangers), 80)
             notes[f"Unknown columns ({names}): only key fields were read."] = None
-        found, unread, open_end = _read_body(layout, plan, body, sample)
+        found, unread, open_end = _read_body(layout, plan, layout.mend(header, body), sample)
         rows += found
         lost += unread
         if open_end:
