@@ -1,5 +1,6 @@
 """The kernel's files and logs, and records of deploys and jobs."""
 
+import json
 from datetime import UTC
 
 import pytest
@@ -61,7 +62,7 @@ anon-rss:8kB, file-rss:2kB
 def test_a_bad_deploy_line_is_reported_and_costs_no_other():
     text = (
         '{"time": "2026-03-02T10:00:00Z", "service": "api", "version": 2}\n\noops\n{"App": "b", '
-        '"ts": 1772445600}\n[]'
+        '"ts": 1772445600}\n[7]'
     )
     found, unread = changes.deploys(text, UTC)
     assert [(r.time, r.name, r.version) for r in found] == [(NOW, "api", "2"), (NOW, "b", None)]
@@ -91,3 +92,20 @@ def test_crontabs():
     ]
     assert changes.last_due("0 * * * *", T, UTC) == T
     assert changes.last_due("never", T, UTC) is None
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_deploys_may_be_one_array(indent):
+    records = [
+        {"time": "2026-03-02T10:00:00Z", "service": "api", "notes": ["x" * 2000]},
+        {"service": "undated"},
+        {"ts": 1772445600, "app": "web", "version": "1.4"},
+    ]
+    found, unread = changes.deploys(json.dumps(records, indent=indent), UTC)
+    assert found == [(NOW, "api", None, None), (NOW, "web", "1.4", None)]
+    assert unread == [9 if indent else 1]
+
+
+def test_the_end_of_a_long_array_of_deploys_is_read():
+    text = '  "service": "cut"\n },\n {\n  "ts": 1772445600,\n  "service": "web"\n }\n]\n'
+    assert changes.deploys(text, UTC) == ([(NOW, "web", None, None)], [1, 2])

@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, tzinfo
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from cronsim import CronSim, CronSimError
@@ -12,6 +14,9 @@ from firsthand.core.times import read_time
 
 _DEPLOY_TIME = ("time", "timestamp", "ts", "at", "deployed_at", "date")
 _DEPLOY_NAME = ("service", "name", "app", "unit", "command")
+_RECORD_START = re.compile(r"[^\s,\[\]]")
+_RECORD_LENGTHS = (2**10, 2**17)  # characters: the usual, and the most
+_DECODER = json.JSONDecoder()
 _PACKAGE_LINES = [
     r"(?m)^(?P<at>[\d-]{10} [\d:]{8}) (?:install|upgrade) "
     r"(?P<name>[^\s:]+)\S* \S+ (?P<version>\S+)",
@@ -34,22 +39,44 @@ class Release(NamedTuple):
 
 
 def deploys(text: str, zone: tzinfo) -> tuple[list[Release], list[int]]:
-    """The records of a JSON Lines file, and the numbers of the lines that aren't one."""
+    """The records in JSON Lines or a JSON array, and the lines on which something else begins."""
     found, unread = [], []
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
+    for number, given in _json_records(text):
         try:
-            record = {key.lower(): value for key, value in json.loads(line).items() if value}
+            record = {key.lower(): value for key, value in given.items() if value}
             time = read_time(next(record[key] for key in _DEPLOY_TIME if key in record), zone)
             name = next(str(record[key]) for key in _DEPLOY_NAME if key in record)
             assert time
-        except (ValueError, AttributeError, StopIteration, AssertionError, RecursionError):
+        except (ValueError, AttributeError, StopIteration, AssertionError):
             unread.append(number)
             continue
         version, host = (str(record[k]) if k in record else None for k in ("version", "host"))
         found.append(Release(time, name, version, host))
-    return found, unread
+    return found, list(dict.fromkeys(unread))
+
+
+def _json_records(text: str) -> Iterator[tuple[int, Any]]:
+    """Each value with its line, or None for a line that holds none.
+
+    An array is read by its items, since only the end of a long file is given.
+    """
+    at, counted, number = 0, 0, 1
+    while start := _RECORD_START.search(text, at):
+        at = start.start()
+        number, counted = number + text.count("\n", counted, at), at
+        value, end = _json_value(text, at)
+        if text[at] != "#":
+            yield number, value
+        at = end
+
+
+def _json_value(text: str, at: int) -> tuple[Any, int]:
+    # In slices, because each error would count all the lines before it.
+    for length in _RECORD_LENGTHS:
+        with suppress(ValueError, RecursionError):
+            value, used = _DECODER.raw_decode(text[at : at + length])
+            return value, at + used
+    return None, text.find("\n", at) + 1 or len(text)
 
 
 def package_changes(text: str, zone: tzinfo) -> list[Release]:
