@@ -34,9 +34,8 @@ def parse_alerts(data: bytes | str, settings: "Settings | None" = None) -> parse
     from firsthand.parsers.alerts import read_alerts
 
     settings, rows = settings or Settings(), []
-    for alert in read_alerts(
-        parsers.prepared(data), labels_read_by(settings.kinds, settings.fleet)
-    ):
+    keep = labels_read_by(settings.kinds, settings.fleet)
+    for alert in read_alerts(parsers.prepared(data), keep, settings.senders):
         routing = route_alert(alert, settings)
         rows.append(
             {

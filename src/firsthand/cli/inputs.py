@@ -1,7 +1,6 @@
 """Turns the arguments of `diagnose` into requests, before anything is started."""
 
 import os
-from collections.abc import Collection
 from pathlib import Path
 
 from firsthand.cli import files
@@ -34,12 +33,12 @@ def requests(
     if source and target is not None:
         raise InputError("A recording has its own target. Leave out --target.")
     if source:
-        return [_replay(source, payload, name, labels, host)]
+        return [_replay(source, payload, name, labels, host, config)]
     settings, start = Settings.load(config), _target(target, host)
     if start and not (payload or name):
         overview = DiagnoseRequest(target=start).alert
         name, labels = overview.name, [*map("=".join, overview.labels.items()), *labels]
-    found = _alerts(payload, name, labels, host, labels_read_by(settings.kinds, settings.fleet))
+    found = _alerts(payload, name, labels, host, settings)
     if record:
         recording.check_is_free(record)
     return [DiagnoseRequest(alert=_placed(a, start, settings), target=start) for a in found]
@@ -64,11 +63,18 @@ def _placed(alert: Alert, target: Target | None, settings: Settings) -> Alert:
 
 
 def _replay(
-    source: Path, payload: Path | None, name: str | None, labels: list[str], host: str | None
+    source: Path,
+    payload: Path | None,
+    name: str | None,
+    labels: list[str],
+    host: str | None,
+    config: Path | None,
 ) -> DiagnoseRequest:
     recorded = recording.load_manifest(source).alert
     if payload or name or labels or host:
-        for given in _alerts(payload, name or (None if payload else recorded.name), labels, host):
+        settings = Settings.load(config) if payload else Settings()
+        name = name or (None if payload else recorded.name)
+        for given in _alerts(payload, name, labels, host, settings):
             same = given.name == recorded.name and given.host in (None, recorded.host)
             if not same or not given.labels.items() <= recorded.labels.items():
                 raise InputError(
@@ -83,7 +89,7 @@ def _alerts(
     name: str | None,
     labels: list[str],
     host: str | None,
-    keep: Collection[str] = (),
+    settings: Settings,
 ) -> list[Alert]:
     if bool(payload) == bool(name):
         raise InputError(
@@ -91,6 +97,7 @@ def _alerts(
             "no alert, --target TYPE:ID."
         )
     extra = pairs("--label", labels, "mountpoint=/data")
+    keep = labels_read_by(settings.kinds, settings.fleet)
     if not payload:
         return [alerts.make_alert({"name": name, "host": host, "labels": extra}, keep=keep)]
     if str(payload).isidentifier() and not os.path.lexists(payload):
@@ -101,5 +108,7 @@ def _alerts(
             | {"host": host or alert.host, "labels": alert.labels | extra},
             keep={*keep, *extra},
         )
-        for alert in alerts.read_alerts(files.read(payload, alerts.MAX_BYTES), keep)
+        for alert in alerts.read_alerts(
+            files.read(payload, alerts.MAX_BYTES), keep, settings.senders
+        )
     ]

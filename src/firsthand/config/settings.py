@@ -41,6 +41,7 @@ from firsthand.oncall.settings import (
     SshSettings,
 )
 from firsthand.parsers.changes import last_due
+from firsthand.parsers.payloads.senders import Sender
 from firsthand.payments.refunds import RefundSettings, StripeSettings
 
 FILE_NAME = "firsthand.toml"
@@ -116,6 +117,7 @@ class Settings(Setting):
     limits: Limits = Limits()
     notify: NotifySettings = NotifySettings()
     walk: WalkLimits = WalkLimits()
+    senders: tuple[Sender, ...] = ()
 
     def table(self, name: str, shape: type[T]) -> T:
         """The table `[name]` as `shape`, with its defaults if it is absent."""

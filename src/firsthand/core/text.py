@@ -61,4 +61,6 @@ def words_of(text: str) -> str:
         r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=[A-Za-z])", " ", text
     )
     spaced = re.sub(r"(?<=[A-Z]{2})(?=(?:Is|In|On|Up)(?![a-z]))", " ", spaced)
+    if not spaced.isascii():  # Chinese has no spaces around a Latin word
+        spaced = re.sub(r"[\u3400-\u9fff]+", r" \g<0> ", spaced)
     return " ".join(re.split(r"[\W_]+", spaced.lower())).strip()

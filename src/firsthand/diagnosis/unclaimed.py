@@ -61,7 +61,7 @@ def _system(alert: Alert, metrics: tuple[str, ...]) -> str | None:
 
 
 def failed_query(alert: Alert) -> Caveat | None:
-    """For Grafana's "Error" and "NoData", which only say that a rule couldn't be checked.
+    """For Grafana's "Error" and "NoData", and CloudWatch's like, where a rule couldn't be checked.
 
     Such an alert has the rule's labels and annotations. It has the rule's name too, where the rule
     is set to fire in that case.
@@ -71,7 +71,10 @@ def failed_query(alert: Alert) -> Caveat | None:
         failure = alert.name.removeprefix("Datasource")
     rule = one_line(alert.label("rulename") or alert.name, 100)
     source = f"the data source {alert.label('datasource_uid') or 'of that rule'}"
-    if failure == "NoData":
+    if alert.annotations.get("cloudwatch_state") == "INSUFFICIENT_DATA":
+        what = f'CloudWatch has too little data for the alarm "{rule}".'
+        needs = "Check that the alarm's metric is still published, with the same dimensions."
+    elif failure == "NoData":
         what = f'Grafana\'s query for the rule "{rule}" gave no data.'
         needs = f"Check that the rule's series still reach {source}, and that its query is right."
     elif failure == "Error":

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 from weakref import WeakValueDictionary
 
-from firsthand.oncall.occurrences import series_of
+from firsthand.oncall.occurrences import group_of, series_of
 from firsthand.parsers.alerts import Received
 
 MAX_ALERTS, MAX_BYTES = 20_000, 32 * 2**20
@@ -26,12 +26,13 @@ class Taken(NamedTuple):
 class Arrival:
     received: Received
     series: str
+    group: str
     at: datetime
     result: Taken | Exception | None = None
 
 
 class Backlog:
-    """One queue for each series, so that a resolve never overtakes its alert."""
+    """One queue for each group, so that a resolve never overtakes its alert."""
 
     def __init__(self) -> None:
         self._queues: dict[str, list[Arrival]] = {}
@@ -42,24 +43,30 @@ class Backlog:
 
     def add(self, received: Received) -> Arrival:
         """A sender's retry of one that is held takes no more room."""
-        series = series_of(received)
-        queue = self._queues.setdefault(series, [])
-        if not (queue and queue[-1] in self.held and _same(queue[-1].received, received)):
-            queue.append(Arrival(received, series, datetime.now(UTC)))
+        series, group = series_of(received), group_of(received)
+        queue = self._queues.setdefault(group, [])
+        for earlier in reversed(queue):
+            if earlier not in self.held or earlier.received.alert.status != received.alert.status:
+                break
+            if earlier.series == series:
+                if _same(earlier.received, received):
+                    return earlier
+                break
+        queue.append(Arrival(received, series, group, datetime.now(UTC)))
         return queue[-1]
 
-    def lock(self, series: str) -> asyncio.Lock:
-        return self._locks.setdefault(series, asyncio.Lock())
+    def lock(self, group: str) -> asyncio.Lock:
+        return self._locks.setdefault(group, asyncio.Lock())
 
-    def first(self, series: str) -> Arrival:
-        return self._queues[series][0]
+    def first(self, group: str) -> Arrival:
+        return self._queues[group][0]
 
     def settle(self, arrival: Arrival, result: Taken | Exception) -> None:
         if not arrival.result:
             self._bytes -= self.held.pop(arrival, 0)
-            self._queues[arrival.series].remove(arrival)
-            if not self._queues[arrival.series]:
-                del self._queues[arrival.series]
+            self._queues[arrival.group].remove(arrival)
+            if not self._queues[arrival.group]:
+                del self._queues[arrival.group]
         arrival.result = result
 
     def hold(self, arrival: Arrival) -> bool:

@@ -1,10 +1,8 @@
 """Starts, repeats or resolves the incident that one alert belongs to."""
 
 from datetime import datetime, timedelta
-from functools import partial
 
 import structlog
-from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
@@ -14,14 +12,15 @@ from firsthand.core.alert import Alert
 from firsthand.core.text import markdown
 from firsthand.diagnosis.fleet import route
 from firsthand.diagnosis.routing import route_alert
+from firsthand.gateway import released, resolving
 from firsthand.gateway.backlog import Arrival, Taken
 from firsthand.gateway.state import GatewayState
 from firsthand.oncall.notices import title_of
-from firsthand.oncall.occurrences import INCIDENT, RESOLVED, run_of
-from firsthand.oncall.series import Series, all_resolved, on_firing, on_resolved
+from firsthand.oncall.occurrences import INCIDENT, subject_digests
+from firsthand.oncall.series import on_firing, on_resolved
 from firsthand.oncall.settings import REQUESTER
 from firsthand.temporal.records import series
-from firsthand.temporal.store import attributes, markers, runs, visibility
+from firsthand.temporal.store import attributes, markers
 from firsthand.workflows.diagnosis.incident import IncidentRequest
 from firsthand.workflows.diagnosis.request import DiagnoseRequest
 
@@ -39,20 +38,23 @@ async def enter(gateway: GatewayState, arrival: Arrival) -> Taken:
     )
     known = await series.read(gateway.client, name)
     if alert.status == "firing":
+        await _join_group(gateway, arrival)
         start = alert.starts_at or await _first_seen(gateway, arrival)
         plan = on_firing(name, known, start, arrival.at)
-    elif alert.starts_at:
-        plan = on_resolved(name, known, alert.starts_at, alert.ends_at, arrival.at)
     else:
-        return await _resolve_all(gateway, arrival, known)
+        ended = await resolving.end_related(gateway, arrival)
+        if not alert.starts_at or (ended and not known):
+            own = await resolving.end_series(gateway, arrival, name)
+            return Taken(max(own or ended, default=None), "resolved")
+        plan = on_resolved(name, known, alert.starts_at, alert.ends_at, arrival.at)
     if plan.fired_again:
         if dropped and known:  # which is no sign of firing either
             return Taken(known.occurrences[-1].run, "unresolved")
         # The start picks the window, and is a part of the fix's key.
         alert = alert.model_copy(update={"starts_at": arrival.at})
-    started = plan.start and await _start_once(gateway, plan.run, alert)
+    started = plan.start and await _start_once(gateway, plan.run, alert, arrival.group)
     for run in () if started else plan.resolves:
-        await _resolve(gateway, run)
+        await resolving.signal(gateway, run)
     if plan.series:
         await series.write(gateway.client, name, plan.series)
     if started:
@@ -62,16 +64,24 @@ async def enter(gateway: GatewayState, arrival: Arrival) -> Taken:
     return Taken(plan.run, "unresolved" if dropped else "repeated")
 
 
-async def _start_once(gateway: GatewayState, run: str, alert: Alert) -> bool:
+async def _join_group(gateway: GatewayState, arrival: Arrival) -> None:
+    if subject := subject_digests(arrival.received):
+        group = await series.read_group(gateway.client, arrival.group)
+        if arrival.series not in group.firing:
+            group = group.with_series(arrival.series, subject)
+            await series.write_group(gateway.client, arrival.group, group)
+
+
+async def _start_once(gateway: GatewayState, run: str, alert: Alert, group: str) -> bool:
     try:
-        await _start(gateway, run, alert)
+        await _start(gateway, run, alert, group)
     except WorkflowAlreadyStartedError:
         return False
     log.info("Run started", run=run, alert=alert.name, host=alert.host, status=alert.status)
     return True
 
 
-async def _start(gateway: GatewayState, run: str, alert: Alert) -> None:
+async def _start(gateway: GatewayState, run: str, alert: Alert, group: str) -> None:
     settings, line = gateway.settings, gateway.connection
     request = IncidentRequest(
         diagnosis=DiagnoseRequest(alert=alert, budget=settings.budget, on_call=True),
@@ -95,20 +105,11 @@ async def _start(gateway: GatewayState, run: str, alert: Alert) -> None:
         id=run,
         task_queue=line.task_queue,
         id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-        memo={MEMO: RunMemo(what=title, reason="It is being diagnosed.")},
+        memo={MEMO: RunMemo(what=title, reason="It is being diagnosed."), released.GROUP: group},
         static_summary=markdown(title),
         static_details="\n".join(details),
         rpc_timeout=_PATIENCE,
     )
-
-
-async def _resolve(gateway: GatewayState, run: str) -> None:
-    with runs.unless_gone():
-        await gateway.client.get_workflow_handle(run).signal(RESOLVED, rpc_timeout=_PATIENCE)
-
-
-def _firing(name: str) -> str:
-    return f"firsthand-firing-{name}"
 
 
 async def _first_seen(gateway: GatewayState, arrival: Arrival) -> datetime:
@@ -116,26 +117,6 @@ async def _first_seen(gateway: GatewayState, arrival: Arrival) -> datetime:
     marker = markers.Marker(by=REQUESTER, at=arrival.at)
     life = timedelta(minutes=gateway.settings.serve.repeat_minutes)
     summary = "Keeps an alert's repeats in one run"
-    earlier = await markers.place(gateway.client, _firing(arrival.series), marker, summary, life)
+    name = resolving.firing_marker(arrival.series)
+    earlier = await markers.place(gateway.client, name, marker, summary, life)
     return (earlier or marker).at
-
-
-async def _resolve_all(gateway: GatewayState, arrival: Arrival, known: Series | None) -> Taken:
-    client, name = gateway.client, arrival.series
-    marker = await markers.read(client, _firing(name))
-    names = {run_of(name, marker.at)} if marker else set()
-    names |= {one.run for one in known.occurrences} if known and not known.resolve else set()
-    # For those that the series doesn't name, which are old. So a storm can share one list.
-    listed = await gateway.open_incidents.get(partial(_open_incidents, client))
-    names |= {run for run in listed if run.startswith(f"{name}-")}
-    for run in names:
-        await _resolve(gateway, run)
-    await markers.remove(client, _firing(name))
-    if known and not known.resolve:
-        await series.write(client, name, all_resolved(known, arrival.at))
-    return Taken(max(names, default=None), "resolved")
-
-
-async def _open_incidents(client: Client) -> list[str]:
-    query = f"WorkflowType = '{INCIDENT}' AND ExecutionStatus = 'Running'"
-    return [run.id async for run in visibility.list_runs(client, query)]

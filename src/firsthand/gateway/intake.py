@@ -91,9 +91,9 @@ async def _deliver_all(gateway: GatewayState, arrivals: Sequence[Arrival]) -> No
 
     async def work() -> None:
         for arrival in waiting:
-            async with asyncio.timeout(_ALERT_SECONDS), gateway.backlog.lock(arrival.series):
+            async with asyncio.timeout(_ALERT_SECONDS), gateway.backlog.lock(arrival.group):
                 while not arrival.result:
-                    await _deliver(gateway, gateway.backlog.first(arrival.series))
+                    await _deliver(gateway, gateway.backlog.first(arrival.group))
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -110,7 +110,7 @@ async def _deliver(gateway: GatewayState, arrival: Arrival) -> None:
         refused = isinstance(error, RPCError) and error.status is RPCStatusCode.INVALID_ARGUMENT
         if isinstance(error, _AWAY) and not refused:
             raise
-        gateway.backlog.settle(arrival, error)  # or it would block its series for ever
+        gateway.backlog.settle(arrival, error)  # or it would block its group for ever
         _log_lost(gateway, arrival)
     else:
         gateway.backlog.settle(arrival, taken)

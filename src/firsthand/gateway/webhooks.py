@@ -28,7 +28,9 @@ def routes(gateway: GatewayState) -> APIRouter:
         body = await bodies.read(request, alerts.MAX_BYTES)
         if not admitted:
             access.check_signature(request, body)
-        delivery = await asyncio.to_thread(alerts.read_delivery, body, keep=labels_in_rules)
+        delivery = await asyncio.to_thread(
+            alerts.read_delivery, body, keep=labels_in_rules, senders=gateway.settings.senders
+        )
         taken = await intake.take(gateway, delivery)
         if not delivery.alerts:
             return JSONResponse(taken | {"error": delivery.faults[0]}, 400)

@@ -1,6 +1,5 @@
 """Reads a payload into alerts, each with what tells it from others."""
 
-import json
 from collections.abc import Collection, Sequence
 from datetime import UTC
 from itertools import islice
@@ -35,10 +34,10 @@ class Received(NamedTuple):
     alert: Alert
     fingerprint: str
     dropped_by_sender: bool = False  # it was sent as resolved, with no recovery seen
-    # What it is about, beyond the fingerprint. If that is empty, its resolve ends every subject's.
-    subject: str | None = None
+    # What it is about, beyond the fingerprint. None where that says it all.
+    subject: tuple[str, ...] | None = None
     rule: str | None = None  # where one resolve ends a rule's alerts on all hosts
-    former: format_1.Identity | None = None  # where the first release's differs
+    former: format_1.Identity | None = None  # as the first release knew it
 
 
 class Delivery(NamedTuple):
@@ -102,14 +101,12 @@ def _receive(entry: Entry, title: str, typed: bool, keep: Collection[str]) -> Re
     alert = make_alert(item | {"labels": more | labels}, title, keep, zone)
     if typed and not entry.is_mapped:
         plain.refuse_misspelling(item, alert)
-    subject = None
+    subject: tuple[str, ...] | None = None
     if entry.rule:
-        subject = json.dumps([fingerprint, entry.series]) if alert.status == "firing" else ""
+        subject = (fingerprint, entry.series) if alert.status == "firing" else ()
     elif not item.get("fingerprint") and not _is_alertmanagers(item):
         subject = _subject(item, more)
     former = None if entry.is_mapped else format_1.identity_of(entry.item)
-    if former == (fingerprint, alert.name, alert.host, alert.starts_at):
-        former = former if subject or entry.rule else None
     dropped = alert.status == "firing" and says_resolved(item, zone)
     return Received(alert, fingerprint, dropped, subject, entry.rule, former)
 
@@ -127,13 +124,13 @@ def _more_labels(entry: Entry, item: Item) -> dict[str, str]:
     return plain.other_tags(item) | subject_of(item)
 
 
-def _subject(item: Item, more: dict[str, str]) -> str:
+def _subject(item: Item, more: dict[str, str]) -> tuple[str, ...]:
     """An address's port or path is no part of the host, and may be in no label."""
     address = address_of(item)
     addresses = {text_of(one).strip() for one in (address, item.get("instance")) if one}
     told = {*map(str.strip, pairs(item, "labels").values()), host_of(address)}
-    parts = sorted(more.items()), sorted(one for one in addresses if one and one not in told)
-    return json.dumps(parts) if any(parts) else ""
+    parts = {f"{name}={value}" for name, value in more.items()} | (addresses - told - {""})
+    return tuple(sorted(parts))
 
 
 __all__ = [

@@ -3,7 +3,8 @@
 import re
 
 # node_exporter, process-exporter, systemd_exporter and cAdvisor; then Netdata, collectd,
-# OpenTelemetry, Vector and Telegraf.
+# OpenTelemetry, Vector, Telegraf and CloudWatch's alarms. Its exporters add a statistic to the
+# name, and their `instance` is no EC2 host.
 _OF_A_HOST = re.compile(
     r"(?:node|namedprocess|systemd|container|machine)_"
     r"|netdata_(?:system|cpu|disk|mem|net|ip|ipv4|md|apps?|cgroup|netfilter|sensors)_"
@@ -12,6 +13,7 @@ _OF_A_HOST = re.compile(
     r"|cpu_usage_(?:idle|user|system|iowait|steal|active)$"
     r"|(?:mem|swap|disk)_(?:used|free|available|total|inodes_[a-z]+)(?:_percent)?$"
     r"|(?:diskio|netstat|procstat|linux_sysctl_fs)_|net_(?:bytes|packets|err|drop)_"
+    r"|aws_ec2_(?:cpuutilization|network(?:packets)?(?:in|out)|(?:disk|ebs)(?:read|write)[a-z]+)$"
 )
 
 # The first match wins. Its first kind is the metric's own; an alert's name may choose another.
@@ -24,7 +26,7 @@ _KINDS = [
     (r"(?:^|_)(?:net|ip|ipv4)_", "network"),
     (r"filesystem_(?:avail|free|size|us|util)|fs_(?:usage|limit)|disk_space|_df_", "disk_space"),
     (r"^disk_(?:used|free|available|total)", "disk_space"),
-    (r"disk|pressure_io|iowait|(?:read|write)s?_bytes|fs_(?:io|read|write)|blkio", "disk_io"),
+    (r"disk|pressure_io|iowait|(?:read|write)s?_bytes|fs_(?:io|read|write)|blkio|_ebs", "disk_io"),
     (r"mem|swap|_ram|paging|vmstat_(?:pg|pswp)|page_faults", "memory oom"),
     (r"load|procs_(?:running|blocked)", "load cpu disk_io"),
     (r"cpu|context_switch|schedstat|_intr", "cpu load disk_io"),

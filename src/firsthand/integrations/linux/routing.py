@@ -19,9 +19,9 @@ _EXPORTER_OF = re.compile(r"\b([a-z]+) ?exporter")
 _HOST_FIRST = re.compile(r"(?:host|node|server|machine|box|linux|system) ")
 _STOPPED = re.compile(
     r"(?:(?:service|process|unit|daemon|instance|is|has|not|running|down|dead|stopped|failed"
-    r"|inactive|crash\w*|loop\w*|宕机) ?)+"
+    r"|inactive|crash\w*|loop\w*|服务|进程|实例|宕机|已|停止|运行|不可用|崩溃|退出|挂[了掉]) ?)+"
 )
-_TOO_IDLE = re.compile(r"\blow (?:cpu|memory) (?:usage|utili[sz]ation)")
+_TOO_IDLE = re.compile(r"\blow (?:cpu|memory) (?:usage|utili[sz]ation)|[使利]用率[过偏太]低")
 _OF_A_POD = re.compile(r"(?:\b|_)(?:kube|namespace)")
 # Any program has these. A host can show their cause, but not that they are well.
 _OF_ANY_PROGRAM = {
@@ -96,7 +96,9 @@ def _by_words(claim: Routing, request: RouteRequest, kind: str | None, witness: 
 
 
 def _too_idle(alert: Alert) -> Caveat | None:
-    if not _TOO_IDLE.search(words_of(alert.name)):
+    is_below = alert.annotations.get("comparison", "").startswith("LessThan")
+    measures_use = re.search(r"utilization|used|usage_active", alert.label("__name__") or "")
+    if not (_TOO_IDLE.search(words_of(alert.name)) or (is_below and measures_use)):
         return None
     return Caveat(
         reason="The alert is about too little use, and the checks look for too much. So what was "

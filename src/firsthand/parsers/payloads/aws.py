@@ -19,8 +19,9 @@ _FROM_SNS = jmespath.compile("""{
         | [?MetricName].[Namespace, MetricName, Dimensions]
 }""")
 # An alarm that invokes a Lambda function has `alarmData` for `detail`.
-_FROM_EVENT = jmespath.compile("""{id: resources[0] || alarmArn, time: time, alarm: detail || alarmData}
-| {
+_FROM_EVENT = jmespath.compile("""{
+    id: resources[0] || alarmArn, time: time, alarm: detail || alarmData
+} | {
     name: alarm.alarmName, id: id, description: alarm.configuration.description,
     state: alarm.state.value, reason: alarm.state.reason, time: alarm.state.timestamp || time,
     rule: alarm.configuration.alarmRule,
@@ -82,14 +83,13 @@ def alarm_in(payload: Item) -> Item | None:
 
 def _labels(metrics: list[list[Any]]) -> dict[str, str]:
     """The dimensions that all its metrics share, and the first one's name, which routing reads."""
-    if not metrics:  # a composite alarm or a query, whose name may be about anything
-        return {"__name__": "aws_cloudwatch_alarm"}
+    if not metrics:  # a composite alarm or a query
+        return {}
     first, *others = (tag_pairs(dimensions) for _, _, dimensions in metrics)
     shared = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     namespace, name = (text_of(part) for part in metrics[0][:2])
-    # The agent's metrics have Telegraf's names, in any namespace that its user likes.
-    of_agent = namespace == "CWAgent" or host_label(shared, _HOST_DIMENSIONS)
-    if not (of_agent and _AGENT_METRIC.fullmatch(name)):
-        name = re.sub(r"\W+", "_", f"aws_{namespace.removeprefix('AWS/')}_{name}".lower())
-    mount = {"mountpoint": shared["MountPath"]} if "MountPath" in shared else {}
-    return shared | mount | {"__name__": name}
+    shared |= {"mountpoint": shared["MountPath"]} if "MountPath" in shared else {}
+    if namespace.startswith("AWS/"):
+        return shared | {"__name__": re.sub(r"\W+", "_", f"{namespace}_{name}".lower())}
+    # The agent's metrics have Telegraf's names, in any namespace. Of others only the words tell.
+    return shared | {"__name__" if _AGENT_METRIC.fullmatch(name) else "metric": name}

@@ -70,7 +70,7 @@ def folded(key: str) -> str:
 
 def flat(item: Item) -> Item:
     """{"host": {"name": "a"}} becomes {"host_name": "a"}. A macro that had no value is left out."""
-    found = {}
+    found: Item = {}
     for key, value in item.items():
         if key.lower() in _NESTED and isinstance(value, dict) and value.keys() & {"name", "id"}:
             found |= {f"{key}_{inner}": each for inner, each in value.items()}
@@ -115,7 +115,9 @@ def _local_times(first: Callable[..., Any], zone: tzinfo | None) -> Item:
 
     def zabbix(event: str) -> Any:
         day, time = first(f"{event}date"), first(f"{event}time")
-        return first(f"{event}timestamp") or (day and time and f"{day}".replace(".", "-") + f" {time}")
+        return first(f"{event}timestamp") or (
+            day and time and f"{day}".replace(".", "-") + f" {time}"
+        )
 
     if first("startsat"):
         return {}

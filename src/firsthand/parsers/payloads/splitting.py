@@ -81,8 +81,9 @@ def _group(payload: Item) -> Iterator[Any]:
 def _legacy_grafana(payload: Item) -> Iterator[Entry]:
     """It lists the series that matched, and none when the rule is well again."""
     server = re.match(r"\w+://[^/]*|", text_of(payload.get("ruleUrl")))
-    rule = f"{server and server[0]} {text_of(payload.get('ruleId'))}"
     title = re.sub(r"^\[[\w ]+\] ", "", text_of(payload.get("title") or ""))
+    name = payload.get("ruleName") or title
+    rule = json.dumps([server and server[0], text_of(payload.get("ruleId")), name])
     seen = set()
     for match in listed(payload.get("evalMatches") or [{}]):
         if not isinstance(match, dict):
@@ -92,7 +93,7 @@ def _legacy_grafana(payload: Item) -> Iterator[Entry]:
         series = text_of(match.get("metric") or "")
         has_no_data = payload.get("state") == "no_data" or series == "NoData"
         item = {
-            "name": payload.get("ruleName") or title,
+            "name": name,
             "status": payload.get("state"),
             "labels": labels,
             "annotations": {

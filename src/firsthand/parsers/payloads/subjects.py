@@ -30,10 +30,16 @@ _CHANGES = re.compile(
     r"|reason|error|result|text|body|details?|info|notes?|comment|opdata|ack\w*|by|author"
     r"|id|uuid|uid|key|token|secret|password|signature|nonce|link|url|runbook|dashboard|image"
     r"|source|sender|from|to|sendto|receiver|channel|team|owner|assignee|version|resol\w+"
-    r"|recover\w*)\b"
+    r"|recover\w*|remarks?|phase|stage|condition|transition|sev|trace|span|request|user|operator)\b"
+)
+# One that tells a state or a reading.
+_MAIL_SUBJECT = re.compile(
+    r"(?i)(?<![\w/.-])(?:problem|resolved|recover\w*|ok|up|down|firing|alert\w*|alarm|warning"
+    r"|critical|cleared)(?![\w/.-])|\d ?%|\d\.\d+(?: |$)|\d:\d\d\b"
 )
 _READING = re.compile(r"[-+<>~]?[\d.,]+ ?(?:%|[A-Za-z/]{0,5})")
-_NAME = re.compile(r"(?![\d:.TZ+-]+$|[\da-fA-F-]{16,}$|(?:\d+[dhms])+$)\S{1,200}")
+# In ASCII, because a Chinese sentence has no spaces either.
+_NAME = re.compile(r"(?![\d:.TZ+-]+$|[\da-fA-F-]{16,}$|(?:\d+[dhms])+$)[!-$&-~]{1,200}")
 
 
 def subject_of(item: Item) -> dict[str, str]:
@@ -44,7 +50,7 @@ def subject_of(item: Item) -> dict[str, str]:
             found[name] = text_of(value)  # as in "mount_point"
         elif name not in _OWN and key == key.lower() and _names_it(key, value):
             found[text_of(key)] = text_of(value)
-    if str(item.get("subject", "")).count(" "):  # a mail's, which tells the state
+    if _MAIL_SUBJECT.search(str(item.get("subject", ""))):
         found.pop("subject", None)
     return {name: value for name, value in found.items() if name not in item["labels"]}
 

@@ -1,4 +1,4 @@
-"""The last state of each alert, kept in the memo of a marker workflow."""
+"""The last state of each alert and group of alerts, kept in the memo of a marker workflow."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -7,6 +7,7 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 
 from firsthand.actions.report import MEMO
+from firsthand.oncall.groups import Group
 from firsthand.oncall.series import Series
 from firsthand.temporal.store import runs
 from firsthand.temporal.store.markers import MARKER
@@ -21,18 +22,37 @@ async def read(client: Client, name: str) -> Series | None:
     return None
 
 
+async def read_group(client: Client, name: str) -> Group:
+    if found := await runs.describe(client, _group_id(name)):
+        with suppress(ValueError):
+            return await found.memo_value(MEMO, type_hint=Group)
+    return Group()
+
+
 async def write(client: Client, name: str, series: Series) -> None:
+    await _keep(client, _id(name), series, "Tells an alert's occurrences apart")
+
+
+async def write_group(client: Client, name: str, group: Group) -> None:
+    await _keep(client, _group_id(name), group, "Lists the alerts that one resolve may end")
+
+
+async def _keep(client: Client, id: str, state: Series | Group, summary: str) -> None:
     await client.start_workflow(
         "firsthand.series",
-        id=_id(name),
+        id=id,
         task_queue=MARKER,
         id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
         execution_timeout=_LIFE,
-        memo={MEMO: series},
-        static_summary="Tells an alert's occurrences apart. It needs no worker.",
+        memo={MEMO: state},
+        static_summary=f"{summary}. It needs no worker.",
         rpc_timeout=runs.PATIENCE,
     )
 
 
 def _id(name: str) -> str:
     return f"firsthand-series-{name}"
+
+
+def _group_id(name: str) -> str:
+    return f"firsthand-group-{name}"
