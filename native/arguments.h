@@ -4,7 +4,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "logs.h"
+#include "flatten.h"
 #include "series.h"
 #include "table.h"
 
@@ -69,17 +69,39 @@ inline Pattern to_pattern(py::handle given) {
   return pattern;
 }
 
+using Named = std::vector<std::pair<std::string, int>>;
+using Strings = std::vector<std::string>;
+
+// It holds a Python function, so it may be copied or destroyed only with the GIL.
+inline Dater to_dater(py::handle syntax, py::handle clock) {
+  auto offsets = syntax.attr("zones").cast<Named>();
+  auto offset_of = [ask = py::object(syntax.attr("offset_of"))](Text name, int64_t wall) {
+    py::gil_scoped_acquire held;
+    return ask(name, wall).cast<std::optional<int>>();
+  };
+  auto [now, year, offset, zone] = clock.cast<std::tuple<int64_t, int, int, std::string>>();
+  return Dater(syntax.attr("layouts").cast<Strings>(),
+               {{offsets.begin(), offsets.end()}, syntax.attr("areas").cast<Strings>(), offset_of},
+               {now, year, offset, zone});
+}
+
 inline LogSyntax to_syntax(py::handle syntax, py::handle clock) {
-  using Named = std::vector<std::pair<std::string, int>>;
-  auto zones = syntax.attr("zones").cast<Named>();
-  return {Dater(syntax.attr("layouts").cast<std::vector<std::string>>(), Zones(zones.begin(), zones.end()),
-                {clock.attr("now").cast<int64_t>(), clock.attr("year").cast<int>(), clock.attr("offset").cast<int>()}),
-          Levels(syntax.attr("levels").cast<Named>())};
+  return {to_dater(syntax, clock), Levels(syntax.attr("levels").cast<Named>())};
+}
+
+inline JsonSyntax to_json_syntax(py::handle json) {
+  return {json.attr("time").cast<Strings>(), json.attr("level").cast<Strings>(), json.attr("message").cast<Strings>(),
+          json.attr("levels").cast<Named>(), json.attr("ignored").cast<decltype(JsonSyntax::ignored)>()};
 }
 
 inline Window to_window(py::handle span) {
   auto [since, until] = span.cast<std::pair<int64_t, int64_t>>();
   return {since, until};
+}
+
+inline Wanted to_wanted(py::handle wanted) {
+  py::object span = wanted.attr("window");
+  return {span.is_none() ? std::nullopt : std::optional(to_window(span)), wanted.attr("level").cast<std::optional<int>>()};
 }
 
 }  // namespace firsthand

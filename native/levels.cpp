@@ -11,26 +11,24 @@ namespace {
 constexpr size_t kHead = 160;
 constexpr size_t kStride = kHead / 4;  // so that a level which starts in one ends within 64 bytes
 
-int priority(Text line) {
-  size_t at = 1;
-  int value = 0;
-  for (; at < std::min<size_t>(line.size(), 4) && is_digit(line[at]); ++at) value = value * 10 + line[at] - '0';
-  bool framed = line[0] == '<' && at > 1 && at < line.size() && line[at] == '>';
-  return framed && value < 192 ? value % 8 : -1;
-}
-
-bool ends_with(Text text, Text tail) {
-  return text.size() >= tail.size() && text.substr(text.size() - tail.size()) == tail;
+// Redis writes "PID:ROLE TIME MARK".
+int redis_level(Text line, const Stamp& stamp) {
+  bool is_redis = stamp.start > 3 && line[stamp.start - 3] == ':' && one_of(line[stamp.start - 2], "MSCX");
+  if (!is_redis || stamp.end + 2 >= line.size() || line[stamp.end] != ' ' || line[stamp.end + 2] != ' ') return -1;
+  char mark = line[stamp.end + 1];
+  return mark == '#' ? 4 : mark == '*' ? 5 : mark == '-' ? 6 : mark == '.' ? 7 : -1;
 }
 
 // "error" in a sentence is no severity: it must be keyed, bracketed, in capitals or set apart.
 bool stands_as_level(Text line, size_t start, size_t end) {
   char before = start ? line[start - 1] : ' ', after = end < line.size() ? line[end] : ' ';
   Text lead = line.substr(0, start);
-  if (one_of(before, "=\"")) return ends_with(lead, "level=") || ends_with(lead, "level=\"");
+  if (one_of(before, "=\"")) {
+    return ends_with(lead, "level=") || ends_with(lead, "level=\"") || ends_with(lead, "level\":\"");
+  }
   if (one_of(before, "[<:") && one_of(after, "]>")) return true;
   if ((is_blank(before) && after == ':') || (before == '\t' && after == '\t')) return true;
-  return one_of(before, " \t[|") && one_of(after, " \t]:|") &&
+  return one_of(before, " \t[|.:") && one_of(after, " \t]:|") &&
          std::all_of(line.begin() + start, line.begin() + end, is_upper);
 }
 
@@ -52,7 +50,8 @@ Levels::Levels(const std::vector<std::pair<std::string, int>>& words) {
 
 int Levels::of(Text line, const std::optional<Stamp>& stamp) const {
   if (is_blank(line[0])) return -1;
-  if (int level = priority(line); level >= 0) return level;
+  if (Priority given = priority(line); given.size) return given.level;
+  if (int level = stamp ? redis_level(line, *stamp) : -1; level >= 0) return level;
   if (stamp && stamp->letter) return static_cast<int>(Text("..FEW.I").find(stamp->letter));
   uint64_t carried = 0;  // whether the last stride ended in a letter
   for (size_t from = 0; from < std::min(line.size(), kHead); from += kStride) {

@@ -78,61 +78,74 @@ std::vector<std::pair<size_t, size_t>> py_find_lines(py::handle data, py::handle
   Matcher matcher(to_pattern(pattern));
   return without_gil(text.size(), [&] {
     std::vector<std::pair<size_t, size_t>> spans;
-    matcher.each_match(text, [&](Text line) {
+    for (Text rest = text, line; !(line = matcher.first_match(rest)).empty();) {
       size_t start = line.data() - text.data();
-      spans.emplace_back(start, start + line.size());
-    });
+      rest = text.substr(spans.emplace_back(start, start + line.size()).second);
+    }
     return spans;
   });
 }
 
-bool py_is_plain(py::handle data) {
+unsigned py_oddities(py::handle data) {
   Borrowed borrowed(data);
   Text text = borrowed.text();
-  return without_gil(text.size() / 64, [&] { return is_plain(text); });  // it is that much quicker
+  return without_gil(text.size() / 64, [&] { return oddities(text); });  // it is that much quicker
 }
 
 py::object py_last_stamp(py::handle data, py::handle syntax, py::handle clock) {
   Borrowed borrowed(data);
   Text text = borrowed.text();
-  Dater dater = to_syntax(syntax, clock).dater;
+  Dater dater = to_dater(syntax, clock);
   return to_python(without_gil(text.size(), [&] { return dater.last_stamp(text); }));
 }
 
-std::unique_ptr<LogFilter> make_filter(py::handle syntax, py::handle clock, py::handle span, py::handle pattern) {
-  return std::make_unique<LogFilter>(to_syntax(syntax, clock),
-                                     span.is_none() ? std::nullopt : std::optional(to_window(span)),
-                                     pattern.is_none() ? std::nullopt : std::optional(to_pattern(pattern)));
+py::object trace_of(py::handle syntax) {
+  return py::module_::import("firsthand.engine.patterns").attr("compile_pattern")(syntax.attr("trace"));
 }
 
-py::object py_log_filter(py::handle syntax, py::handle clock, py::handle span, py::handle pattern) {
-  if (needs_re(pattern)) return pure_python("LogFilter")(syntax, clock, span, pattern);
-  return py::cast(make_filter(syntax, clock, span, pattern));
+py::object py_flattener(py::handle syntax, py::handle clock, py::handle wanted) {
+  py::object trace = trace_of(syntax);
+  if (needs_re(trace)) return pure_python("Flattener")(syntax, clock, wanted);
+  return py::cast(std::make_unique<Flattener>(to_syntax(syntax, clock), to_pattern(trace),
+                                              to_json_syntax(syntax.attr("json")), to_wanted(wanted)));
 }
 
-py::list py_feed(LogFilter& filter, py::handle data) {
+py::bytes py_flatten(Flattener& flattener, py::handle data, bool last) {
+  Borrowed borrowed(data);
+  Text text = borrowed.text();
+  return copy(without_gil(text.size(), [&] { return flattener.feed(text, last); }));
+}
+
+py::object py_log_filter(py::handle syntax, py::handle clock, py::handle wanted) {
+  py::object trace = trace_of(syntax), pattern = wanted.attr("pattern");
+  if (needs_re(trace) || needs_re(pattern)) return pure_python("LogFilter")(syntax, clock, wanted);
+  return py::cast(std::make_unique<LogFilter>(to_syntax(syntax, clock), to_pattern(trace), to_wanted(wanted),
+                                              pattern.is_none() ? std::nullopt : std::optional(to_pattern(pattern))));
+}
+
+py::list py_filter(LogFilter& filter, py::handle data, bool last) {
   Borrowed borrowed(data);
   Text text = borrowed.text();
   py::list result;
-  for (const auto& [line, stamp, level] : without_gil(text.size(), [&] { return filter.feed(text); })) {
-    result.append(py::make_tuple(copy(line), to_python(stamp), level));
+  for (const auto& [record, stamp, level] : without_gil(text.size(), [&] { return filter.feed(text, last); })) {
+    result.append(py::make_tuple(copy(record), to_python(stamp), level));
   }
   return result;
 }
 
-py::list py_read_log(py::handle data, py::handle syntax, py::handle clock, py::handle span, py::handle pattern) {
-  if (needs_re(pattern)) return pure_python("read_log")(data, syntax, clock, span, pattern);
-  return py_feed(*make_filter(syntax, clock, span, pattern), data);
+std::unique_ptr<LogGrouper> py_log_grouper(py::handle syntax, py::handle clock, py::handle span) {
+  return std::make_unique<LogGrouper>(to_syntax(syntax, clock), to_window(span));
 }
 
-py::list py_group_log(py::handle data, py::handle syntax, py::handle clock, py::handle span) {
+void py_group(LogGrouper& grouper, py::handle data) {
   Borrowed borrowed(data);
   Text text = borrowed.text();
-  auto groups = without_gil(text.size(), [text, known = to_syntax(syntax, clock), window = to_window(span)] {
-    return group_log(text, known, window);
-  });
+  without_gil(text.size(), [&] { grouper.feed(text); });
+}
+
+py::list py_groups(const LogGrouper& grouper) {
   py::list result;
-  for (const Group& group : groups) {
+  for (const Group& group : grouper.groups()) {
     std::string words;
     for (const std::string& word : group.words) words.append(words.empty() ? "" : " ").append(word);
     result.append(py::make_tuple(copy(words), group.level, group.before, group.inside, group.first,
@@ -165,12 +178,14 @@ std::vector<std::pair<size_t, size_t>> py_onsets(py::handle aligned, size_t widt
 PYBIND11_MODULE(_native, module) {
   module.def("read_table", py_read_table);
   module.def("find_lines", py_find_lines);
-  module.def("is_plain", py_is_plain);
+  module.def("oddities", py_oddities);
   module.def("last_stamp", py_last_stamp);
-  py::class_<LogFilter>(module, "Filter", py::module_local()).def("feed", py_feed);
+  py::class_<Flattener>(module, "_Flattener", py::module_local()).def("feed", py_flatten);
+  module.def("Flattener", py_flattener);
+  py::class_<LogFilter>(module, "_LogFilter", py::module_local()).def("feed", py_filter);
   module.def("LogFilter", py_log_filter);
-  module.def("read_log", py_read_log);
-  module.def("group_log", py_group_log);
+  py::class_<LogGrouper>(module, "_LogGrouper", py::module_local()).def("feed", py_group).def("groups", py_groups);
+  module.def("LogGrouper", py_log_grouper);
   module.def("align", py_align);
   module.def("onsets", py_onsets);
 }

@@ -91,6 +91,15 @@ int32_t Matcher::advance(int32_t from, int symbol) {
   return moves_[from + symbol] = id;
 }
 
+Text Matcher::first_match(Text data) {
+  for (size_t at = 0; at < data.size() && (sieve_.empty() || (at = sieve_.find(data, at)) < data.size());) {
+    Text line = line_around(data, at);
+    if (!is_empty(line) && search(line)) return line;
+    at = line.data() + line.size() + 1 - data.data();
+  }
+  return {};
+}
+
 bool Matcher::search(Text line) {
   int32_t state = 0;
   for (unsigned char symbol : line) {

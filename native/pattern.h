@@ -33,26 +33,14 @@ class Matcher {
   explicit Matcher(Pattern pattern);
   Matcher(const Matcher&) = delete;  // states_ points into ids_
 
-  // Calls visit(line) for each line that is not blank and holds a match.
-  template <typename Visit>
-  void each_match(Text data, Visit visit) {
-    if (sieve_.empty()) {
-      return each_line(data, [&](Text line) {
-        if (search(line)) visit(line);
-      });
-    }
-    for (size_t at = 0; (at = sieve_.find(data, at)) < data.size(); ++at) {
-      Text line = line_around(data, at);
-      if (!is_empty(line) && search(line)) visit(line);
-      at = line.data() + line.size() - data.data();
-    }
-  }
+  // The first line that is not blank and holds a match. Empty if there is none.
+  Text first_match(Text data);
+  bool search(Text line);
 
  private:
   enum class Before { start, word, other };
   using State = std::pair<Before, std::vector<size_t>>;
 
-  bool search(Text line);
   void reset();
   int32_t intern(State state);
   int32_t advance(int32_t from, int symbol);

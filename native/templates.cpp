@@ -9,7 +9,7 @@
 namespace firsthand {
 namespace {
 
-constexpr size_t kMaxWords = 48, kMaxShapes = 50000, kCompared = 64, kLongestSeen = 400;
+constexpr size_t kMaxWords = 48, kMaxShapes = 50000, kCompared = 64, kLongestSeen = 400, kLongestSample = 4096;
 constexpr Text kAny = "<*>";
 
 struct KeyEnd {
@@ -52,7 +52,9 @@ struct QuickHash {
   }
 };
 
-class Grouper {
+}  // namespace
+
+class Templates {
  public:
   std::vector<Group> groups;
 
@@ -111,28 +113,34 @@ class Grouper {
   std::map<std::pair<size_t, int>, std::vector<size_t>> peers_;
 };
 
-}  // namespace
+LogGrouper::LogGrouper(LogSyntax syntax, Window window)
+    : syntax_(std::move(syntax)), window_(window), templates_(std::make_unique<Templates>()) {}
 
-std::vector<Group> group_log(Text data, const LogSyntax& syntax, const Window& window) {
-  Grouper grouper;
-  std::optional<int64_t> time;
+LogGrouper::~LogGrouper() = default;
+
+const std::vector<Group>& LogGrouper::groups() const { return templates_->groups; }
+
+void LogGrouper::feed(Text data) {
+  std::string* sample = nullptr;  // if the line above became one
   each_line(data, [&](Text line) {
-    auto stamp = syntax.dater.stamp(line);
-    if (stamp) time = stamp->micros;
-    if (is_blank(line[0]) || !time || *time > window.until) return;
-    Group& group = grouper.find(line.substr(0, stamp ? stamp->start : 0),
-                                line.substr(stamp ? stamp->end : 0), syntax.levels.of(line, stamp));
-    if (*time < window.since) {
+    if (std::string* above = std::exchange(sample, nullptr); above && is_blank(line[0])) {
+      (*above += '\n') += line.substr(0, kLongestSample);
+    }
+    auto stamp = syntax_.dater.stamp(line);
+    if (stamp) time_ = stamp->micros;
+    if (is_blank(line[0]) || !time_ || *time_ > window_.until) return;
+    Group& group = templates_->find(line.substr(0, stamp ? stamp->start : 0),
+                                    line.substr(stamp ? stamp->end : 0), syntax_.levels.of(line, stamp));
+    if (*time_ < window_.since) {
       ++group.before;
     } else if (group.inside++ == 0) {
-      group.first = group.last = *time;
-      group.sample = line;
+      group.first = group.last = *time_;
+      sample = &(group.sample = line.substr(0, kLongestSample));
     } else {
-      group.first = std::min(group.first, *time);
-      group.last = std::max(group.last, *time);
+      group.first = std::min(group.first, *time_);
+      group.last = std::max(group.last, *time_);
     }
   });
-  return std::move(grouper.groups);
 }
 
 }  // namespace firsthand

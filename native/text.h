@@ -22,6 +22,12 @@ inline bool one_of(char c, Text set) {
   return found;
 }
 
+inline bool starts_with(Text text, Text head) { return text.substr(0, head.size()) == head; }
+
+inline bool ends_with(Text text, Text tail) {
+  return text.size() >= tail.size() && text.substr(text.size() - tail.size()) == tail;
+}
+
 inline size_t skip_blanks(Text text, size_t at) {
   while (at < text.size() && is_blank(text[at])) ++at;
   return at;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -16,8 +17,24 @@ namespace firsthand {
 struct Clock {
   int64_t now;  // seconds since the epoch
   int year;
-  int offset;  // seconds east of UTC
+  int offset;        // seconds east of UTC
+  std::string zone;  // an IANA name, which outranks the offset
 };
+
+// Syslog's "<34>" at the start of a line.
+struct Priority {
+  size_t size = 0;
+  int level = -1;
+};
+
+inline Priority priority(Text line) {
+  if (line[0] != '<') return {};
+  size_t at = 1;
+  int value = 0;
+  for (; at < line.size() && at < 4 && is_digit(line[at]); ++at) value = value * 10 + line[at] - '0';
+  bool framed = at > 1 && at < line.size() && line[at] == '>' && value < 192;
+  return framed ? Priority{at + 1, value % 8} : Priority{};
+}
 
 struct Stamp {
   size_t start, end;
@@ -26,11 +43,16 @@ struct Stamp {
   char letter;  // glog's severity, or 0
 };
 
-using Zones = std::map<std::string, int, std::less<>>;
+struct Zones {
+  std::map<std::string, int, std::less<>> offsets;  // by abbreviation
+  std::vector<std::string> areas;                   // what an IANA name begins with
+  std::function<std::optional<int>(Text name, int64_t wall)> offset_of;
+};
 
 struct Fields {
   int64_t year = 0, month = 0, day = 0, hour = 0, minute = 0, second = 0, micros = 0, epoch = 0;
   std::optional<int> offset;
+  Text zone;
   char letter = 0, half = 0;
 };
 
@@ -49,6 +71,10 @@ class Dater {
   std::optional<Stamp> last_stamp(Text data) const;
 
  private:
+  std::optional<int64_t> seconds(Fields& fields) const;
+  int64_t to_utc(int64_t wall, Fields& fields) const;
+  std::optional<int> offset_in(Text zone, int64_t wall) const;
+
   std::vector<std::string> layouts_;
   Zones zones_;
   Clock clock_;
@@ -59,6 +85,7 @@ class Dater {
   mutable std::string head_;
   mutable Fields head_fields_;
   mutable Day day_;
+  mutable std::map<std::pair<int64_t, std::string>, std::optional<int>> offsets_;  // by quarter hour and zone
 };
 
 }  // namespace firsthand

@@ -13,6 +13,7 @@ from speed import (
     filtering,
     grouping,
     growth,
+    json_logs,
     latency,
     series,
     startup,
@@ -26,7 +27,8 @@ from speed.server import with_server
 ROWS: dict[str, Callable[[Setting], Iterator[Result]]] = {
     "parse": tables.run,
     "filter": filtering.whole,
-    "window": filtering.last_minutes,
+    "json": json_logs.run,
+    "window": filtering.window,
     "group": grouping.run,
     "align": series.run,
     "validate": validation.beside_pure_python,

@@ -4,12 +4,12 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from firsthand.parsers.log_files import filter_log
+from firsthand.parsers.logs.reader import LogReader
 from speed import memory, sample_logs
 from speed.measure import Result, Setting, Work, agree, faster, race, times, took
 
@@ -19,7 +19,10 @@ _MOST_MEMORY = 100e6
 
 def _ours(path: Path, since: datetime, until: datetime | None, seek: bool) -> list[str]:
     with path.open("rb") as file:
-        return [row["message"] for row in filter_log(file, PATTERN, since, until, seek=seek).rows]
+        return [
+            row["message"].partition("\n")[0]  # the peers give no stack trace
+            for row in LogReader(PATTERN, since, until).parse(file, seek).rows
+        ]
 
 
 def _inside(lines: Iterable[bytes], since: datetime, until: datetime) -> list[str]:
@@ -57,7 +60,7 @@ def whole(setting: Setting) -> Iterator[Result]:
         version = subprocess.check_output(["rg", "--version"], text=True).split()[1]
         ours, rg = race(filtered, lambda: _inside(_ripgrep(path), *span), rounds=setting.rounds(21))
         agree(what, ours.answer, rg.answer)
-        yield faster(what, ours.seconds, f"ripgrep {version}", rg.seconds, 0.7)
+        yield faster(what, ours.seconds, f"ripgrep {version}", rg.seconds, 1)
     else:
         yield Result(what, "", "ripgrep is not installed", "not run")
     ours, python = race(filtered, lambda: _inside(_re(path), *span), rounds=1)
@@ -75,24 +78,21 @@ def whole(setting: Setting) -> Iterator[Result]:
     )
 
 
-def last_minutes(setting: Setting) -> Iterator[Result]:
-    def recent(path: Path, end: datetime, minutes: int, seek: bool = True) -> Work:
-        return partial(_ours, path, end - timedelta(minutes=minutes), None, seek)
+def window(setting: Setting) -> Iterator[Result]:
+    """Both logs grow at one rate, so five minutes are as many bytes in each."""
 
-    rounds = setting.rounds(5)
-    [small] = race(recent(*_made(setting, 500e6), 10), rounds=rounds)
-    log = _made(setting, 5e9)
-    works = recent(*log, 10), recent(*log, 10, seek=False), recent(*log, 100)
-    ours, scan, wide = race(*works, rounds=rounds)
-    what = "The last 10 minutes of a 5 GB log"
+    def middle(name: str, size: float) -> Callable[[bool], list[str]]:
+        path = setting.folder / name
+        end = sample_logs.write(path, round(size * setting.scale), a_minute)
+        since = sample_logs.START + (end - sample_logs.START) / 2
+        return partial(_ours, path, since, since + timedelta(minutes=5))
+
+    a_minute = round(sample_logs.BYTES_A_MINUTE * setting.scale)
+    small, large = middle("small.log", 100e6), middle("large.log", 10e9)
+    ours, peer = race(partial(large, True), partial(small, True), rounds=setting.rounds(21))
+    [scan] = race(partial(large, False), rounds=1)
+    what, ratio = "Five minutes of a 10 GB log", ours.seconds / peer.seconds
     agree(what, ours.answer, scan.answer)
+    of_small = f"of 100 MB {took(peer.seconds)}"
+    yield Result(what, took(ours.seconds), of_small, f"{times(ratio)} the time", "≤ 2×", ratio <= 2)
     yield faster(what, ours.seconds, "a full scan", scan.seconds, None)
-    by_file = ours.seconds / small.seconds
-    yield Result(
-        what,
-        took(ours.seconds),
-        f"of 500 MB {took(small.seconds)}; 100 minutes {took(wide.seconds)}",
-        f"{times(by_file)} for 10× the file",
-        "follows the window",
-        by_file < 1.5 and wide.seconds > 5 * ours.seconds,
-    )

@@ -13,7 +13,7 @@ from functools import partial
 
 from firsthand.core.times import to_micros
 from firsthand.engine import engine
-from firsthand.parsers.logs import SYNTAX, clock
+from firsthand.parsers.logs.syntax import SYNTAX, clock
 from speed import sample_logs
 from speed.measure import Result, Setting, Work, faster, race
 
@@ -32,7 +32,9 @@ def _dated(messages: list[str]) -> bytes:
 
 def _ours(data: bytes) -> set[Group]:
     start = to_micros(sample_logs.START)
-    groups = engine().group_log(data, SYNTAX, clock(sample_logs.START), (start, 2**62))
+    grouper = engine().LogGrouper(SYNTAX, clock(sample_logs.START), (start, 2**62))
+    grouper.feed(data)
+    groups = grouper.groups()
     return {(size, (a - start) // 1000, (b - start) // 1000) for _, _, _, size, a, b, _ in groups}
 
 

@@ -15,6 +15,7 @@ _WORKS = {
     "validate": validation.work,
 }
 _LINEAR = 15  # ten times, and half as much again for the processor's caches
+_TARGETS = {"parse top": 12}
 _FLOOR = 2**20  # below this, memory is noise
 
 
@@ -30,11 +31,12 @@ def run(setting: Setting) -> Iterator[Result]:
             scales = setting, setting._replace(scale=10 * setting.scale)
             usual, tenfold = pool.map(_cost, [make, make], scales)
             slower, larger = (ten / one for ten, one in zip(tenfold, usual, strict=True))
+            most = _TARGETS.get(name, _LINEAR)
             yield Result(
                 f"Ten times the input: {name}",
                 f"{took(tenfold[0])}, {tenfold[1] / 1e6:.0f} MB",
                 f"the usual {took(usual[0])}, {usual[1] / 1e6:.0f} MB",
                 f"time {times(slower)}, memory {times(larger)}",
-                f"≤ {_LINEAR}×",
-                max(slower, larger) <= _LINEAR,
+                f"≤ {most}×",
+                max(slower, larger) <= most,
             )

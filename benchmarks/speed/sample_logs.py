@@ -1,8 +1,12 @@
 """An application's log: 25 kinds of line, 100 bytes each on average, and a few stack traces."""
 
+import json
 import random
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+Form = Callable[[str, str, random.Random], str]
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 BYTES_A_MINUTE = 3_470_000  # 5 GB a day
@@ -55,10 +59,22 @@ def stamp(time: datetime) -> str:
     return f"{time:%Y-%m-%dT%H:%M:%S}.{time.microsecond // 1000:03}Z"
 
 
-def write(path: Path, size: int) -> datetime:
+def as_text(time: str, text: str, chance: random.Random) -> str:
+    return f"{time} {text}\n{_TRACE if 'Exception' in text else ''}"
+
+
+def as_json(time: str, text: str, chance: random.Random) -> str:
+    level, logger, said = text.split(" ", 2)
+    record = {"time": time, "level": level.lower(), "logger": logger[1:-1], "msg": said}
+    record |= {"trace_id": f"{chance.getrandbits(128):032x}", "pid": 4121}
+    record["http"] = {"method": "GET", "status": chance.choice([200, 204, 404])}
+    return json.dumps(record, separators=(",", ":")) + "\n"
+
+
+def write(path: Path, size: int, a_minute: int | None = None, form: Form = as_text) -> datetime:
     """Gives the time at which it ends. Four different minutes repeat, which no cache can use."""
-    chance, a_minute = random.Random(1), min(BYTES_A_MINUTE, size // 100)
-    minutes = [_minute(chance, a_minute) for _ in range(4)]
+    chance, a_minute = random.Random(1), a_minute or min(BYTES_A_MINUTE, size // 100)
+    minutes = [_minute(chance, a_minute, form) for _ in range(4)]
     time = START
     with path.open("wb") as file:
         while file.tell() < size:
@@ -67,11 +83,10 @@ def write(path: Path, size: int) -> datetime:
     return time
 
 
-def _minute(chance: random.Random, size: int) -> bytes:
+def _minute(chance: random.Random, size: int, form: Form) -> bytes:
     lines, length = [], 0
     while length < size:
-        text = message(chance)[0]
-        trace = _TRACE if "Exception" in text else ""
-        lines.append(f"@@:{60_000 * length // size / 1000:06.3f}Z {text}\n{trace}")
+        time = f"@@:{60_000 * length // size / 1000:06.3f}Z"
+        lines.append(form(time, message(chance)[0], chance))
         length += len(lines[-1]) + 14
     return "".join(lines).encode()

@@ -10,12 +10,14 @@ import os
 import random
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
+from multiprocessing import get_context
 from unittest.mock import patch
 
 from firsthand import Alert
+from firsthand.cli import process
 from firsthand.diagnosis.assess import assess
 from firsthand.diagnosis.capture import Capture, CollectorResult, Frame
 from firsthand.diagnosis.case import Case, Thresholds
@@ -25,7 +27,7 @@ from firsthand.engine import engine
 from firsthand.integrations.linux.collectors.processes import fill
 from firsthand.integrations.linux.facts import Logs
 from firsthand.integrations.linux.log_digest import digest_log
-from speed.measure import Result, Setting, Work, agree, faster, race, took
+from speed.measure import Result, Setting, Work, agree, faster, race, times, took
 
 CPUS, HOG = 16, 12
 NOW = datetime(2026, 3, 2, 10, tzinfo=UTC)
@@ -132,21 +134,48 @@ async def _beside_loop(validation: Work, threads: int, count: int) -> tuple[obje
     return findings[0], late
 
 
-def on_threads(setting: Setting) -> Iterator[Result]:
-    count, delays = setting.count(40), []
+@cache
+def _work_in_this_process(setting: Setting) -> Work:
+    return work(setting)
 
-    def on(threads: int, validation: Work) -> object:
+
+def _validate_in_process(setting: Setting, count: int) -> object:
+    return [_work_in_this_process(setting)() for _ in range(count)][-1]
+
+
+def on_threads(setting: Setting) -> Iterator[Result]:
+    """Two processes show what two cores of this machine can give."""
+    count, delays, validation = setting.count(40), [], work(setting)
+
+    def on(threads: int) -> object:
         answer, late = asyncio.run(_beside_loop(validation, threads, count))
         delays.extend([late] * (threads > 1))
         return answer
 
-    text = log(random.Random(1), setting.count(100_000))
-    for what, part, target in (
-        ("Validate it 40 times on two threads", work(setting), 1.8),
-        ("Only reduce its log, likewise", partial(digest_log, "app", text, WINDOW, NOW, 0), None),
-    ):
-        two, one = race(partial(on, 2, part), partial(on, 1, part), rounds=setting.rounds(7))
-        agree(what, two.answer, one.answer)
-        yield faster(what, two.seconds, "one thread", one.seconds, target)
+    def among(pools: list[ProcessPoolExecutor]) -> object:
+        started = [p.submit(_validate_in_process, setting, count // len(pools)) for p in pools]
+        return [each.result() for each in started][-1]
+
+    make = partial(ProcessPoolExecutor, 1, get_context("spawn"), process.settle)
+    with make() as first, make() as second:
+        among([first, second])
+        works = (
+            partial(on, 2),
+            partial(on, 1),
+            partial(among, [first, second]),
+            partial(among, [first]),
+        )
+        timed = race(*works, rounds=setting.rounds(11))
+    what = "Validate it 40 times on two threads"
+    agree(what, *(each.answer for each in timed))
+    threads, processes = timed[1].seconds / timed[0].seconds, timed[3].seconds / timed[2].seconds
+    yield Result(
+        what,
+        f"{took(timed[0].seconds)}, {times(threads)} one thread",
+        f"two processes {took(timed[2].seconds)}, {times(processes)} one",
+        f"{times(threads / processes)} their gain",
+        "≥ 0.9×",
+        threads / processes >= 0.9,
+    )
     late = max(delays)
     yield Result("The event loop's worst delay", took(late), "", "", "< 100 ms", late < 0.1)

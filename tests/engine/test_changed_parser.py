@@ -15,8 +15,8 @@ from firsthand import InputError
 from firsthand.engine import _native as native
 from firsthand.engine import patterns, pure_python
 from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Clock
-from firsthand.parsers.logs import SYNTAX
+from firsthand.engine.plan import Clock, Wanted
+from support.engines import filtered
 
 REAL = re._parser
 LOG = (
@@ -76,11 +76,10 @@ def answers(engine):
     clock, found = Clock(1772442100, 2026, 0), []
     window = (1772442005 * 10**6, 1772442100 * 10**6)
     for pattern in map(compile_pattern, PATTERNS):
-        stream = engine.LogFilter(SYNTAX, clock, window, pattern)
         found += [
             engine.find_lines(memoryview(LOG), pattern),
-            engine.read_log(LOG, SYNTAX, clock, None, pattern),
-            [stream.feed(line) for line in LOG.splitlines(keepends=True)],
+            filtered(engine, [LOG], clock, Wanted(None, pattern)),
+            filtered(engine, LOG.splitlines(keepends=True), clock, Wanted(window, pattern)),
         ]
     return found
 

@@ -1,5 +1,6 @@
 """The native engine and the pure-Python engine give the same answers."""
 
+import json
 import math
 import re
 import subprocess
@@ -15,14 +16,17 @@ from firsthand import InputError
 from firsthand.engine import _native as native
 from firsthand.engine import engine, pure_python
 from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Cell, Clock, Column
-from firsthand.parsers.logs import SYNTAX
+from firsthand.engine.plan import Cell, Clock, Column, Oddity, Wanted
+from support.engines import filtered, flattened, grouped
 
 
 def same(function, *arguments):
-    answer = getattr(native, function)(*arguments)
-    assert answer == getattr(pure_python, function)(*arguments)
-    return answer
+    ours, theirs = (
+        function(one, *arguments) if callable(function) else getattr(one, function)(*arguments)
+        for one in (native, pure_python)
+    )
+    assert ours == theirs
+    return ours
 
 
 def joined(parts, separator=b"", most=8):
@@ -143,7 +147,58 @@ windows = st.tuples(st.integers(-(2**52), 2**51), st.integers(2**50, 2**53))
     st.none() | st.sampled_from(["x$", "(?i)error"]).map(compile_pattern),
 )
 def test_log_lines(data, clock, window, pattern):
-    same("read_log", data, SYNTAX, clock, window, pattern)
+    same(filtered, [data], clock, Wanted(window, pattern))
+
+
+record_lines = any_of(
+    [
+        "2026-03-02T09:00:00Z ERROR x",
+        "2026-03-02 11:00:00 Europe/Berlin INFO y",
+        "Mar 2, 2026 9:00:06 AM a.B run",
+        "SEVERE: z",
+        "java.io.IOException: x at 2026-03-02T08:00:00Z",
+        "\tat x",
+        " ",
+        "plain x",
+        "plain\n" * 7 + "y",
+    ]
+).map(lambda line: line + b"\n")
+
+
+@given(
+    st.lists(joined(record_lines, most=5), min_size=1, max_size=5),
+    st.builds(
+        Wanted,
+        st.none() | st.just((1772442000 * 10**6, 1772442005 * 10**6)),
+        st.none() | st.sampled_from(["x$", "y", "^"]).map(compile_pattern),
+        st.none() | st.just(3),
+    ),
+)
+def test_records_are_the_same_wherever_the_pieces_end(pieces, wanted):
+    clock = Clock(1772445600, 2026, 0)
+    assert same(filtered, pieces, clock, wanted) == filtered(
+        native, [b"".join(pieces)], clock, wanted
+    )
+
+
+json_values = st.recursive(
+    st.sampled_from(
+        ["error", "W", 50, None, "stdout", "a\n", 1772442000123, "2026-03-02T09:00:00Z"]
+    )
+    | st.text(max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(["t", "$date", "level", "log", "msg", "stream", "x"]), inner
+        )
+    ),
+    max_leaves=8,
+)
+
+
+@given(st.lists(json_values.map(json.dumps).map(str.encode), max_size=6), clocks)
+def test_json_records(lines, clock):
+    same(flattened, [b"\n".join(lines)], clock, Wanted())
 
 
 similar_lines = st.lists(any_of(["a", "a", "a", "b", "n=1"]), min_size=5, max_size=6).map(
@@ -153,7 +208,7 @@ similar_lines = st.lists(any_of(["a", "a", "a", "b", "n=1"]), min_size=5, max_si
 
 @given(joined(log_lines | similar_lines, b"\n", 30), clocks, windows)
 def test_log_groups(data, clock, window):
-    same("group_log", data, SYNTAX, clock, window)
+    same(grouped, data, clock, window)
 
 
 @pytest.mark.parametrize(
@@ -167,14 +222,14 @@ def test_log_groups(data, clock, window):
 def test_a_line_is_read_alike_wherever_the_vectors_cut_it(text, template, level):
     for gap in range(1, 170):
         line = b"2026-03-02T09:00:00Z" + b" " * gap + text
-        [group] = same("group_log", line, SYNTAX, Clock(0, 2026, 0), (0, 2**62))
+        [group] = same(grouped, line, Clock(0, 2026, 0), (0, 2**62))
         assert group[:2] == (template, level if line.index(text) < 160 else -1)
 
 
 def test_groups_past_the_limit_on_shapes():
     letters = str.maketrans("0123456789", "abcdefghij")
     data = "".join(f"1772445000 {str(n).translate(letters)}\n" for n in range(50_010)).encode()
-    groups = same("group_log", data, SYNTAX, Clock(1772445600, 2026, 0), (0, 2**53))
+    groups = same(grouped, data, Clock(1772445600, 2026, 0), (0, 2**53))
     assert (len(groups), groups[-1][0], groups[-1][3]) == (50_001, b"<*>", 10)
 
 
@@ -244,11 +299,18 @@ def test_a_fragment_whose_parts_are_common_is_still_found_each_time():
     assert len(same("find_lines", b"\n".join(lines), compile_pattern("connection refused"))) == 300
 
 
-@pytest.mark.parametrize("odd", [b"\0", b"\r", b"\x1b", b"\xc2\xa0", b"\n{"])
-def test_an_odd_byte_is_found_wherever_it_stands(odd):
-    text = "a {b} \u00e0 \u00b5s\n".encode() * 60
-    assert same("is_plain", text)
-    assert not any(same("is_plain", text[:at] + odd + text[at:]) for at in range(len(text) + 1))
+@pytest.mark.parametrize(
+    ("odd", "flag"),
+    [
+        *((byte, Oddity.CONTROL) for byte in (b"\0", b"\r", b"\x1b")),
+        (b"\xa0", Oddity.NOT_ASCII),
+        (b"\n{", Oddity.JSON),
+    ],
+)
+def test_an_odd_byte_is_found_wherever_it_stands(odd, flag):
+    text = b"a {b} c\n" * 90
+    assert not same("oddities", text)
+    assert {same("oddities", text[:at] + odd + text[at:]) for at in range(len(text) + 1)} == {flag}
 
 
 @pytest.mark.parametrize("pattern", [r"(a)\1", "(?=a)", "(", "a{9999}", "(a{100}){100}"])
@@ -260,8 +322,9 @@ def test_a_pattern_that_is_not_linear_is_refused(pattern):
 CALLS = {
     "read_table": lambda data: native.read_table(data, [Column("", Cell.REST)], {}),
     "find_lines": lambda data: native.find_lines(data, NOTHING),
-    "read_log": lambda data: native.read_log(data, SYNTAX, Clock(0, 2026, 0), None, NOTHING),
-    "group_log": lambda data: native.group_log(data, SYNTAX, Clock(0, 2026, 0), (0, 2**53)),
+    "filter": lambda data: filtered(native, [data], Clock(0, 2026, 0), Wanted(pattern=NOTHING)),
+    "flatten": lambda data: flattened(native, [data], Clock(0, 2026, 0), Wanted()),
+    "group": lambda data: grouped(native, data, Clock(0, 2026, 0), (0, 2**53)),
     "align": lambda data: native.align([packed([0], [0])] * 100, *packed([0] * 10_000), 1),
 }
 NOTHING = compile_pattern("zzz")

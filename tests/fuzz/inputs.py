@@ -21,7 +21,22 @@ W20260302 09:00:09.5 12 b.cc:1] retry
 1772442010.25 time=x level=warn msg="a b" level="debug"\tinfo\t|FATAL|
 \tat com.example.Orders.submit(Orders.java:88)
 Caused by: java.lang.IllegalStateException: no lines
+[02-Mar-2026 10:00:11 Europe/Berlin] PHP Warning:  Undefined
+260302  9:00:12 [Note] ready
+SEVERE: it failed
 {"level":"info"}""".splitlines()
+WRAPPED = rb"""{"time":"2026-03-02T09:00:00.1Z","level":"error","msg":"a \"b\"\n","e":"x y"}
+{"msg":"\u00e9\ud83d\ude00"}
+{"ts":1772442001123,"level":30,"msg":"ok","req":{"a":{"b":{"c":{"d":[1,"]"]}}},"n":null},"z":{}}
+{ "t" : {"$date":"2026-03-02T09:00:02+00:00"}, "s":"W", "attr":{"e":"held"}, "ts":1.7724420e+09 }
+{"__REALTIME_TIMESTAMP":"1772442003000000","PRIORITY":"3","MESSAGE":[104,105,300],"_PID":"1"}
+{"log":"{\"level\":\"warn\",\"msg\":\"in\"}\n","stream":"stdout","time":"2026-03-02T09:00:04Z"}
+{"log":"a part ","stream":"stderr","time":"2026-03-02T09:00:04.5Z"}
+{"log":"\tat a.B(B.java:1)\n","stream":"stderr","time":"2026-03-02T09:00:04.6Z"}
+2026-03-02T09:00:05.000000001Z stderr P E0302 09:00:05.1 1 a.go:1] half
+2026-03-02T09:00:05.000000002Z stderr F {"level":"debug","msg":"whole"}
+2026-03-02T09:00:05.000000003Z Caused by: a.BException: c
+  File "a.py", line 1""".splitlines()
 TABLES = b"""   1234 app       20   0  812344   1.5g   9120 S  97,5   0.1   1:02.03 Web Content
 09:00:05 AM  1000      4321    1.00    0.00      -   12.50     3  tar czf backup.tgz
 nvme0n1   12.5k  3.1MiB  100B  45%  -1  ?  11,832  0.000000000000000000001  99999999999999999E
@@ -30,6 +45,7 @@ nvme0n1   12.5k  3.1MiB  100B  45%  -1  ?  11,832  0.000000000000000000001  9999
 _SPLICED = [
     *(bytes([byte]) for byte in b"\0\r\n\t \x1b{}()[]<>:=.,+-%09AZaz_\x7f\x80\xff"),
     *(b"\xc2\xa0", b"\xef\xbb\xbf", b"\n{", b" PM", b"Z", b" UTC", b"+14:00", b"level=", b" " * 70),
+    *(b'"', b"\\", b"\\u", b"\\ud800", b'":'),
 ]
 _ATOMS = [".", r"\d", r"\w", r"\s", r"\W", "[a-f]", "[^ e]", "é"]
 

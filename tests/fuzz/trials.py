@@ -7,9 +7,10 @@ import sys
 
 from firsthand.engine import pure_python
 from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Clock
-from firsthand.parsers.logs import SYNTAX
+from firsthand.engine.plan import Clock, Wanted
+from firsthand.parsers.logs.syntax import SYNTAX
 from fuzz import inputs
+from support.engines import filtered, flattened, grouped
 
 _NOW = 1772442005
 
@@ -26,21 +27,32 @@ def _table(chance):
 
 
 def _log(chance):
-    data = inputs.text(chance, inputs.LOGS)
+    data = inputs.text(
+        chance, chance.choice([inputs.LOGS, inputs.WRAPPED, inputs.LOGS + inputs.WRAPPED])
+    )
     source = inputs.pattern(chance, data)
     pattern, cut = compile_pattern(source), data.find(b"\n", chance.randrange(len(data) + 1)) + 1
-    clock = Clock(_NOW, 2026, chance.choice([0, 28800, -18000]))
+    clock = Clock(_NOW, 2026, chance.choice([0, 28800]), chance.choice(["", "", "Asia/Kolkata"]))
     window = tuple((_NOW + sign * 10 ** chance.randrange(10)) * 10**6 for sign in (-1, 1))
-    chosen = chance.choice([window, window, None]), chance.choice([pattern, pattern, None])
+    wanted = Wanted(*(chance.choice([one, one, None]) for one in (window, pattern, 4)))
 
     def read(engine, given):
-        pieces = engine.LogFilter(SYNTAX, clock, *chosen)
-        lines = engine.read_log(given, SYNTAX, clock, *chosen)
-        assert pieces.feed(given[:cut]) + pieces.feed(given[cut:]) == lines
+        pieces = [given[:cut], given[cut:]]
+        records = filtered(engine, [given], clock, wanted)
+        assert filtered(engine, pieces, clock, wanted) == records
+        flat, shorter = (flattened(engine, pieces, clock, one) for one in (Wanted(), wanted))
         found = engine.find_lines(given, pattern), engine.last_stamp(given, SYNTAX, clock)
-        return lines, found, engine.is_plain(given), engine.group_log(given, SYNTAX, clock, window)
+        kept = filtered(engine, [shorter], clock, wanted)
+        return (
+            records,
+            flat,
+            kept,
+            found,
+            engine.oddities(given),
+            grouped(engine, given, clock, window),
+        )
 
-    return data, (source, clock, window), read
+    return data, (source, clock, wanted.window, wanted.level), read
 
 
 def _flood(chance):

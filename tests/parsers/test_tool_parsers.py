@@ -298,7 +298,7 @@ def test_input_past_the_limit_is_refused():
         parse("top", bytes(MAX_BYTES + 1))
 
 
-@given(st.sampled_from(list(PARSERS)), st.data())
+@given(st.sampled_from([*PARSERS, "log"]), st.data())
 def test_damaged_input_is_read_or_refused_but_never_crashes(tool, data):
     text = REPORTS.get(tool, ('{"alerts": [{"labels": {"alertname": "A"}, "startsAt": ""}]}',))[
         0

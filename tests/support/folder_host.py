@@ -29,6 +29,9 @@ class Folder(Host):
     def read(self, path, *more, **options):
         return super().read(f"{self.root}{path}", *more, **options)
 
+    def read_at(self, path, *more):
+        return super().read_at(f"{self.root}{path}", *more)
+
     def stat(self, path, follow=True):
         return super().stat(f"{self.root}{path}", follow)
 

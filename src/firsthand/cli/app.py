@@ -119,7 +119,7 @@ def parse(
         typer.Option(help="For a log: the zone of times that name none.", metavar="ZONE"),
     ] = None,
     match: Annotated[
-        str | None, typer.Option(help="For a log: only the lines that match.", metavar="PATTERN")
+        str | None, typer.Option(help="For a log: only the records that match.", metavar="PATTERN")
     ] = None,
     since: Annotated[
         str | None,
@@ -128,13 +128,28 @@ def parse(
     until: Annotated[
         str | None, typer.Option(help="For a log: up to this time.", metavar="TIME")
     ] = None,
+    level: Annotated[
+        str | None, typer.Option(help="For a log: only this level and worse, such as warning.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="For a log that is not UTF-8: gbk, shift_jis, cp1252...")
+    ] = None,
+    rotated: Annotated[
+        bool, typer.Option("--rotated", help="For a log: first read the files rotated from it.")
+    ] = False,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
     """Read a tool's output as Firsthand does."""
-    from firsthand.cli import parse
+    from firsthand.cli import parse, parse_log
 
-    parse.run(tool, file, parse.LogOptions(tz, match, since, until), as_json, config)
+    options = parse_log.LogOptions(tz, match, since, until, level, encoding, rotated)
+    if tool == "log":
+        parse_log.run(file, options, as_json, config)
+    elif any(options):
+        raise InputError(parse_log.ONLY_FOR_LOGS)
+    else:
+        parse.run(tool, file, as_json, config)
 
 
 @app.command()

@@ -3,10 +3,11 @@
 import os
 import tomllib
 from difflib import get_close_matches
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self, TypeVar, cast, get_args, get_origin
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -41,6 +42,7 @@ from firsthand.oncall.settings import (
     SshSettings,
 )
 from firsthand.parsers.changes import last_due
+from firsthand.parsers.logs.files import check_encoding
 from firsthand.parsers.payloads.senders import Sender
 from firsthand.payments.refunds import RefundSettings, StripeSettings
 
@@ -51,6 +53,7 @@ _SEE_MANUAL = "See docs/reference/configuration.md."
 
 S = TypeVar("S", bound=Setting)
 T = TypeVar("T")
+Encoding = Annotated[str, AfterValidator(check_encoding)]
 
 
 class PlannedJob(Setting):
@@ -118,11 +121,22 @@ class Settings(Setting):
     notify: NotifySettings = NotifySettings()
     walk: WalkLimits = WalkLimits()
     senders: tuple[Sender, ...] = ()
+    encoding: dict[Annotated[str, Field(min_length=1)], Encoding] = {}  # of logs, by glob
 
     def table(self, name: str, shape: type[T]) -> T:
         """The table `[name]` as `shape`, with its defaults if it is absent."""
         found: T = tables.adapter(cast(Any, shape)).validate_python(dict(self).get(name, {}))
         return found
+
+    @field_validator("encoding", mode="before")
+    @classmethod
+    def _one_for_all(cls, given: Any) -> Any:
+        return {"*": check_encoding(given)} if isinstance(given, str) else given
+
+    def encoding_of(self, path: str) -> str | None:
+        return next(
+            (name for glob, name in self.encoding.items() if PurePath(path).match(glob)), None
+        )
 
     @model_validator(mode="after")
     def _other_tables_are_declared(self) -> Self:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from firsthand.core.errors import InputError
 from firsthand.parsers.limits import MAX_BYTES, prepared
 from firsthand.parsers.load_tools import parse_iostat, parse_mpstat, parse_vmstat
-from firsthand.parsers.logs import parse_log
+from firsthand.parsers.logs.reader import parse_log
 from firsthand.parsers.process_tools import parse_pidstat, parse_ps, parse_top
 from firsthand.parsers.result import Parsed
 from firsthand.parsers.sockets import parse_ss
@@ -21,14 +21,15 @@ PARSERS: dict[str, Callable[[bytes], Parsed]] = {
     "df": parse_df,
     "free": parse_free,
     "ss": parse_ss,
-    "log": parse_log,
 }
 
 
 def parse(tool: str, data: bytes | str) -> Parsed:
     """Reads the output of `tool`. Raises InputError if it holds no such report."""
+    if tool == "log":
+        return parse_log(data)
     if tool not in PARSERS:
-        known = ", ".join([*PARSERS, "alerts"])
+        known = ", ".join([*PARSERS, "log", "alerts"])
         raise InputError(f"There is no parser for {tool!r}. Choose one of: {known}.")
     return PARSERS[tool](prepared(data))
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from firsthand.core.times import from_micros, from_seconds, iso
-from firsthand.engine import engine
-from firsthand.parsers.logs import SYNTAX, clock
+from firsthand.parsers.logs.plain import records
+from firsthand.parsers.logs.syntax import clock
 
 OOM_LINES = (
     r"invoked oom-killer|oom-kill:|Killed process \d|[Oo]ut of memory|killed as a result of limit"
@@ -16,10 +16,10 @@ OOM_LINES = (
 
 def from_kmsg(text: str, booted: float) -> str:
     """/dev/kmsg as syslog lines. What user space wrote there is left out: it could be forged."""
-    records = re.findall(r"(?m)^([0-7]),\d+,(\d+),[^;\n]*;(.*)", text)
+    found = re.findall(r"(?m)^([0-7]),\d+,(\d+),[^;\n]*;(.*)", text)
     return "".join(
         f"<{level}>{iso(from_seconds(booted + int(micros) / 1e6))} {message}\n"
-        for level, micros, message in records
+        for level, micros, message in found
     )
 
 
@@ -39,7 +39,7 @@ class OomKill:
 def oom_kills(data: bytes, now: datetime) -> list[OomKill]:
     """A report is spread over several lines, and ends with the victim."""
     kills, kill = [], OomKill()
-    for raw, stamp, _ in engine().read_log(data, SYNTAX, clock(now), None, None):
+    for raw, stamp, _ in records(data, clock(now)):
         line = raw.decode(errors="replace")
         if asked := re.search(r"(\S+) invoked oom-killer", line):
             kill = OomKill(invoker=asked[1])

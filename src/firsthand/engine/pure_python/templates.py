@@ -3,11 +3,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from firsthand.engine.plan import Clock, Data, Group, LogSyntax, Span
-from firsthand.engine.pure_python.log_filter import level_finder
+from firsthand.engine.pure_python.levels import level_finder
 from firsthand.engine.pure_python.text import WORD, lines
 from firsthand.engine.pure_python.timestamp import stamp_finder
 
-_MAX_WORDS, _MAX_SHAPES, _COMPARED = 48, 50_000, 64
+_MAX_WORDS, _MAX_SHAPES, _COMPARED, _LONGEST_SAMPLE = 48, 50_000, 64, 4096
 _ANY = b"<*>"
 _VARIABLE = re.compile(rb"(?<![^ \t])((?>[^ \t\d]*[=\[(:])?)[^ \t\d]*+\d[^ \t]*")
 
@@ -23,7 +23,7 @@ class _Group:
     sample: bytes = b""
 
 
-class _Grouper:
+class _Templates:
     def __init__(self) -> None:
         self.groups: list[_Group] = []
         self._shapes: dict[tuple[tuple[bytes, ...], int], _Group] = {}
@@ -49,25 +49,36 @@ class _Grouper:
         return peers[-1]
 
 
-def group_log(data: Data, syntax: LogSyntax, clock: Clock, window: Span) -> list[Group]:
-    stamp_of, level_of = stamp_finder(syntax), level_finder(syntax)
-    grouper, time = _Grouper(), None
-    for line in lines(data):
-        stamp, letter = stamp_of(line, clock)
-        time = stamp[0] if stamp else time
-        if line[0] in b" \t" or time is None or time > window[1]:
-            continue
-        text = line[: stamp[2]] + b" " + line[stamp[3] :] if stamp else line
-        words = WORD.findall(_VARIABLE.sub(lambda match: match[1] + _ANY, text))
-        group = grouper.find(words[:_MAX_WORDS], level_of(line, letter))
-        if time < window[0]:
-            group.before += 1
-            continue
-        if not group.inside:
-            group.first, group.last, group.sample = time, time, line
-        group.inside += 1
-        group.first, group.last = min(group.first, time), max(group.last, time)
-    return [
-        (b" ".join(g.words), g.level, g.before, g.inside, g.first, g.last, g.sample)
-        for g in grouper.groups
-    ]
+class LogGrouper:
+    def __init__(self, syntax: LogSyntax, clock: Clock, window: Span) -> None:
+        self._stamp_of, self._level_of = stamp_finder(syntax), level_finder(syntax)
+        self._clock, self._window, self._templates = clock, window, _Templates()
+        self._time: int | None = None
+
+    def feed(self, data: Data) -> None:
+        sampled = None  # the group whose sample is the line above
+        for line in lines(data):
+            if sampled and line[0] in b" \t":
+                sampled.sample += b"\n" + line[:_LONGEST_SAMPLE]
+            sampled = None
+            stamp, letter = self._stamp_of(line, self._clock)
+            time = self._time = stamp[0] if stamp else self._time
+            if line[0] in b" \t" or time is None or time > self._window[1]:
+                continue
+            text = line[: stamp[2]] + b" " + line[stamp[3] :] if stamp else line
+            words = WORD.findall(_VARIABLE.sub(lambda match: match[1] + _ANY, text))
+            group = self._templates.find(words[:_MAX_WORDS], self._level_of(line, stamp, letter))
+            if time < self._window[0]:
+                group.before += 1
+                continue
+            if not group.inside:
+                group.first, group.last, group.sample = time, time, line[:_LONGEST_SAMPLE]
+                sampled = group
+            group.inside += 1
+            group.first, group.last = min(group.first, time), max(group.last, time)
+
+    def groups(self) -> list[Group]:
+        return [
+            (b" ".join(g.words), g.level, g.before, g.inside, g.first, g.last, g.sample)
+            for g in self._templates.groups
+        ]

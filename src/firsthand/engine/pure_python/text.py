@@ -2,6 +2,7 @@ import re
 
 from firsthand.engine.plan import Data
 
+LONGEST_RECORD = 16 * 2**20
 WORD = re.compile(rb"[^ \t]+")
 
 

@@ -1,6 +1,9 @@
 """Reduces a log to what a diagnosis needs, where it is read."""
 
+import re
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import islice
 from math import ceil
 
 from firsthand.core.redact import redact
@@ -9,17 +12,20 @@ from firsthand.core.times import to_micros
 from firsthand.diagnosis.evidence import Window
 from firsthand.engine import engine
 from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Line
+from firsthand.engine.plan import Data, Record, Stamp, Wanted
 from firsthand.integrations.linux.facts import LogDigest, LogLine, LogPattern
-from firsthand.parsers.logs import SYNTAX, clock, message_of, plain
+from firsthand.parsers.logs.plain import plain, records
+from firsthand.parsers.logs.rows import message_of
+from firsthand.parsers.logs.syntax import SYNTAX, clock
 
 _TROUBLE = (
     r"(?i)^<[0-3]>|\b(?:err(?:or)?|fatal|panic|crit(?:ical)?|emerg|fail(?:ed|ure)|refused|denied"
-    r"|cannot|segfault|timed out|in use|no space)\b|(?:error|exception):"
+    r"|cannot|segfault|timed out|in use|no space)\b|(?:error|exception):|^fail: "
 )
 _WARNING = 4
 _TAIL = 256 * 1024  # the last errors are near the end
 _ZONE_STEP = 900
+_UNINDENTED = re.compile(rb"\n(?=\S)")
 
 
 def digest_log(
@@ -31,49 +37,96 @@ def digest_log(
     modified: float | None = None,
 ) -> LogDigest:
     """`offset` is the host's zone, and `modified` the time of the file's last write."""
-    data = bytes(plain(data))
-    tail = data[data.find(b"\n", len(data) - _TAIL) + 1 :] if len(data) > _TAIL else data
-    end = b"\n".join(tail.rsplit(b"\n", 300)[-300:])
-    last = engine().last_stamp(end, SYNTAX, clock(now))
-    if last and modified and not last[1]:
-        offset = _own_zone(last[0] / 1e6 - modified, offset)
-    span = to_micros(window.start), to_micros(window.end or now) + 60_000_000
-    trouble = compile_pattern(_TROUBLE)
-    groups = engine().group_log(data, SYNTAX, clock(now, offset), span)
-    new = [
-        LogPattern(
-            sample=_text(line),
-            level=level if level >= 0 else _WARNING,
-            count=inside,
-            first=first / 1e6,
+    text = plain(data, clock(now))
+    last = engine().last_stamp(memoryview(text)[-_TAIL:], SYNTAX, clock(now))
+    digester = LogDigester(window, now, zone_of(last, modified, offset))
+    digester.add([text], modified)
+    return digester.digest(source)
+
+
+class LogDigester:
+    """Takes a log's files, the newest first. `offset` is the zone of times that name none."""
+
+    def __init__(self, window: Window, now: datetime, offset: int) -> None:
+        self.clock = clock(now, offset)
+        self.span = to_micros(window.start), to_micros(window.end or now) + 60_000_000
+        self._window, self._now = window, now
+        self._grouper = engine().LogGrouper(SYNTAX, self.clock, self.span)
+        self._errors: list[LogLine] = []
+        self._ending: list[LogLine] = []
+
+    def add(self, pieces: Iterable[Data], modified: float | None) -> None:
+        """One file's plain text."""
+        tail = b""
+        for piece in pieces:
+            self._grouper.feed(piece)
+            tail = (tail + memoryview(piece)[-_TAIL:])[-_TAIL:]
+        if len(self._errors) < 5:
+            self._read_ending(tail.partition(b"\n")[2] if len(tail) == _TAIL else tail, modified)
+
+    def has_baseline(self) -> bool:
+        return any(before for _, _, before, *_ in self._grouper.groups())
+
+    def digest(self, source: str) -> LogDigest:
+        new = sorted(
+            (level if level >= 0 else _WARNING, -inside, first, sample, level >= 0)
+            for _, level, before, inside, first, _, sample in self._grouper.groups()
+            if inside and not before and level <= _WARNING
         )
-        for _, level, before, inside, first, _, sample in groups
-        if inside
-        and not before
-        and (0 <= level <= _WARNING or (level < 0 and engine().find_lines(sample, trouble)))
-        for line in engine().read_log(sample, SYNTAX, clock(now, offset), None, None)
-    ]
-    # A log with no stamps has only the time of its last write.
-    undated = not last and modified is not None and window.holds(modified, modified)
-    lines = engine().read_log(tail, SYNTAX, clock(now, offset), None if undated else span, trouble)
-    fallback = modified or now.timestamp()
-    errors = [line for line in lines if line[2] <= _WARNING][-5:]
-    ending = engine().read_log(end, SYNTAX, clock(now, offset), None if undated else span, None)
+        troubled = (one for one in new if one[4] or _is_trouble(one[3]))
+        return LogDigest(
+            source=source,
+            has_baseline=self.has_baseline(),
+            new=[
+                LogPattern(sample=self._sample(text), level=level, count=-count, first=first / 1e6)
+                for level, count, first, text, _ in islice(troubled, 5)
+            ],
+            errors=self._errors,
+            ending=self._ending,
+        )
 
-    def kept(found: list[Line]) -> list[LogLine]:
-        return [LogLine(time=x[1][0] / 1e6 if x[1] else fallback, text=_text(x)) for x in found]
+    def _read_ending(self, tail: bytes, modified: float | None) -> None:
+        end = b"\n".join(tail.rsplit(b"\n", 300)[-300:])
+        # A log with no stamps has only the time of its last write.
+        undated = not engine().last_stamp(end, SYNTAX, self.clock)
+        is_fresh = modified is not None and self._window.holds(modified, modified)
+        window = None if undated and is_fresh else self.span
+        trouble, written = compile_pattern(_TROUBLE), modified or self._now.timestamp()
+        last = records(end, self.clock, Wanted(window))[-3:]
+        found = records(tail, self.clock, Wanted(window, trouble))
 
-    return LogDigest(
-        source=source,
-        has_baseline=any(before for _, _, before, *_ in groups),
-        new=sorted(new, key=lambda pattern: (pattern.level, -pattern.count))[:5],
-        errors=kept(errors),
-        ending=kept(ending[-3:]),
-    )
+        def lines_of(record: Record) -> Iterator[tuple[Record, float]]:
+            """A trace's own lines stand alone, since the last one says most."""
+            (head, *rest), stamp = _UNINDENTED.split(record[0]), record[1]
+            time = stamp[0] / 1e6 if stamp else written
+            yield (head, stamp, record[2]), time
+            # A program that crashes writes its trace long after its last record.
+            time = written if last and record == last[-1] and is_fresh else time
+            yield from (((text.partition(b"\n")[0], None, -1), time) for text in rest)
+
+        errors = (
+            LogLine(time=time, text=_text(line))
+            for record in reversed(found)
+            for line, time in reversed(list(lines_of(record)))
+            if line[2] <= _WARNING and _is_trouble(line[0])
+        )
+        self._errors = [*reversed(list(islice(errors, 5))), *self._errors][-5:]
+        ending = [pair for record in last for pair in lines_of(record)][-3:]
+        self._ending = self._ending or [LogLine(time=time, text=_text(x)) for x, time in ending]
+
+    def _sample(self, text: bytes) -> str:
+        return _text((text, engine().last_stamp(text, SYNTAX, self.clock), -1))
 
 
-def _own_zone(lead: float, default: int) -> int:
-    """A last line that is whole quarter hours from the last write was written in that zone."""
+def _is_trouble(text: bytes) -> bool:
+    return bool(engine().find_lines(text, compile_pattern(_TROUBLE)))
+
+
+def zone_of(last: Stamp | None, modified: float | None, default: int) -> int:
+    """`last` was read as UTC. If it is whole quarter hours from the write, that is its zone."""
+    if not last or last[1] or not modified:
+        return default
+    lead = last[0] / 1e6 - modified
     zone = round(lead / _ZONE_STEP) * _ZONE_STEP
     if abs(lead - zone) > 5:
         # No line is written after the last write, so one that seems so is from further east.
@@ -81,6 +134,7 @@ def _own_zone(lead: float, default: int) -> int:
     return zone if abs(zone) <= 14 * 3600 else default
 
 
-def _text(line: Line) -> str:
+def _text(record: Record) -> str:
     # Redacted before it is cut, or the cut could hide a secret's label from the rules.
-    return one_line(redact(message_of(line[0], line[1])[:4000]), 300)
+    text = redact(message_of(record[0][:16_000], record[1])[:4000])
+    return one_line(re.sub(r"\n\s*", " ", text), 300)

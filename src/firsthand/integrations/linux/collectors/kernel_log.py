@@ -10,7 +10,8 @@ from firsthand.hosts.host import Host, Unavailable
 from firsthand.integrations.linux import linux
 from firsthand.integrations.linux.collectors import proc
 from firsthand.parsers.kernel import OOM_LINES, from_kmsg
-from firsthand.parsers.logs import SYNTAX, clock
+from firsthand.parsers.logs.plain import records
+from firsthand.parsers.logs.syntax import clock
 
 _MAX_LINES = 400
 _JOURNAL = ("journalctl", "-q", "--no-pager", "-o", "short-unix", "-n", "5000")
@@ -25,8 +26,8 @@ _JOURNAL = ("journalctl", "-q", "--no-pager", "-o", "short-unix", "-n", "5000")
 def collect(host: Host, request: Request) -> CollectorResult:
     source, booted = "the kernel's ring buffer", proc.booted(host)
     try:
-        records = host.read("/dev/kmsg", 32 * 2**20).decode(errors="replace")
-        data = from_kmsg(records, booted).encode()
+        text = host.read("/dev/kmsg", 32 * 2**20).decode(errors="replace")
+        data = from_kmsg(text, booted).encode()
     except OSError as error:
         data, source = _journal(host, f"/dev/kmsg: {error.strerror}"), "the journal"
     blind = _lost(data, host, request, booted)
@@ -46,7 +47,7 @@ def _lost(data: bytes, host: Host, request: Request, booted: float) -> str:
     if booted > start:  # even a journal that is kept lacks what a crash left unwritten
         when = short(from_seconds(booted))
         return f"the host started at {when}, and the kernel log from before that is not whole"
-    lines = engine().read_log(data[:4096], SYNTAX, clock(from_seconds(host.now())), None, None)
+    lines = records(data[:4096], clock(from_seconds(host.now())))
     oldest = next((stamp[0] / 1e6 for _, stamp, _ in lines if stamp), host.now())
     if oldest > max(start, booted + 1):
         return f"the kernel log reaches back only to {short(from_seconds(oldest))}"

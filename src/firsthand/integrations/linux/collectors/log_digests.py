@@ -1,5 +1,10 @@
 """Logs, reduced where they are read to their new patterns and last errors."""
 
+import stat
+import time
+from contextlib import suppress
+from itertools import islice
+
 from firsthand.core.alert import OTHER
 from firsthand.core.text import size
 from firsthand.core.times import from_seconds
@@ -7,26 +12,36 @@ from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import MAX_OUTPUT, Host, Unavailable
 from firsthand.integrations.linux import KINDS, linux
+from firsthand.integrations.linux.collectors.log_window import LogWindow
 from firsthand.integrations.linux.facts import LogDigest, Logs
 from firsthand.integrations.linux.log_digest import digest_log
 from firsthand.integrations.linux.services import service_name
+from firsthand.parsers.logs.rotation import is_rotation, pattern_for
 
 _SYSTEM_LOGS = ("/var/log/syslog", "/var/log/messages")
-_PACKED = (".gz", ".xz", ".zst", ".bz2", ".zip")
-_MAX_FILES, _TAIL = 16, 16 * 2**20
+_MAX_LOGS = 16
 
 
 @linux.collector(
     "logs",
     kinds=(*KINDS, OTHER),
     order=90,
+    seconds=lambda settings: settings.scan_seconds,
     shared_by=lambda request: (request.window, service_name(request.alert)),
 )
 def collect(host: Host, request: Request) -> CollectorResult:
     name = service_name(request.alert)
     blind: list[str] = []
-    paths = _paths(host, request, name and name.removesuffix(".service"), blind)
-    digests = [digest for path in paths if (digest := _file(host, request, path, blind))]
+    logs, digests = (
+        _logs(host, request, name and name.removesuffix(".service"), blind),
+        list[LogDigest](),
+    )
+    deadline = time.monotonic() + request.settings.scan_seconds
+    for number, (path, written) in enumerate(logs.items()):
+        share = (deadline - time.monotonic()) / (len(logs) - number)
+        window = LogWindow(host, request, path, share)
+        digests += filter(None, [window.digest(written)])
+        blind += window.gaps
     if host.glob("/run/systemd/journal"):
         units = [name, None] if name else [None]
         digests += [digest for unit in units if (digest := _journal(host, request, unit, blind))]
@@ -38,39 +53,45 @@ def collect(host: Host, request: Request) -> CollectorResult:
     )
 
 
-def _paths(host: Host, request: Request, service: str | None, blind: list[str]) -> list[str]:
-    """Only config names files. An alert comes from outside, and must not choose what is read."""
+def _logs(
+    host: Host, request: Request, service: str | None, blind: list[str]
+) -> dict[str, dict[str, float]]:
+    """The logs that were written in the window, each with its files' times of last write.
+
+    Only config names files. An alert comes from outside, and must not choose what is read.
+    """
     usual = [
         *_SYSTEM_LOGS,
         *([f"/var/log/{service}.log", f"/var/log/{service}/*log"] if service else []),
     ]
-    written: dict[str, float] = {}
+    named: dict[str, float] = {}
     for pattern in [*request.settings.logs, *usual]:
-        found = [
-            path for path in host.glob(pattern) if host.is_file(path) and not path.endswith(_PACKED)
-        ]
+        found = _written(host, host.glob(pattern))
         if not found and pattern not in usual:
             blind.append(f"no readable file matches {pattern}")
-        written |= {path: host.stat(path).st_mtime for path in found}
-    fresh = [path for path in written if written[path] >= request.window.start.timestamp()]
-    if len(fresh) > _MAX_FILES:
-        blind.append(f"only the newest {_MAX_FILES} of {len(fresh)} logs were read")
-    return sorted(fresh, key=lambda path: -written[path])[:_MAX_FILES]
-
-
-def _file(host: Host, request: Request, path: str, blind: list[str]) -> LogDigest | None:
-    host.pause()
-    try:
-        data, info = host.read(path, _TAIL, tail=True), host.stat(path)
-    except OSError as error:
-        blind.append(f"{path}: {error.strerror}")
-        return None
-    digest = digest_log(
-        path, data, request.window, from_seconds(host.now()), host.utc_offset(), info.st_mtime
+        named |= found
+    start = request.window.start.timestamp()
+    # Rotation makes or empties the live file, so that is no older than any rotated from it.
+    fresh = sorted((path for path in named if named[path] >= start), key=lambda path: -named[path])
+    live = list(
+        islice((p for p in fresh if not any(is_rotation(p, of) for of in fresh)), _MAX_LOGS + 1)
     )
-    if info.st_size > _TAIL and not digest.has_baseline:
-        blind.append(f"the last {size(_TAIL)} of {path} don't cover the window")
-    return digest
+    if len(live) > _MAX_LOGS:
+        blind.append(f"only the newest {_MAX_LOGS} logs were read")
+    logs = {}
+    for path in live[:_MAX_LOGS]:
+        rotated = [other for other in host.glob(pattern_for(path)) if is_rotation(other, path)]
+        logs[path] = {path: named[path]} | _written(host, rotated)
+    return logs
+
+
+def _written(host: Host, paths: list[str]) -> dict[str, float]:
+    found = {}
+    for path in paths:
+        with suppress(OSError):  # it was rotated away
+            if stat.S_ISREG((info := host.stat(path)).st_mode):
+                found[path] = info.st_mtime
+    return found
 
 
 def _journal(host: Host, request: Request, unit: str | None, blind: list[str]) -> LogDigest | None:

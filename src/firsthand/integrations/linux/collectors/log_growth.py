@@ -3,10 +3,10 @@
 from bisect import bisect_left
 
 from firsthand.core.times import from_seconds
-from firsthand.engine import engine
 from firsthand.hosts.host import Host
 from firsthand.integrations.linux.facts import File
-from firsthand.parsers.logs import SYNTAX, clock, plain
+from firsthand.parsers.logs.plain import plain, records
+from firsthand.parsers.logs.syntax import clock
 
 _BLOCK = 16 * 1024
 _PARTS = 100
@@ -19,7 +19,7 @@ def written_since(host: Host, file: File, since: float) -> int | None:
     def stamps(offset: int) -> list[float]:
         lines = host.read_at(file.path, max(0, offset), _BLOCK).partition(b"\n")[2]
         now = clock(from_seconds(file.modified + _FURTHEST_ZONE))
-        read = engine().read_log(plain(lines), SYNTAX, now, None, None)
+        read = records(plain(lines, now), now)
         return [stamp[0] / 1e6 for _, stamp, _ in read if stamp]
 
     try:

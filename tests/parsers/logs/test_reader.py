@@ -1,5 +1,8 @@
+import bz2
+import gzip
 import io
 import json
+import lzma
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -7,8 +10,8 @@ import pytest
 
 from firsthand import InputError, parse
 from firsthand.core.times import read_moment, read_time
-from firsthand.parsers import log_files
-from firsthand.parsers.log_files import filter_log
+from firsthand.parsers.logs import files, reader, seeking
+from support.logs import read
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 
@@ -37,8 +40,13 @@ def numbers(parsed):
 
 @pytest.fixture(autouse=True)
 def small_is_large(monkeypatch):
-    for name, size in {"_PIECE": 5000, "_BLOCK": 300, "_SEEK_FROM": 10_000}.items():
-        monkeypatch.setattr(log_files, name, size)
+    monkeypatch.setattr(files, "PIECE", 5000)
+    monkeypatch.setattr(seeking, "_BLOCK", 300)
+    monkeypatch.setattr(seeking, "SEEK_FROM", 10_000)
+
+
+def filter_log(file, match=None, since=None, until=None, zone=None):
+    return reader.LogReader(match, since, until, zone=zone).parse(file)
 
 
 @pytest.mark.parametrize(("since", "until"), [(0, 100), (3001, 3500), (5900, 9999), (-99, -1)])
@@ -70,6 +78,10 @@ def test_a_log_out_of_order_is_read_whole(seconds):
         lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"),
         lambda data: data.replace(b"\n", b"\r"),
         lambda data: data.decode().encode("utf-16"),
+        lambda data: gzip.compress(data[:999]) + gzip.compress(data[999:]),
+        lambda data: gzip.compress(data.decode().encode("utf-16")),
+        bz2.compress,
+        lzma.compress,
         lambda data: data.replace(b"INFO", b"\x1b[32mINFO\x1b[0m"),
         lambda data: bytes(9000) + data,
         lambda data: data.replace(b"request 99\n", b"request 99 " + b"x" * 30_000 + b"\n"),
@@ -82,6 +94,43 @@ def test_a_log_out_of_order_is_read_whole(seconds):
 def test_pieces_give_what_the_whole_does_however_it_was_saved(saved):
     data = saved(log(range(1500)))
     assert filter_log(io.BytesIO(data), since=at(50)).rows == parse("log", data).rows[50:]
+
+
+def test_a_long_trace_at_a_sample_does_not_cost_the_bisection():
+    data = b"".join(log(range(s, s + 100)) + b"\tat frame\n" * 200 for s in range(0, 6000, 100))
+    parsed = filter_log(io.BytesIO(data), None, at(3000), at(3100))
+    assert numbers(parsed) == [*range(3000, 3101)] and "in order of time" in parsed.notes[0]
+
+
+def test_a_compressed_log_that_is_cut_gives_what_it_holds_and_says_so():
+    parsed = read(gzip.compress(log(range(60_000)))[:-9000])
+    assert len(parsed.rows) > 50_000 and parsed.mode == "lenient"
+    assert "can't be unpacked" in parsed.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "shift_jis", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_log_is_read_in_the_encoding_that_is_given(encoding):
+    data = (log(range(500)).decode() + "2026-03-02T09:00:00Z ERROR 磁気\n").encode(encoding)
+    parsed = read(data, "磁気", encoding=encoding)
+    assert ([row["message"] for row in parsed.rows], parsed.notes) == (["ERROR 磁気"], ())
+
+
+def test_lines_that_do_not_decode_are_counted_though_none_matches():
+    parsed = read(log(range(500)) + "磁盘已满\n".encode("gbk") * 3, "磁盘")
+    assert not parsed.rows and "3 line(s) didn't decode as utf-8" in parsed.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"encoding": "gkb"}, "no encoding"),
+        ({"encoding": "hex"}, "gbk"),
+        ({"level": "bad"}, "warning"),
+    ],
+)
+def test_an_unknown_encoding_or_level_is_refused(options, said):
+    with pytest.raises(InputError, match=said):
+        read(b"a", **options)
 
 
 def test_a_line_of_a_stack_trace_goes_by_the_time_of_its_record():
@@ -103,14 +152,16 @@ def test_a_window_holds_across_a_change_of_the_clocks(day):
     [
         (b"", "empty"),
         (b"no time here\n", "Leave out --since"),
-        (b"\x1f\x8b" + bytes(range(256)) * 40, "unpack it"),
-        (log(range(3000)), "Narrow"),
+        (b"\x1f\x8b" + bytes(range(256)) * 40, "can't be unpacked"),
+        (b"PK\3\4" + bytes(range(256)) * 40, "unpack it"),
+        (log(range(4000)), "narrow"),
         (b"x" * 90_000, "a line of over"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_filtered_is_refused(monkeypatch, data, said):
-    monkeypatch.setattr(log_files, "MAX_BYTES", 50_000)
+    for module in (files, reader):
+        monkeypatch.setattr(module, "MAX_BYTES", 50_000)
     with pytest.raises(InputError, match=said):
         filter_log(io.BytesIO(data), since=at(0))
 

@@ -1,0 +1,1 @@
+"""Logs: file → text (unpacked, decoded, flattened) → records → rows."""
