@@ -8,8 +8,8 @@ namespace {
 constexpr int kPlainInTrace = 8;  // lines in a row, such as those of an exception's message
 constexpr int kLinesToFirstHead = 64;
 
-// With no branch, the compiler can use vectors.
-__attribute__((always_inline)) inline unsigned scan(Text data) {
+// The first byte counts only as what precedes the second.
+unsigned scan(Text data) {
   unsigned char control = 0, json = 0, all = 0;
   for (size_t at = 1; at < data.size(); ++at) {
     char c = data[at];
@@ -21,7 +21,22 @@ __attribute__((always_inline)) inline unsigned scan(Text data) {
 }
 
 #ifdef FIRSTHAND_X86
-__attribute__((target("avx2"))) unsigned scan_with_avx2(Text data) { return scan(data); }
+__attribute__((target("avx2"))) unsigned scan_with_avx2(Text data) {
+  // Each control byte stands at the place of its low half, so one shuffle finds all three.
+  const __m256i controls = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 27, 0, 13, 0, 0));
+  __m256i control = _mm256_setzero_si256(), json = control, all = control;
+  size_t at = 0;
+  for (; at + 33 <= data.size(); at += 32) {
+    _mm_prefetch(data.data() + std::min(at + 1024, data.size()), _MM_HINT_T0);
+    __m256i before = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at));
+    __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at + 1));
+    control |= _mm256_cmpeq_epi8(_mm256_shuffle_epi8(controls, bytes), bytes);
+    json |= _mm256_cmpeq_epi8(before, _mm256_set1_epi8('\n')) & _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('{'));
+    all |= bytes;
+  }
+  return (_mm256_movemask_epi8(control) ? kControl : 0) | (_mm256_movemask_epi8(json) ? kJson : 0) |
+         (_mm256_movemask_epi8(all) ? kNotAscii : 0) | scan(data.substr(at));
+}
 #endif
 
 const char* end_of(Text text) { return text.data() + text.size(); }

@@ -2,6 +2,7 @@
 // converts the result. firsthand.engine.plan.Engine documents them.
 #include <deque>
 
+#include "arenas.h"
 #include "arguments.h"
 #include "table.h"
 #include "templates.h"
@@ -12,6 +13,7 @@ namespace {
 
 // Getting the GIL back can take 5 ms, which is ten times the work on this many bytes.
 constexpr size_t kWorthReleasing = 256 * 1024;
+constexpr size_t kRowsInArenas = 10000;  // fewer would leave most of an arena unused
 
 template <typename Work>
 auto without_gil(size_t bytes, Work work) {
@@ -47,6 +49,8 @@ py::tuple py_read_table(py::handle data, const py::sequence& plan, const py::dic
   Borrowed borrowed(data);
   Text text = borrowed.text();
   Table table = without_gil(text.size(), [&] { return read_table(text, columns); });
+  std::optional<EagerArenas> eager;
+  if (table.rows >= kRowsInArenas) eager.emplace();
   py::list rows(table.rows), rejected;
   py::object row = blank;
   const Value* value = table.values.data();
@@ -60,6 +64,10 @@ py::tuple py_read_table(py::handle data, const py::sequence& plan, const py::dic
       }
       ++value;
     }
+#if PY_VERSION_HEX < 0x030E0000
+    // As Python does for a dict that holds only numbers and text. It tracks it again if that changes.
+    PyObject_GC_UnTrack(row.ptr());
+#endif
     PyList_SET_ITEM(rows.ptr(), i, row.inc_ref().ptr());
   }
   for (Text line : table.rejected) rejected.append(copy(line));

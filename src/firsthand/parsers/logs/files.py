@@ -3,15 +3,19 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, takewhile
 from typing import Any, BinaryIO, cast
 
 from firsthand.core.errors import InputError
 from firsthand.core.text import is_wide, normalise, one_line, size
-from firsthand.engine.plan import Span
+from firsthand.engine.plan import Data, Span
 from firsthand.parsers.limits import MAX_BYTES
 
-PIECE = 2**19  # stays in the processor's cache from its read to its search
+PIECE = 2**21  # stays in the processor's cache from its read to its search
+_AHEAD = 2  # pieces
 _HEAD = 4096
 _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x1a]")
 
@@ -41,6 +45,12 @@ class LogFile:
 
         self.encoding = check_encoding(encoding or "utf-8")
         self.damage: str | None = None
+        # A pipe's read may never end, and a remote file's is no use after a deadline.
+        self._reads_ahead = (
+            isinstance(file, io.BufferedReader)
+            and isinstance(file.raw, io.FileIO)
+            and file.seekable()
+        )
         self._file = xopen(file, "rb", threads=0)
         if self._file is not file:
             self._file = _Chunks.reader(self._unpacked(self._file))
@@ -66,26 +76,32 @@ class LogFile:
         self._file.seek(offset)
         return offset + len(self._file.readline(MAX_BYTES))
 
-    def pieces(self, part: Span | None = None, each: int | None = None) -> Iterator[memoryview]:
-        """Of about `each` bytes. Each is overwritten by the next."""
+    def pieces(self, part: Span | None = None, each: int | None = None) -> Iterator[Data]:
+        """Of at most about `each` bytes. Only the lines between two reads are copied."""
         start, end = part or (0, None)
-        first = b"" if start else self.head
+        rest = bytearray(b"" if start else self.head)
         if self._after_head is not None:
             self._file.seek(start := start or self._after_head)
-        buffer, held = bytearray(first + bytes(each or PIECE)), len(first)
-        left = 2**62 if end is None else max(0, end - start)
-        while count := self._file.readinto(memoryview(buffer)[held : held + left]):  # type: ignore[attr-defined]
-            held, left = held + count, left - count
-            if cut := buffer.rfind(b"\n", 0, held) + 1 or buffer.rfind(b"\r", 0, held) + 1:
-                yield memoryview(buffer)[:cut]
-                buffer[: held - cut], held = buffer[cut:held], held - cut
-            elif held >= MAX_BYTES:
+        left = (self.length or 2**62 if end is None else end) - start
+        for chunk in self._chunks(left, each or PIECE):
+            line_end = b"\n" if b"\n" in chunk else b"\r"
+            first, last = chunk.find(line_end) + 1, chunk.rfind(line_end) + 1
+            if last:
+                yield bytes(rest) + chunk[:first]
+                yield memoryview(chunk)[first:last]
+                rest.clear()
+            rest += chunk[last:]
+            if len(rest) >= MAX_BYTES:
                 raise InputError(
                     f"The log has a line of over {size(MAX_BYTES)}, so it is no text log."
                 )
-            elif held == len(buffer):
-                buffer = buffer * 2
-        yield memoryview(buffer)[:held]
+        yield bytes(rest)
+
+    def _chunks(self, count: int, each: int) -> Iterator[bytes]:
+        sizes = (min(each, count - done) for done in range(0, count, each))
+        if self._reads_ahead and count > _AHEAD * each:
+            return takewhile(bool, _ahead(self._file.read, sizes))
+        return takewhile(bool, map(self._file.read, sizes))
 
     def _unpacked(self, file: Any) -> Iterator[bytes]:
         try:
@@ -109,6 +125,15 @@ class LogFile:
         texts = codecs.iterdecode(raw(), encoding, "replace")
         self._file, self.encoding = _Chunks.reader(text.encode() for text in texts), "utf-8"
         self.head = self._file.read(_HEAD)
+
+
+def _ahead(read: Callable[[int], bytes], sizes: Iterator[int]) -> Iterator[bytes]:
+    """Copying from the kernel takes as long as the search, so another thread does it meanwhile."""
+    with ThreadPoolExecutor(1) as thread:
+        pending = deque(thread.submit(read, count) for count in islice(sizes, _AHEAD))
+        while pending:
+            pending.extend(thread.submit(read, count) for count in islice(sizes, 1))
+            yield pending.popleft().result()
 
 
 class _Chunks(io.RawIOBase):

@@ -60,7 +60,10 @@ class PlainText:
 
     def _decoded(self, data: Data) -> bytes:
         text = str(data, self._encoding, "replace")
-        self.undecoded += len(_UNDECODED.findall(text))
+        if "\ufffd" in text:
+            self.undecoded += len(_UNDECODED.findall(text))
+        elif self._encoding == "utf-8":
+            return bytes(data)
         return text.encode(errors="replace")
 
 

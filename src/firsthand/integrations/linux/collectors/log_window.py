@@ -8,7 +8,7 @@ from firsthand.core.errors import InputError
 from firsthand.core.text import size
 from firsthand.core.times import from_seconds
 from firsthand.diagnosis.request import Request
-from firsthand.engine.plan import Span
+from firsthand.engine.plan import Data, Span
 from firsthand.hosts.files import open_on
 from firsthand.hosts.host import Host
 from firsthand.integrations.linux.facts import LogDigest
@@ -96,12 +96,10 @@ class LogWindow:
         stamp = stamp_before(log, offset, digester.clock)
         return bool(stamp and stamp[0] < digester.span[0])
 
-    def _pieces(
-        self, log: LogFile, part: Span | None, path: str, is_older: bool
-    ) -> Iterator[memoryview]:
+    def _pieces(self, log: LogFile, part: Span | None, path: str, is_older: bool) -> Iterator[Data]:
         """When the time is up, it goes to the end, where the last errors are."""
         done = part[0] if part else 0
-        for piece in log.pieces(part, min(_PIECE, part[1] - part[0] + 1) if part else _PIECE):
+        for piece in log.pieces(part, _PIECE):
             yield piece
             done += len(piece)
             if is_older and not part and done >= _BASELINE:
