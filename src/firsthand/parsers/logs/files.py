@@ -104,8 +104,11 @@ class LogFile:
         return takewhile(bool, map(self._file.read, sizes))
 
     def _unpacked(self, file: Any) -> Iterator[bytes]:
+        done = 0
         try:
-            while chunk := file.read1(PIECE):
+            # A read that meets damage gives nothing, so each is small beside what came before.
+            while chunk := file.read1(min(256 + done // 64, 2**18)):
+                done += len(chunk)
                 yield chunk
         except Exception as error:  # each format has its own
             self.damage = one_line(str(error), 100).rstrip(".")
