@@ -194,14 +194,14 @@ bool Flattener::take_container_line(Text line) {
   size_t end = line.find(' ');
   if (end == Text::npos || end < 20 || line[10] != 'T' || digits_end(line, 0) != 4) return false;
   Text time = line.substr(0, end), rest = line.substr(end + 1);
-  bool is_error = starts_with(rest, "stderr "), partial = false;
+  bool is_error = starts_with(rest, "stderr ");
   if ((is_error || starts_with(rest, "stdout ")) && rest.size() > 7 && one_of(rest[7], "PF") && word_end(rest, 7) == 8) {
-    partial = rest[7] == 'P';
-    rest.remove_prefix(std::min<size_t>(9, rest.size()));
-  } else if (end != 30 || time.back() != 'Z') {
+    take_part(is_error, time, rest.substr(std::min<size_t>(9, rest.size())), {}, rest[7] == 'F');
+  } else if (end == 30 && time.back() == 'Z') {
+    take_part(0, time, rest, {}, true);
+  } else {
     return false;
   }
-  take_part(is_error, time, rest, {}, !partial);
   return true;
 }
 

@@ -39,6 +39,8 @@ char* mask(Text text, char* out) {
   return std::copy(text.begin() + done, text.end(), out);
 }
 
+}  // namespace
+
 // Eight bytes a step, and no final mixing: a map's prime number of buckets does that.
 struct QuickHash {
   size_t operator()(Text text) const {
@@ -51,8 +53,6 @@ struct QuickHash {
     return hash;
   }
 };
-
-}  // namespace
 
 class Templates {
  public:

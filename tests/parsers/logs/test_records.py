@@ -1,5 +1,7 @@
 """Records of several lines, in JSON, and inside a container's lines, on both engines."""
 
+import csv
+import io
 import json
 
 import pytest
@@ -177,6 +179,9 @@ def test_postgresqls_csvlog_has_its_level_and_message_in_columns():
         ("09:00:00.500000", "debug", f"c {shared}"),
     ]
     assert rows(text * 3) == expected * 3
+    for quoting in csv.QUOTE_ALL, csv.QUOTE_MINIMAL:  # as a spreadsheet saves it again
+        csv.writer(saved := io.StringIO(), quoting=quoting).writerows(csv.reader(io.StringIO(text)))
+        assert rows(saved.getvalue()) == expected
 
 
 def test_a_slow_log_has_a_record_for_each_query():
@@ -192,6 +197,7 @@ def test_a_slow_log_has_a_record_for_each_query():
     text += block("", 1772442000, "COMMIT") + banner
     text += block("# Time: 2026-03-02T10:00:07.5+01:00\n", 1772442005, "SELECT 'error:'")
     figures = "Thread_id=4 Query_time=1.5 Rows_examined=9 User=al Host=192.0.2.1"
+    assert rows(text.replace("\n", " \n")) == rows(text)
     assert rows(text) == [
         ("09:00:00", None, f"SELECT a\n\tFROM b; {figures}"),
         ("09:00:00", None, f"COMMIT; {figures}"),

@@ -11,7 +11,7 @@ from firsthand.parsers.logs.syntax import SYNTAX
 
 _CSV_CELL = rb'("[^"]*+(?:""[^"]*+)*+"|[^,"\n]*+)'
 _CSV_START = re.compile(
-    rb'(?m)^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} [\w+:-]+,(?:"[^"]*")?,(?:"[^"]*")?,\d+,'
+    rb'(?m)^"?\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} [\w+:-]+"?,%b,%b,"?\d+"?,' % ((_CSV_CELL,) * 2)
 )
 _CSV_RECORD = re.compile(b",".join([_CSV_CELL] * 22) + b"(?:,%b.*)?" % _CSV_CELL)
 _CSV_TIME, _CSV_LEVEL, _CSV_MESSAGE = 0, 11, 13
@@ -69,7 +69,7 @@ def _from_csv(text: bytes) -> bytes:
 
 
 def _from_slow_log(text: bytes) -> bytes:
-    text = _SLOW_BANNER.sub(b"", text)
+    text = _SLOW_BANNER.sub(b"", b"\n".join(map(bytes.rstrip, text.split(b"\n"))))
     if not (found := _SLOW_RECORD.match(text)):
         return text
     stated = (found["time"] or b"").strip()
