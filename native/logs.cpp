@@ -26,8 +26,8 @@ __attribute__((target("avx2"))) unsigned scan_with_avx2(Text data) {
   const __m256i controls = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 27, 0, 13, 0, 0));
   __m256i control = _mm256_setzero_si256(), json = control, all = control;
   size_t at = 0;
+#pragma GCC unroll 4
   for (; at + 33 <= data.size(); at += 32) {
-    _mm_prefetch(data.data() + std::min(at + 1024, data.size()), _MM_HINT_T0);
     __m256i before = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at));
     __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data.data() + at + 1));
     control |= _mm256_cmpeq_epi8(_mm256_shuffle_epi8(controls, bytes), bytes);

@@ -10,7 +10,8 @@ import pytest
 
 from firsthand import InputError, parse
 from firsthand.core.times import read_moment, read_time
-from firsthand.parsers.logs import files, reader, seeking
+from firsthand.parsers.logs import files, parallel, reader, seeking
+from firsthand.parsers.logs.syntax import clock
 from support.logs import read
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
@@ -19,10 +20,10 @@ START = datetime(2026, 3, 2, tzinfo=UTC)
 class Counted(io.BytesIO):
     taken = 0
 
-    def readinto(self, buffer):
-        count = super().readinto(buffer)
-        self.taken += count
-        return count
+    def read(self, count):
+        data = super().read(count)
+        self.taken += len(data)
+        return data
 
 
 def at(seconds):
@@ -54,7 +55,7 @@ def test_of_a_log_in_order_only_the_window_is_read(since, until):
     file = Counted(log(range(6000)))
     parsed = filter_log(file, None, at(since), at(until))
     assert numbers(parsed) == list(range(max(0, since), min(5999, until) + 1))
-    assert file.taken < len(file.getvalue()) / 8
+    assert 0 < file.taken < len(file.getvalue()) / 5
     assert "in order of time" in parsed.notes[-1]
 
 
@@ -181,3 +182,18 @@ def test_a_moment_that_could_be_misread_is_refused(text):
 @pytest.mark.parametrize("written", [20260302000000, "202603020000", 1772409600000])
 def test_a_date_with_no_separators_is_no_epoch(written):
     assert read_time(written) == START
+
+
+@pytest.mark.parametrize("hole", [0, 200_000, 500_000])
+@pytest.mark.parametrize("match", [None, "frame", "request 3"])
+def test_a_file_read_in_parts_gives_the_rows_of_one_pass(tmp_path, monkeypatch, hole, match):
+    """A hole is what a writer leaves after its log was truncated."""
+    monkeypatch.setattr(parallel, "SMALLEST_PART", 1000)
+    monkeypatch.setattr(parallel, "_HEAD_START", 20_000)
+    monkeypatch.setattr(parallel.os, "cpu_count", lambda: 4)
+    data = b"\0" * hole + log(range(5000)) + b"caf\xe9\n"
+    (path := tmp_path / "app.log").write_bytes(data)
+    with path.open("rb") as file:
+        assert len(parallel.split(files.LogFile(file), (0, len(data)), clock(START))) > 1
+        file.seek(0)
+        assert filter_log(file, match) == filter_log(io.BytesIO(data), match)

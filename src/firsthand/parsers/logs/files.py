@@ -2,11 +2,9 @@
 
 import codecs
 import io
+import os
 import re
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice, takewhile
+from collections.abc import Iterator
 from typing import Any, BinaryIO, cast
 
 from firsthand.core.errors import InputError
@@ -15,7 +13,6 @@ from firsthand.engine.plan import Data, Span
 from firsthand.parsers.limits import MAX_BYTES
 
 PIECE = 2**21  # stays in the processor's cache from its read to its search
-_AHEAD = 2  # pieces
 _HEAD = 4096
 _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x1a]")
 
@@ -45,12 +42,6 @@ class LogFile:
 
         self.encoding = check_encoding(encoding or "utf-8")
         self.damage: str | None = None
-        # A pipe's read may never end, and a remote file's is no use after a deadline.
-        self._reads_ahead = (
-            isinstance(file, io.BufferedReader)
-            and isinstance(file.raw, io.FileIO)
-            and file.seekable()
-        )
         self._file = xopen(file, "rb", threads=0)
         if self._file is not file:
             self._file = _Chunks.reader(self._unpacked(self._file))
@@ -67,8 +58,16 @@ class LogFile:
         self._after_head = self._file.tell() if self._file.seekable() else None
         self.length = None if self._after_head is None else self._file.seek(0, io.SEEK_END)
 
+    @property
+    def is_local(self) -> bool:
+        """Whether several threads can read it at once."""
+        return bool(self.length) and isinstance(getattr(self._file, "raw", None), io.FileIO)
+
     def read_at(self, offset: int, count: int) -> bytes:
-        self._file.seek(offset)
+        if self.is_local:
+            return os.pread(self._file.fileno(), count, offset)
+        if self.length is not None:
+            self._file.seek(offset)
         return self._file.read(count)
 
     def line_after(self, offset: int) -> int:
@@ -77,31 +76,23 @@ class LogFile:
         return offset + len(self._file.readline(MAX_BYTES))
 
     def pieces(self, part: Span | None = None, each: int | None = None) -> Iterator[Data]:
-        """Of at most about `each` bytes. Only the lines between two reads are copied."""
-        start, end = part or (0, None)
-        rest = bytearray(b"" if start else self.head)
-        if self._after_head is not None:
-            self._file.seek(start := start or self._after_head)
-        left = (self.length or 2**62 if end is None else end) - start
-        for chunk in self._chunks(left, each or PIECE):
-            line_end = b"\n" if b"\n" in chunk else b"\r"
-            first, last = chunk.find(line_end) + 1, chunk.rfind(line_end) + 1
-            if last:
-                yield bytes(rest) + chunk[:first]
-                yield memoryview(chunk)[first:last]
-                rest.clear()
-            rest += chunk[last:]
-            if len(rest) >= MAX_BYTES:
+        """Of about `each` bytes."""
+        at, end = part or (0, self.length or 2**62)
+        rest, at = (b"", at) if at else (self.head, self._after_head or 0)
+        rest, each = rest[: max(0, len(rest) + end - at)], each or PIECE
+        while at < end and (chunk := self.read_at(at, min(end - at, max(each, len(rest))))):
+            data, at = rest + chunk, at + len(chunk)
+            cut = data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1
+            if cut:
+                yield memoryview(data)[:cut]
+            elif len(data) >= MAX_BYTES:
                 raise InputError(
                     f"The log has a line of over {size(MAX_BYTES)}, so it is no text log."
                 )
-        yield bytes(rest)
-
-    def _chunks(self, count: int, each: int) -> Iterator[bytes]:
-        sizes = (min(each, count - done) for done in range(0, count, each))
-        if self._reads_ahead and count > _AHEAD * each:
-            return takewhile(bool, _ahead(self._file.read, sizes))
-        return takewhile(bool, map(self._file.read, sizes))
+            rest = data[cut:]
+            if self.length and at < end and len(rest) < len(chunk):
+                rest, at = b"", at - len(rest)  # cheaper to read again than to copy the next piece
+        yield rest
 
     def _unpacked(self, file: Any) -> Iterator[bytes]:
         done = 0
@@ -128,15 +119,6 @@ class LogFile:
         texts = codecs.iterdecode(raw(), encoding, "replace")
         self._file, self.encoding = _Chunks.reader(text.encode() for text in texts), "utf-8"
         self.head = self._file.read(_HEAD)
-
-
-def _ahead(read: Callable[[int], bytes], sizes: Iterator[int]) -> Iterator[bytes]:
-    """Copying from the kernel takes as long as the search, so another thread does it meanwhile."""
-    with ThreadPoolExecutor(1) as thread:
-        pending = deque(thread.submit(read, count) for count in islice(sizes, _AHEAD))
-        while pending:
-            pending.extend(thread.submit(read, count) for count in islice(sizes, 1))
-            yield pending.popleft().result()
 
 
 class _Chunks(io.RawIOBase):

@@ -19,6 +19,7 @@ class PlainText:
 
     Attributes:
         undecoded: How many lines had bytes that aren't in the encoding, or U+FFFD in their place.
+        is_plain: Whether it begins with lines that need no rewriting.
         is_flattened: Whether it had JSON or a container's lines.
     """
 
@@ -32,6 +33,7 @@ class PlainText:
         self._in_container = bool(_CONTAINER_LINE.search(head))
         self._database = rewriter_for(head)
         self._flattener: Rewriter | None = None
+        self.is_plain = not (self._in_container or self._database or b"\n{" in head)
 
     @property
     def is_flattened(self) -> bool:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 from typing import BinaryIO, Literal
 
 from firsthand.core.errors import InputError
@@ -10,8 +11,9 @@ from firsthand.core.text import size
 from firsthand.core.times import to_micros
 from firsthand.engine import engine
 from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Record, Row, Span, Wanted
+from firsthand.engine.plan import Data, Record, Row, Span, Wanted
 from firsthand.parsers.limits import EMPTY, MAX_BYTES, check_size
+from firsthand.parsers.logs import parallel
 from firsthand.parsers.logs.files import LogFile
 from firsthand.parsers.logs.plain import PlainText
 from firsthand.parsers.logs.rows import row_of
@@ -87,26 +89,30 @@ class LogReader:
         if not log.head.strip():
             raise InputError(f"It can't be unpacked: {log.damage}." if log.damage else EMPTY)
         part = self._part(log) if seek else None
-        text = PlainText(at, log.encoding, wanted, log.head)
-        choosing = engine().LogFilter(SYNTAX, at, wanted)
-        dated, found = not wanted.window or part is not None, False
-        for piece in text.of(log.pieces(part)):
-            dated = dated or bool(engine().last_stamp(piece, SYNTAX, at))
-            if records := choosing.feed(piece, False):
-                yield from self._rows(records)
-                found = True
+        make_text = partial(PlainText, at, log.encoding, wanted, log.head)
+        texts, parts = [make_text()], [part]
+        if log.is_local and texts[0].is_plain:
+            parts = [*parallel.split(log, part or (0, log.length or 0), at)]
+            texts += [make_text() for _ in parts[1:]]
+        needs_time, found = bool(wanted.window) and not part and len(parts) == 1, False
+        each = (text.of(log.pieces(own)) for text, own in zip(texts, parts, strict=True))
+        for records in parallel.in_order(*(self._chosen(pieces, needs_time) for pieces in each)):
+            found = found or bool(records)
+            yield from self._rows(records)
             del records  # before the next are made
-        if not dated:
-            raise InputError("No line has a time that can be read. Leave out --since and --until.")
-        yield from self._rows(records := choosing.feed(b"", True))
-        self._note_losses(log, text)
-        if (
-            wanted.pattern
-            and b'"' in wanted.pattern.source
-            and text.is_flattened
-            and not (found or records)
-        ):
+        self._note_losses(log, sum(text.undecoded for text in texts))
+        quotes = wanted.pattern and b'"' in wanted.pattern.source
+        if quotes and not found and any(text.is_flattened for text in texts):
             self._note("A JSON record is matched as `message key=value`, without JSON's quotes.")
+
+    def _chosen(self, pieces: Iterator[Data], needs_time: bool) -> Iterator[list[Record]]:
+        choosing = engine().LogFilter(SYNTAX, self._at, self._wanted)
+        for piece in pieces:
+            needs_time = needs_time and not engine().last_stamp(piece, SYNTAX, self._at)
+            yield choosing.feed(piece, False)
+        if needs_time:
+            raise InputError("No line has a time that can be read. Leave out --since and --until.")
+        yield choosing.feed(b"", True)
 
     def _part(self, log: LogFile) -> Span | None:
         part = self._wanted.window and find_window(log, self._wanted.window, self._at)
@@ -126,10 +132,10 @@ class LogReader:
         for first in range(0, len(records), _BATCH):
             yield list(map(row_of, records[first : first + _BATCH]))
 
-    def _note_losses(self, log: LogFile, text: PlainText) -> None:
-        if text.undecoded:
+    def _note_losses(self, log: LogFile, undecoded: int) -> None:
+        if undecoded:
             self._note(
-                f"{text.undecoded} line(s) didn't decode as {log.encoding}, so a pattern may miss "
+                f"{undecoded} line(s) didn't decode as {log.encoding}, so a pattern may miss "
                 "them. Give the log's encoding: --encoding gbk, or `encoding` in the config."
             )
         if log.damage:
