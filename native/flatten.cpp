@@ -8,6 +8,9 @@ namespace {
 constexpr size_t kDockerPart = 16 * 1024;
 constexpr int64_t kSameWrite = 1000000;  // microseconds within which a trace follows its record
 
+// The same in either case of a letter.
+uint8_t bucket_of(Text word) { return word.size() * 89 + (word.front() & 31) * 7 + (word.back() & 31); }
+
 size_t digits_end(Text text, size_t at) {
   while (at < text.size() && is_digit(text[at])) ++at;
   return at;
@@ -59,11 +62,11 @@ Flattener::Flattener(LogSyntax syntax, Pattern trace, JsonSyntax json, Wanted wa
       const std::string& path = (*paths)[rank];
       // "log.level" may be one key or two, so the field's own key starts after any dot.
       for (size_t start = 0; start < path.size(); start = std::min(path.find('.', start), path.size()) + 1) {
-        keys_.resize(std::max(keys_.size(), path.size() - start + 1));
-        keys_[path.size() - start].push_back({path, role, rank});
+        keys_[bucket_of(Text(path).substr(start))].push_back({path, role, rank});
       }
     }
   }
+  for (const auto& word : json_.levels) levels_[bucket_of(word.first)].push_back(word);
 }
 
 bool Flattener::read(Text line, Object& object) {
@@ -73,9 +76,9 @@ bool Flattener::read(Text line, Object& object) {
   object.time = {};
   object.level = -1;
   for (const Field& field : object.fields) {
-    if (field.key.size() >= keys_.size() || is_object(field)) continue;
-    for (const Key& key : keys_[field.key.size()]) {
-      if (key.path.back() != field.key.back() || key.rank >= object.ranks[key.role]) continue;
+    if (field.key.empty() || is_object(field)) continue;
+    for (const Key& key : keys_[bucket_of(field.key)]) {
+      if (key.rank >= object.ranks[key.role]) continue;
       if (field.parent >= 0) {
         path_.clear();
         append_path(object.fields, field, path_);
@@ -95,7 +98,7 @@ bool Flattener::fill(Role role, const Field& field, Object& object) {
   if (value.empty()) return false;
   if (role == kLevel) {
     if (field.key.size() < 3 && is_digit(value[0])) return false;
-    for (const auto& [word, level] : json_.levels) {
+    for (const auto& [word, level] : levels_[bucket_of(value)]) {
       auto same = [](char known, char c) { return known == lower(c); };
       if (std::equal(word.begin(), word.end(), value.begin(), value.end(), same)) return object.level = level, true;
     }

@@ -59,7 +59,8 @@ class Flattener {
   Matcher trace_;
   JsonSyntax json_;
   Wanted wanted_;
-  std::vector<std::vector<Key>> keys_;  // by the length of their last part
+  std::array<std::vector<Key>, 256> keys_;  // by a hash of their last part
+  std::array<decltype(JsonSyntax::levels), 256> levels_;
   Object outer_, inner_, skipped_object_;
   std::array<Output, 2> outputs_;  // stdout and stderr
   std::optional<int64_t> last_output_;

@@ -23,15 +23,16 @@ class Reader {
   bool whole() { return object(-1, 1) && skip_blanks(line_, at_) == line_.size(); }
 
  private:
-  char next() {
+  __attribute__((always_inline)) char next() {
+    if (at_ < line_.size() && line_[at_] > ' ') return line_[at_];
     at_ = skip_blanks(line_, at_);
     return at_ < line_.size() ? line_[at_] : 0;
   }
 
-  bool take(char c) { return next() == c && ++at_; }
+  __attribute__((always_inline)) bool take(char c) { return next() == c && ++at_; }
 
   // From after the opening quote.
-  bool string(Text& text) {
+  __attribute__((always_inline)) bool string(Text& text) {
     for (size_t at = at_; at < line_.size();) {
       if (at - from_ >= 64) marks_ = marks<QuoteOrEscape>(line_, from_ = at);
       uint64_t ahead = marks_ >> (at - from_);
@@ -63,7 +64,8 @@ class Reader {
     if (!take('{')) return false;
     if (take('}')) return true;
     do {
-      Field& field = fields_.emplace_back(Field{{}, {}, false, parent});
+      Field& field = fields_.emplace_back();
+      field.parent = parent;
       if (!take('"') || !string(field.key) || !take(':')) return false;
       char first = next();
       size_t start = at_;
