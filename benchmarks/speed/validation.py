@@ -120,18 +120,17 @@ def beside_pure_python(setting: Setting) -> Iterator[Result]:
     yield faster(what, native.seconds, "the pure-Python engine", pure.seconds, 20)
 
 
-async def _beside_loop(validation: Work, threads: int, count: int) -> tuple[object, float]:
-    """Also by how much the event loop was late at worst, when it asked to wake every 10 ms."""
+async def _loop_delay(validation: Work, count: int) -> float:
+    """By how much it was late at worst beside two threads, when it asked to wake every 10 ms."""
     loop, late = asyncio.get_running_loop(), 0.0
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(2) as pool:
         done = asyncio.gather(*(loop.run_in_executor(pool, validation) for _ in range(count)))
         while not done.done():
             due = time.perf_counter() + 0.01
             await asyncio.wait([done], timeout=0.01)
             late = max(late, time.perf_counter() - due)
-    findings = done.result()
-    agree("Validation on threads", *findings)
-    return findings[0], late
+    agree("Validation on threads", *done.result())
+    return late
 
 
 @cache
@@ -145,12 +144,11 @@ def _validate_in_process(setting: Setting, count: int) -> object:
 
 def on_threads(setting: Setting) -> Iterator[Result]:
     """Two processes show what two cores of this machine can give."""
-    count, delays, validation = setting.count(40), [], work(setting)
+    count, validation = setting.count(40), work(setting)
 
     def on(threads: int) -> object:
-        answer, late = asyncio.run(_beside_loop(validation, threads, count))
-        delays.extend([late] * (threads > 1))
-        return answer
+        with ThreadPoolExecutor(threads) as pool:
+            return [*pool.map(lambda _: validation(), range(count))][-1]
 
     def among(pools: list[ProcessPoolExecutor]) -> object:
         started = [p.submit(_validate_in_process, setting, count // len(pools)) for p in pools]
@@ -177,5 +175,5 @@ def on_threads(setting: Setting) -> Iterator[Result]:
         "≥ 0.9×",
         threads / processes >= 0.9,
     )
-    late = max(delays)
+    late = max(asyncio.run(_loop_delay(validation, count)) for _ in range(setting.rounds(11)))
     yield Result("The event loop's worst delay", took(late), "", "", "< 100 ms", late < 0.1)

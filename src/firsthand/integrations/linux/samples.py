@@ -1,5 +1,6 @@
 """Rates for the host and each process, from a few frames of /proc taken a moment apart."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -71,13 +72,31 @@ class Samples:
         self.own = {process.pid for process in frames[-1].processes if process.own}
         self.mapped = {process.pid: process.file_bytes for process in frames[-1].processes}
         self._active = self._read_active()
-        self.processes = self._active + [
-            Process(row["pid"], row["ppid"], row["command"], [row] * len(frames), row)
-            for row in procfs.stats(frames[-1].files.get(IDLE, ""))
-        ]
-        self.by_pid = {process.pid: process for process in self.processes}
+        self._idle = "\n" + frames[-1].files.get(IDLE, "")
+        self._found: dict[int, Process | None] = {process.pid: process for process in self._active}
         for process in self._active:
-            process.parent = self.by_pid.get(process.ppid)
+            process.parent = self._find(process.ppid)
+
+    @cached_property
+    def processes(self) -> list[Process]:
+        """Most are idle, and those are read only for a check that needs them all."""
+        return self._active + self._read_idle(self._idle)
+
+    @cached_property
+    def by_pid(self) -> dict[int, Process]:
+        return {process.pid: process for process in self.processes}
+
+    def _find(self, pid: int) -> Process | None:
+        if pid not in self._found:
+            line = re.search(rf"\n{pid} \(.*", self._idle)
+            self._found[pid] = next(iter(self._read_idle(line[0])), None) if line else None
+        return self._found[pid]
+
+    def _read_idle(self, text: str) -> list[Process]:
+        return [
+            Process(row["pid"], row["ppid"], row["command"], [row] * len(self.frames), row)
+            for row in procfs.stats(text)
+        ]
 
     def _read_active(self) -> list[Process]:
         found: dict[Key, Process] = {}
@@ -92,8 +111,8 @@ class Samples:
     def ancestors(self, process: Process) -> list[int]:
         """The nearest first, without init and the kernel, from whom all descend."""
         found: list[int] = []
-        while process.ppid > 2 and process.ppid in self.by_pid and len(found) < 64:
-            process = self.by_pid[process.ppid]
+        while process.ppid > 2 and (parent := self._find(process.ppid)) and len(found) < 64:
+            process = parent
             found.append(process.pid)
         return found
 
@@ -166,7 +185,8 @@ class Samples:
                 ancestor = ancestor.parent
         usages = []
         for pid, children in families.items():
-            head = self.by_pid[pid]
+            head = self._found[pid]
+            assert head
             if not children and inherited(head.rows[0] or head.last) == inherited(head.last):
                 continue
             own = [inherited(row) for row in head.rows if row]

@@ -6,6 +6,7 @@ from functools import partial
 from firsthand.core.alert import OTHER
 from firsthand.core.measurement import percentages
 from firsthand.core.text import percent
+from firsthand.diagnosis.capture import Frame
 from firsthand.diagnosis.case import Case, Fact, Suspect
 from firsthand.diagnosis.evidence import MOST
 from firsthand.integrations.linux import linux
@@ -13,10 +14,12 @@ from firsthand.integrations.linux.checks import attribution, process_details
 from firsthand.integrations.linux.checks.attribution import Share
 from firsthand.integrations.linux.samples import Samples, mean
 from firsthand.integrations.linux.services import subject_labels
+from firsthand.parsers import Parsed, parse
 
 BUSY = ("user", "nice", "system", "irq", "softirq")
 _FULL_CORE = 0.75
 _AFTER_A_SPIKE = "Diagnose again to see whether it returns."
+_TOP_FRAME = "\ntop - "  # how each but the first begins
 _NARROWING_LABELS = ("cpu", "core", "pid", "process", "groupname", "container", "unit")
 
 
@@ -260,14 +263,15 @@ def _cross_check(case: Case, share: Share, suspect: Suspect) -> None:
         return  # these tools don't count dead children
     pids = {member.pid for member in share.members}
     for tool in ("top", "pidstat"):
-        if parsed := case.table(tool, tool):
+        if parsed := case.view(tool, _last_of_top) if tool == "top" else case.table(tool, tool):
             last = parsed.rows[-1]["sample"]
             rows = [row for row in parsed.rows if row["sample"] == last and row["pid"] in pids]
             if not rows and not (case.saw_everything(tool) and parsed.mode == "exact"):
                 continue
             rate = sum(row["cpu_percent"] or 0 for row in rows) / 100
             # top's first frame covers a fraction of a second.
-            reliable = parsed.mode == "exact" and (tool != "top" or last > 0)
+            is_later = last > 0 or _TOP_FRAME in (case.output(tool) or "")
+            reliable = parsed.mode == "exact" and (tool != "top" or is_later)
             fact = cite(
                 tool, f"{tool} shows {name} at {percent(rate)} of a core.", reliable=reliable
             )
@@ -281,6 +285,11 @@ def _cross_check(case: Case, share: Share, suspect: Suspect) -> None:
             subject=suspect.subject,
             next_step=_AFTER_A_SPIKE,
         )
+
+
+def _last_of_top(frames: list[Frame]) -> Parsed:
+    text = frames[-1].files["stdout"]
+    return parse("top", text[text.rfind(_TOP_FRAME) + 1 :])
 
 
 def _profile(case: Case, pid: int, suspect: Suspect) -> None:
