@@ -72,6 +72,7 @@ class DiagnosisActivities:
         captures = {capture.collector: capture for capture in wanted.captures}
         case = Case(alert, plan.kind, plan.window, settings.thresholds, captures)
         case.fixed, case.target, case.last_round = wanted.fixed, plan.target, wanted.last
+        case.caller, case.again = wanted.caller, wanted.again
         by_model, caveat = plan.classified_by == "model", plan.caveat
         if plan.format == 1:
             caveat = caveat_for(route_alert(alert, settings), plan.kind, by_model)

@@ -7,6 +7,7 @@ from firsthand.diagnosis.fixed import Fixed
 from firsthand.diagnosis.planning import Plan
 from firsthand.diagnosis.prompts import ModelQuestion
 from firsthand.diagnosis.report import Claim, Findings
+from firsthand.diagnosis.targets import Caller
 
 
 class AssessInput(Keyed):
@@ -15,6 +16,8 @@ class AssessInput(Keyed):
     captures: tuple[Capture, ...]
     fixed: Fixed | None = None
     last: bool = False  # no further round will follow
+    caller: Caller | None = None
+    again: bool = False
 
 
 class AskInput(Keyed):

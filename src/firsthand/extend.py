@@ -26,7 +26,7 @@ from firsthand.diagnosis.case import Case
 from firsthand.diagnosis.integration import Integration
 from firsthand.diagnosis.report import Curve, Hypothesis, Proposal, Routing, Subject
 from firsthand.diagnosis.request import Request, RouteRequest
-from firsthand.diagnosis.targets import Probe, Target
+from firsthand.diagnosis.targets import Caller, Probe, Server, Target
 from firsthand.hosts.host import Host, Unavailable
 from firsthand.oncall.notices import Notice
 from firsthand.payments.provider import Payment, Provider, RefundOrder, RefundRecord
@@ -39,6 +39,7 @@ __all__ = [
     "Action",
     "ActionError",
     "AuditSink",
+    "Caller",
     "Case",
     "Channel",
     "Check",
@@ -69,6 +70,7 @@ __all__ = [
     "RuleDecision",
     "Ruling",
     "Seen",
+    "Server",
     "Setting",
     "Subject",
     "Target",

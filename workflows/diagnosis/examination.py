@@ -34,6 +34,7 @@ class Examination:
         self.plan: Plan | None = None
         self.assessment = Assessment()
         self._request, self._steps, self._neighbour = request, steps, neighbour
+        self._caller = neighbour.caller if neighbour else None
         self._captures: list[Capture] = []
 
     async def make_plan(self, guessed_kind: str | None = None) -> Plan:
@@ -90,6 +91,8 @@ class Examination:
             captures=tuple(self._captures),
             fixed=self._request.fixed,
             last=number == plan.walk.max_rounds,
+            caller=self._caller,
+            again=self._request.again,
         )
         self.assessment = await self._steps.run(
             DiagnosisActivities.assess, wanted, f"assess the {stage} evidence", seconds=60
@@ -108,6 +111,8 @@ class Examination:
             kind=plan.kind,
             recording=self._request.recording,
             neighbour=self._neighbour.key if self._neighbour else "",
+            caller=self._caller,
+            again=self._request.again,
             over_ssh=route.via == "ssh",
             share_since=self._share_since(plan),
         )

@@ -18,6 +18,7 @@ from firsthand.core.stops import Stop
 from firsthand.core.text import markdown, one_line
 from firsthand.core.value import Value
 from firsthand.diagnosis.report import Diagnosis, Proposal
+from firsthand.diagnosis.targets import HOST
 from firsthand.oncall.notices import title_of
 from firsthand.workflows import ui
 from firsthand.workflows.actions.details import details, headline
@@ -142,6 +143,8 @@ class FixWorkflow:
         cause, live = self._fix.cause, not self._request.diagnosis.recording
         # A log stays as large when its writer ends.
         on_a_host = self._fix.route_of_cause() or not self._fix.target
+        if cause and cause.target and cause.target.type != HOST:
+            return False  # a database's pid may be one of another machine or namespace
         return bool(
             live and on_a_host and cause and cause.subject.pid and "path" not in proposal.params
         )

@@ -9,7 +9,7 @@ import asyncio
 from temporalio import workflow
 from temporalio.exceptions import CancelledError, ChildWorkflowError
 
-from firsthand.core.budget import Spend
+from firsthand.core.budget import Budget, Spend
 from firsthand.core.text import markdown
 from firsthand.core.value import Value
 from firsthand.diagnosis import chain
@@ -70,15 +70,33 @@ class Walk:
 
     async def follow(self, findings: Findings, path: tuple[Neighbour, ...] = ()) -> Findings:
         """`path` is the way by which the target of these findings was reached."""
-        for lead in chain.to_follow(findings):
+        leads = chain.to_follow(findings)
+        # Fallbacks are the candidates for one link, so each is looked at, and all at one time.
+        rivals = [h for h in leads if h.fallback and not self._objection(findings, h, path)]
+        await self._examine_together([lead.because for lead in rivals if lead.because])
+        for lead in leads:
             assert lead.because
             if why := self._objection(findings, lead, path):
                 findings = chain.not_followed(findings, lead, why)
                 continue
-            result = await self._examine(lead.because)
+            result = await self._examine(lead.because, self._steps.left())
             there = await self.follow(result.findings, (*path, lead.because))
             findings = chain.join(findings, lead, there, result.cut_short)
-        return findings
+        return chain.settled(findings)
+
+    async def _examine_together(self, neighbours: list[Neighbour]) -> None:
+        new = {one.key: one for one in neighbours if one.key not in self._examined}
+        chosen = list(new.values())[: self._plan.walk.max_targets - len(self._examined)]
+        if len(chosen) < 2:
+            return
+        left = self._steps.left()
+        share = {
+            name: getattr(left, name) // len(chosen) for name in ("max_steps", "max_tool_cost")
+        }
+        try:
+            await asyncio.gather(*(self._examine(n, left.model_copy(update=share)) for n in chosen))
+        except asyncio.CancelledError:
+            self.cancelled = True
 
     def _objection(
         self, findings: Findings, lead: Hypothesis, path: tuple[Neighbour, ...]
@@ -98,11 +116,11 @@ class Walk:
             return "walk.max_targets have been examined; raise it"
         return None
 
-    async def _examine(self, neighbour: Neighbour) -> NeighbourResult:
+    async def _examine(self, neighbour: Neighbour, budget: Budget) -> NeighbourResult:
         if neighbour.key in self._examined:
             return self._examined[neighbour.key]
         steps, summary = self._steps, f"examine {neighbour.target}"
-        diagnosis = self._request.model_copy(update={"budget": steps.left()})
+        diagnosis = self._request.model_copy(update={"budget": budget})
         steps.running.append(summary)
         try:
             result = await workflow.execute_child_workflow(

@@ -13,6 +13,7 @@ from firsthand.cli.report_table import ReportTable
 from firsthand.core.stops import Stop, StopReport
 from firsthand.diagnosis.evidence import Evidence
 from firsthand.diagnosis.report import Diagnosis
+from firsthand.diagnosis.targets import HOST
 from firsthand.oncall.notices import title_of
 
 
@@ -56,6 +57,12 @@ def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
     if found.cause:
         heading += f", confidence {found.cause.confidence}"
     table.head(found.status, heading)
+    # For a host, the cause restates the symptom. For the rest, its size is the first question.
+    is_of_a_server = bool(found.cause and found.target and found.target.type != HOST)
+    if is_of_a_server:
+        shown = [e for e in found.evidence if e.id in found.symptom_cites]
+        said = found.cause.summary if found.cause else ""
+        table.add("Symptom", [_cited(e.content, [e.id]) for e in shown if e.content not in said], 2)
     if found.cause:
         table.add("Cause", [_cited(found.cause.summary, found.cause.cites)], style="bold")
     if len(found.chain) > 1:
@@ -64,6 +71,11 @@ def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
             for number, link in enumerate(found.chain, 1)
         ]
         table.add("Chain", links, len(links))
+    for add in (_add_findings, _add_outcome) if is_of_a_server else (_add_outcome, _add_findings):
+        add(table, found)
+
+
+def _add_outcome(table: ReportTable, found: Diagnosis) -> None:
     if isinstance(found, Fix) and found.action:
         table.add("Fix", [found.action.what])
         own = found.after or found.status is Stop.CANCELLED  # the fix knows why it was withdrawn
@@ -74,7 +86,6 @@ def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
             table.add("Why", [found.reason], style="bold")
         table.add("Next", [found.needs] if found.needs else [])
         table.add("Proposed", [f"{found.proposal.summary} (--fix)"] if found.proposal else [])
-    _add_findings(table, found)
 
 
 def _add_findings(table: ReportTable, found: Diagnosis) -> None:

@@ -13,7 +13,7 @@ def declared_tables() -> dict[str, Any]:
     """Each table's type, by its name."""
     providers = installed_providers().items()
     tables = {name: kind.settings_type for name, kind in providers if kind.settings_type}
-    return tables | {one.name: one.settings for one in installed().all if one.settings}
+    return tables | {one.table: one.settings for one in installed().all if one.settings}
 
 
 @cache

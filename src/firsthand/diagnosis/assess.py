@@ -33,7 +33,7 @@ def assess(
     specs = installed().collectors
     case.origins = {name: spec.origin for name, spec in specs.items() if spec.origin}
     case.target = case.target or _host_target(case)
-    if caveat and caveat.allows == "cause" and case.fixed:
+    if caveat and caveat.allows == "cause" and (case.fixed or case.again):
         caveat = None  # the first look found a cause, and this one asks only whether that is gone
     supporting = {name for name, spec in specs.items() if spec.when}
     own = [capture for name, capture in case.captures.items() if name not in supporting]
@@ -222,6 +222,7 @@ def _hypothesis(case: Case, name: str, suspect: Suspect, symptom: Verdict) -> Hy
         verified=confidence in ("high", "medium"),
         target=case.target,
         because=suspect.because,
+        fallback=suspect.fallback,
     )
 
 
@@ -231,7 +232,7 @@ def _fix(case: Case, hypothesis: Hypothesis, route: Route | None) -> Proposal | 
     for propose in (each for integration in installed().all for each in integration.proposers):
         try:
             if proposal := propose(hypothesis):
-                return proposal.model_copy(update={"route": route})
+                return proposal.model_copy(update={"route": None if proposal.anywhere else route})
         except Exception as error:
             _note_failure(case, propose, "fix", error)
     return None

@@ -18,7 +18,7 @@ from firsthand.diagnosis.evidence import Conflict, Reading, Window
 from firsthand.diagnosis.fixed import Fixed
 from firsthand.diagnosis.process import Identity
 from firsthand.diagnosis.report import RuledOut, Subject
-from firsthand.diagnosis.targets import Neighbour, Probe, Target, collector_of
+from firsthand.diagnosis.targets import Caller, Neighbour, Probe, Target, collector_of
 from firsthand.parsers import Parsed, parse
 
 T = TypeVar("T")
@@ -58,6 +58,7 @@ class Suspect:
     explains: Verdict
     capped: bool = False  # at medium confidence
     because: Neighbour | None = None
+    fallback: bool = False
 
 
 @dataclass
@@ -91,6 +92,8 @@ class Case:
     target: Target | None = None
     unreachable: bool = False  # only the supporting checks run, on records of the past
     expression: str | None = None  # what the alert's own expression shows now
+    caller: Caller | None = None  # for a neighbour, what was seen at the target before it
+    again: bool = False  # it is the look after an action, here or further on
     last_round: bool = False
     origins: dict[str, str] = field(default_factory=dict)  # by collector
     wanted: list[Probe] = field(default_factory=list)
@@ -121,6 +124,7 @@ class Case:
         *,
         labels: Mapping[str, str] | None = None,
         host: str | None = None,
+        caller: Caller | None = None,
     ) -> Neighbour:
         """A target whose fault would explain a hypothesis, for `propose(because=...)`.
 
@@ -130,9 +134,15 @@ class Case:
             dependency: The evidence that this target depends on it.
             labels: Where to look there, as an alert would say: `{"mountpoint": "/var"}`.
             host: The machine that its collectors read, if it is no host itself.
+            caller: What was seen here, which a fault there must explain.
         """
         return Neighbour(
-            target=target, kind=kind, labels=dict(labels or {}), host=host, cites=(dependency.id,)
+            target=target,
+            kind=kind,
+            labels=dict(labels or {}),
+            host=host,
+            cites=(dependency.id,),
+            caller=caller,
         )
 
     def view(self, collector: str, read: Callable[[list[Frame]], T]) -> T | None:
@@ -210,6 +220,7 @@ class Case:
         next_step: str,
         subject: Subject | None = None,
         because: Neighbour | None = None,
+        fallback: bool = False,
     ) -> Suspect:
         """Adds a hypothesis. Its summary must hold on this target's evidence alone.
 
@@ -221,6 +232,7 @@ class Case:
             next_step: What a person should do about it.
             subject: The process, file or unit that it is about.
             because: The neighbour that is examined next, if this is verified.
+            fallback: It is the cause only if there is no other, here or on a neighbour.
         """
         cited = [fact for fact in facts if fact]
         if not cited:
@@ -229,6 +241,7 @@ class Case:
         self.suspects.append(
             Suspect(kind, subject or Subject(), summary, next_step, cited, verdict, because=because)
         )
+        self.suspects[-1].fallback = fallback
         return self.suspects[-1]
 
     def set_aside(self, symptoms: int = 0, suspects: int = 0) -> None:

@@ -46,6 +46,16 @@ def proposal_of(alert: Alert, findings: Findings) -> Proposal | None:
     return cause.fix
 
 
+def settled(findings: Findings) -> Findings:
+    """Once the leads have been followed, a fallback stays only if it is the best that is left."""
+    if not findings.cause or not any(h.fallback for h in findings.hypotheses):
+        return findings
+    verified = [h for h in findings.hypotheses if h.verified]
+    causes = [h for h in verified if not h.fallback] or verified[:1]
+    leads = [h for h in findings.hypotheses if not h.verified and not h.fallback]
+    return _numbered(findings, (h.model_copy(update={"fallback": False}) for h in causes + leads))
+
+
 def not_followed(here: Findings, lead: Hypothesis, why: str) -> Findings:
     """The chain ends at `lead`, and says what would take it further."""
     assert lead.because
@@ -173,8 +183,12 @@ def _replaced(findings: Findings, lead: Hypothesis, causes: list[Hypothesis]) ->
     for old in findings.hypotheses:
         for new in causes if _identity(old) == _identity(lead) else [old]:
             distinct.setdefault(_identity(new), new)
+    return _numbered(findings, distinct.values())
+
+
+def _numbered(findings: Findings, hypotheses: Iterable[Hypothesis]) -> Findings:
     cause, *others = (
-        h.model_copy(update={"id": f"H{number}"}) for number, h in enumerate(distinct.values(), 1)
+        h.model_copy(update={"id": f"H{number}"}) for number, h in enumerate(hypotheses, 1)
     )
     return findings.model_copy(update={"cause": cause, "alternatives": tuple(others)})
 
@@ -182,4 +196,6 @@ def _replaced(findings: Findings, lead: Hypothesis, causes: list[Hypothesis]) ->
 def _identity(hypothesis: Hypothesis) -> object:
     """Its id changes as others are joined."""
     neighbour = hypothesis.because and hypothesis.because.key
-    return hypothesis.target, hypothesis.kind, hypothesis.summary, neighbour
+    # Two looks at one thing give other figures.
+    subject = hypothesis.subject.model_dump_json() if hypothesis.subject.model_dump() else None
+    return hypothesis.target, hypothesis.kind, subject or hypothesis.summary, neighbour

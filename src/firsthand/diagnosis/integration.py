@@ -11,6 +11,7 @@ from firsthand.diagnosis.capture import Capture, CollectorResult
 from firsthand.diagnosis.case import CaseCheck
 from firsthand.diagnosis.report import Curve, Hypothesis, Proposal, Routing
 from firsthand.diagnosis.request import Request, RouteRequest
+from firsthand.diagnosis.targets import Server
 
 if TYPE_CHECKING:
     from firsthand.actions.interface import Action
@@ -25,6 +26,7 @@ Proposer = Callable[[Hypothesis], Proposal | None]
 ActionFactory = Callable[["Settings"], "Action[Any] | Iterable[Action[Any]]"]
 Doctor = Callable[["Settings"], Awaitable[Iterable["DoctorResult"]]]
 ExpressionFinder = Callable[[Alert, "Settings"], Awaitable[str | None]]
+ServerLister = Callable[["Settings"], Iterable[Server]]
 CurveMaker = Callable[[Mapping[str, Capture]], Iterable[Curve]]
 
 C = TypeVar("C", bound=Collector)
@@ -67,6 +69,7 @@ class Integration:
         name: Its name, and that of its table in firsthand.toml.
         kinds: The symptoms that it knows, each with the type of target that can have it.
         settings: The type of its table, which `settings.table(name, type)` reads.
+        table: The name of that table, if it is not `name`.
         overview: The kinds to check on a target that is diagnosed with no alert. By default, all.
         secrets: Patterns of this system's secrets, which are masked in all that is collected.
         package: A package whose modules are all imported, so that each can register its parts.
@@ -87,6 +90,7 @@ class Integration:
         *,
         kinds: Mapping[str, str] | None = None,
         settings: Any = None,
+        table: str | None = None,
         overview: Collection[str] | None = None,
         secrets: Iterable[str] = (),
         package: str | None = None,
@@ -94,6 +98,7 @@ class Integration:
         self.name = name
         self.kinds = dict(kinds or {})
         self.settings = settings
+        self.table = table or name
         self.overview = tuple(self.kinds if overview is None else overview)
         self.secrets = tuple(map(re.compile, secrets))
         self.package = package
@@ -104,6 +109,7 @@ class Integration:
         self.actions: list[ActionFactory] = []
         self.doctors: list[Doctor] = []
         self.expression_finders: list[ExpressionFinder] = []
+        self.server_listers: list[ServerLister] = []
         self.curve_makers: list[CurveMaker] = []
 
     def route(self, function: Router) -> Router:
@@ -173,6 +179,11 @@ class Integration:
     def expression(self, function: ExpressionFinder) -> ExpressionFinder:
         """Registers an async function that looks up the expression of an alert that has none."""
         self.expression_finders.append(function)
+        return function
+
+    def servers(self, function: ServerLister) -> ServerLister:
+        """Registers a function of the settings that gives the `Server`s that a walk may reach."""
+        self.server_listers.append(function)
         return function
 
     def curves(self, function: CurveMaker) -> CurveMaker:

@@ -12,7 +12,7 @@ from firsthand.core.errors import InputError
 from firsthand.diagnosis.case import CaseCheck
 from firsthand.diagnosis.integration import CollectorSpec, Integration
 from firsthand.diagnosis.settings import Template
-from firsthand.diagnosis.targets import Target
+from firsthand.diagnosis.targets import Server, Target
 
 if TYPE_CHECKING:
     from firsthand.actions.interface import Action
@@ -82,6 +82,9 @@ class IntegrationRegistry:
     def actions(self, settings: "Settings") -> "list[Action[Any]]":
         made = [factory(settings) for one in self.all for factory in one.actions]
         return [action for m in made for action in (m if isinstance(m, Iterable) else [m])]
+
+    def servers(self, settings: "Settings") -> list[Server]:
+        return [s for one in self.all for listed in one.server_listers for s in listed(settings)]
 
     def _covered(self, kind: str, target: Target | None) -> set[str]:
         if kind != OVERVIEW or not target:

@@ -72,6 +72,7 @@ class Proposal(Value):
     summary: str
     takes_host: bool = True  # the cause's host is added to the parameters
     route: Route | None = None  # to that host
+    anywhere: bool = False  # it reaches a server from any worker, and needs no route
 
     @classmethod
     def of(cls, params: "Params", summary: str) -> Self:
@@ -102,6 +103,7 @@ class Hypothesis(Value):
     because: Neighbour | None = None  # in a report, one that was neither proved nor cleared
     chain: tuple[Link, ...] = ()  # the way here, if this is not about the alert's own target
     fix: Proposal | None = None
+    fallback: bool = False  # it is the cause only if the walk finds no other
 
 
 class RuledOut(Value):
@@ -223,6 +225,6 @@ class Diagnosis(StopReport, Findings):
 
     def route_of_cause(self) -> Route | None:
         """The way to the host that the proposal is for."""
-        if len(self.chain) > 1:
+        if len(self.chain) > 1 or (self.proposal and self.proposal.anywhere):
             return self.proposal.route if self.proposal else None
         return self.route

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from firsthand.core.alert import OTHER, Alert
 from firsthand.diagnosis.evidence import Window
 from firsthand.diagnosis.report import Focus
-from firsthand.diagnosis.targets import Target
+from firsthand.diagnosis.targets import Caller, Target
 
 if TYPE_CHECKING:
     from firsthand.config.settings import Settings
@@ -24,6 +24,8 @@ class Request:
         target: What is being examined. None for an alert that no integration claims.
         kind: The symptom that is looked for.
         args: The probe's arguments, as an instance of the collector's `args` class.
+        caller: For a neighbour, what was seen at the target that depends on it.
+        again: It is the look after an action, so only what happens from now on counts.
     """
 
     alert: Alert
@@ -33,6 +35,8 @@ class Request:
     target: Target | None = None
     kind: str = OTHER
     args: Any = None
+    caller: Caller | None = None
+    again: bool = False
 
 
 @dataclass(frozen=True)

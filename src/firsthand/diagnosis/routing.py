@@ -21,11 +21,15 @@ def route_alert(alert: Alert, settings: "Settings", target: Target | None = None
         return Routing(kind=OTHER, host=alert.host, caveat=caveat)
     request = RouteRequest(alert, settings, _metrics(alert), _stated_kind(alert, settings), target)
     answers = [found for one in installed().all for ask in one.routers if (found := ask(request))]
-    claims = sorted((found for found in answers if found.target), key=lambda found: not found.sure)
+    claims = sorted((found for found in answers if found.target), key=_weakness)
     if target or request.kind not in (None, OTHER):
         return _as_stated(request, claims)
     found = claims[0] if claims else unclaimed.routing(request, answers)
     return found.model_copy(update={"kind": OTHER, "caveat": None}) if request.kind else found
+
+
+def _weakness(claim: Routing) -> tuple[bool, bool, bool]:
+    return not claim.sure, claim.kind in (None, OTHER), claim.caveat is not None
 
 
 def caveat_for(routing: Routing, kind: str, by_model: bool) -> Caveat | None:

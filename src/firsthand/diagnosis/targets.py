@@ -55,6 +55,57 @@ def collector_of(name: str) -> str:
     return name.partition("~")[0]
 
 
+class Server(Value):
+    """A configured server, so that a connection or an error elsewhere can be traced to it.
+
+    Attributes:
+        target: What it is examined as.
+        kind: The symptom to look for there, on behalf of a client.
+        product: Its name in a sentence, such as "PostgreSQL".
+        host: The name or address that it is reached at from the worker, or a socket's path.
+        port: Its port.
+        machine: The host that it runs on.
+        mentions: A pattern for the errors that its clients log.
+    """
+
+    target: Target
+    kind: str
+    product: str
+    host: str
+    port: int
+    machine: str
+    mentions: str = "(?!)"
+
+
+class Caller(Value):
+    """What was seen at the target that depends on a neighbour.
+
+    A fault on the neighbour is a cause only if it explains this.
+
+    Attributes:
+        at: When it was seen, in epoch seconds.
+        since: The start of the time that counts as now.
+        service: The configured service that the walk began at.
+        suspected: Whether it points to this neighbour. False if it points only to others, and
+            None if it points to none.
+        waits: Its requests are slow, or time out.
+        fails: Its requests fail.
+        errors: What it logged of the neighbour.
+        ports: Its own ends of its connections to the neighbour.
+        routes: The routes that are affected.
+    """
+
+    at: float
+    since: float
+    service: str | None = None
+    suspected: bool | None = True
+    waits: bool = False
+    fails: bool = False
+    errors: tuple[str, ...] = ()
+    ports: tuple[int, ...] = ()
+    routes: tuple[str, ...] = ()
+
+
 class Neighbour(Value):
     """Another target, whose fault would explain a hypothesis about this one."""
 
@@ -63,6 +114,7 @@ class Neighbour(Value):
     labels: dict[str, str] = {}  # where to look, as an alert's labels would say
     host: str | None = None  # the machine that its collectors read
     cites: tuple[str, ...] = ()  # the evidence that this target depends on that one
+    caller: Caller | None = None  # not in the key, since it differs from look to look
 
     @property
     def key(self) -> str:

@@ -15,7 +15,7 @@ from firsthand.diagnosis.registry import installed
 from firsthand.diagnosis.report import Focus
 from firsthand.diagnosis.request import Request
 from firsthand.diagnosis.settings import COLLECTOR_NAME
-from firsthand.diagnosis.targets import Probe, Target
+from firsthand.diagnosis.targets import Caller, Probe, Target
 from firsthand.hosts.commands import command_collector
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class CollectInput(Keyed):
     target: Target | None = None
     args: dict[str, Any] = {}
     neighbour: str = ""  # its key, by which a recording names its captures
+    caller: Caller | None = None
+    again: bool = False
 
     @property
     def name(self) -> str:
@@ -75,7 +77,15 @@ def request_for(spec: CollectorSpec, wanted: CollectInput, settings: "Settings")
     except ValidationError as error:
         raise InputError(f"its arguments are wrong ({describe(error)})") from None
     return Request(
-        wanted.alert, wanted.window, wanted.focus, settings, wanted.target, wanted.kind, args
+        wanted.alert,
+        wanted.window,
+        wanted.focus,
+        settings,
+        wanted.target,
+        wanted.kind,
+        args,
+        wanted.caller,
+        wanted.again,
     )
 
 
@@ -83,5 +93,5 @@ def sharing_key(spec: CollectorSpec, wanted: CollectInput, request: Request) -> 
     """Requests that are equal in this can share a capture."""
     if spec.shared_by:
         return wanted.name, spec.shared_by(request)
-    whole = request.alert.model_dump_json(), request.window, request.focus
+    whole = request.alert.model_dump_json(), request.window, request.focus, request.caller
     return wanted.name, request.target, request.kind, whole

@@ -8,6 +8,7 @@ import os
 import selectors
 import shutil
 import signal
+import socket
 import stat
 import subprocess
 import threading
@@ -118,6 +119,29 @@ class Host:
 
     def statvfs(self, path: str) -> os.statvfs_result:
         return os.statvfs(path)
+
+    def ask(self, address: str, question: str, seconds: float) -> str:
+        """What a server on this host answers, up to its close or the time limit.
+
+        `address` is a socket's path, or IP:PORT with an address of this host's own.
+        """
+        ip, _, port = address.rpartition(":")
+        is_path, deadline = address.startswith("/"), time.monotonic() + seconds
+        family = socket.AF_UNIX if is_path else socket.AF_INET6 if ":" in ip else socket.AF_INET
+        answer = b""
+        with socket.socket(family) as link:
+            link.settimeout(seconds)
+            if not is_path:
+                link.bind((ip.strip("[]"), 0))  # which fails for another machine's address
+            link.connect(address if is_path else (ip.strip("[]"), int(port)))
+            link.sendall(question.encode())
+            with suppress(socket.timeout):
+                while len(answer) < MAX_OUTPUT and (left := deadline - time.monotonic()) > 0:
+                    link.settimeout(left)
+                    if not (chunk := link.recv(65536)):
+                        break
+                    answer += chunk
+        return answer.decode(errors="replace")
 
     def run(self, argv: Sequence[str], timeout: float = 8, stdin: bytes = b"") -> CommandOutput:
         """Runs a program with no shell. Raises Unavailable unless it succeeds in time."""

@@ -80,6 +80,9 @@ class SshHost(Host):
     def statvfs(self, path: str) -> os.statvfs_result:
         return os.statvfs_result(self._ask("statvfs", path))
 
+    def ask(self, address: str, question: str, seconds: float) -> str:
+        return str(self._ask("ask", address, question, seconds))
+
     def run(self, argv: Sequence[str], timeout: float = 8, stdin: bytes = b"") -> CommandOutput:
         data, cut = self._ask("run", argv, timeout, base64.b64encode(stdin).decode())
         return CommandOutput(base64.b64decode(data), cut)

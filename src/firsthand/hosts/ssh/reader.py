@@ -75,6 +75,7 @@ def main() -> None:
         "probe",
         {
             "ahead": probe.ahead,
+            "ask": host.ask,
             "constant": host.constant,
             "entries": probe.entries,
             "glob": host.glob,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
-from math import ceil
 
 from firsthand.core.redact import redact
 from firsthand.core.text import one_line
@@ -12,11 +11,11 @@ from firsthand.core.times import to_micros
 from firsthand.diagnosis.evidence import Window
 from firsthand.engine import engine
 from firsthand.engine.patterns import compile_pattern
-from firsthand.engine.plan import Data, Record, Stamp, Wanted
+from firsthand.engine.plan import Data, Record, Wanted
 from firsthand.integrations.linux.facts import LogDigest, LogLine, LogPattern
 from firsthand.parsers.logs.plain import plain, records
 from firsthand.parsers.logs.rows import message_of
-from firsthand.parsers.logs.syntax import SYNTAX, clock
+from firsthand.parsers.logs.syntax import SYNTAX, clock, zone_of
 
 _TROUBLE = (
     r"(?i)^<[0-3]>|\b(?:err(?:or)?|fatal|panic|crit(?:ical)?|emerg|fail(?:ed|ure)|refused|denied"
@@ -24,7 +23,6 @@ _TROUBLE = (
 )
 _WARNING = 4
 _TAIL = 256 * 1024  # the last errors are near the end
-_ZONE_STEP = 900
 _UNINDENTED = re.compile(rb"\n(?=\S)")
 
 
@@ -120,18 +118,6 @@ class LogDigester:
 
 def _is_trouble(text: bytes) -> bool:
     return bool(engine().find_lines(text, compile_pattern(_TROUBLE)))
-
-
-def zone_of(last: Stamp | None, modified: float | None, default: int) -> int:
-    """`last` was read as UTC. If it is whole quarter hours from the write, that is its zone."""
-    if not last or last[1] or not modified:
-        return default
-    lead = last[0] / 1e6 - modified
-    zone = round(lead / _ZONE_STEP) * _ZONE_STEP
-    if abs(lead - zone) > 5:
-        # No line is written after the last write, so one that seems so is from further east.
-        zone = ceil(lead / 1800) * 1800 if lead > default + 120 else default
-    return zone if abs(zone) <= 14 * 3600 else default
 
 
 def _text(record: Record) -> str:

@@ -2,11 +2,14 @@
 
 from datetime import datetime, tzinfo
 from functools import lru_cache
+from math import ceil
 from zoneinfo import ZoneInfo
 
 from firsthand.core.errors import InputError
 from firsthand.core.times import ZONES, from_seconds, read_zone
-from firsthand.engine.plan import Clock, JsonSyntax, LogSyntax
+from firsthand.engine.plan import Clock, JsonSyntax, LogSyntax, Stamp
+
+_ZONE_STEP = 900
 
 # By syslog severity. The last is for -1, which is none.
 LEVEL_NAMES = ("critical",) * 3 + ("error", "warning", "notice", "info", "debug", None)
@@ -123,6 +126,18 @@ def clock(now: datetime, zone: tzinfo | int | None = None) -> Clock:
             int(now.timestamp()), now.year, int(offset.total_seconds() if offset else 0), name
         )
     return Clock(int(now.timestamp()), now.year, zone or 0)
+
+
+def zone_of(last: Stamp | None, modified: float | None, default: int) -> int:
+    """`last` was read as UTC. If it is whole quarter hours from the write, that is its zone."""
+    if not last or last[1] or not modified:
+        return default
+    lead = last[0] / 1e6 - modified
+    zone = round(lead / _ZONE_STEP) * _ZONE_STEP
+    if abs(lead - zone) > 5:
+        # No line is written after the last write, so one that seems so is from further east.
+        zone = ceil(lead / 1800) * 1800 if lead > default + 120 else default
+    return zone if abs(zone) <= 14 * 3600 else default
 
 
 def read_level(word: str) -> int:

@@ -12,11 +12,11 @@ from firsthand.engine.plan import Data, Span
 from firsthand.hosts.files import open_on
 from firsthand.hosts.host import Host
 from firsthand.integrations.linux.facts import LogDigest
-from firsthand.integrations.linux.log_digest import LogDigester, zone_of
+from firsthand.integrations.linux.log_digest import LogDigester
 from firsthand.parsers.logs.files import LogFile
 from firsthand.parsers.logs.plain import PlainText
 from firsthand.parsers.logs.seeking import SEEK_FROM, find_window, stamp_before
-from firsthand.parsers.logs.syntax import clock
+from firsthand.parsers.logs.syntax import clock, zone_of
 
 _BASELINE = 8 * 2**20  # read before the window, to know which patterns are new
 _PIECE = 4 * 2**20  # large, since over SSH each is a round trip

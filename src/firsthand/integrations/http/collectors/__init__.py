@@ -1,0 +1,1 @@
+"""What is read from the worker, and on the hosts."""

@@ -1,0 +1,1 @@
+"""The config and log formats of nginx and HAProxy."""

@@ -1,0 +1,1 @@
+"""What the integrations of network servers share: proxies, applications and databases."""

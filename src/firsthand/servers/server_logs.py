@@ -1,0 +1,80 @@
+"""Finds a server's logs, and reads their ends."""
+
+import re
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+
+from firsthand.config.settings import Settings
+from firsthand.hosts.host import Host, Unavailable
+from firsthand.parsers.logs.writers import writer_of
+from firsthand.parsers.procfs import cgroup_owner, cgroup_paths
+from firsthand.servers.log_errors import TAIL, Tail
+
+_MOST_FILES = 12
+_NAMED_A_LOG = re.compile(r"(?:\.(?:log|err|out|jsonl)|[_-]log)$|^/var/log/")
+_USUAL = {
+    "postgres": ("/var/log/postgresql/*.log",),
+    "mysql": ("/var/log/mysql/error.log", "/var/log/mariadb/*.log", "/var/log/mysqld.log"),
+    "redis": ("/var/log/redis/*.log",),
+    "haproxy": ("/var/log/haproxy.log",),
+}
+
+
+def logs_among(descriptors: Iterable[tuple[str, str]]) -> list[str]:
+    """Of a process's descriptors, each a number and what it is open on."""
+    return [
+        path
+        for number, path in descriptors
+        if path.startswith("/")
+        and not path.startswith("/dev/")
+        and (number in ("1", "2") or _NAMED_A_LOG.search(path))
+    ]
+
+
+class ServerLogs:
+    """`writer` is as `writer_of` gives it. It notes the files' sizes when it is made."""
+
+    def __init__(self, host: Host, settings: Settings, own: list[str], writer: str | None) -> None:
+        self._host, self._settings, self._writer = host, settings, writer
+        self._own = list(dict.fromkeys(own))[:_MOST_FILES]
+        patterns = [*settings.logs, *(() if own else _USUAL.get(writer or "", ()))]
+        self._sizes: dict[str, int] = {}
+        written = {}
+        for path in [*self._own, *(path for one in patterns for path in host.glob(one))]:
+            with suppress(OSError):
+                if stat.S_ISREG((info := host.stat(path)).st_mode):
+                    self._sizes[path], written[path] = info.st_size, info.st_mtime
+        others = sorted(written.keys() - set(self._own), key=lambda path: -written[path])
+        self._configured = others[:_MOST_FILES]
+
+    def tails(self, name: str | None = None) -> list[Tail]:
+        """A configured log counts if it has none of its own, or if it bears the service's name."""
+        own = self._read(self._own)
+        named = [p for p in self._configured if name and name in p.rsplit("/", 2)[-1]]
+        return own + self._read(named if own else self._configured)
+
+    def journal(self, pid: int, since: float) -> list[Tail]:
+        """Of its unit, for a server that writes no file."""
+        groups = cgroup_paths(self._host.text(f"/proc/{pid}/cgroup") or "")
+        unit = cgroup_owner(*groups.values()).get("unit")
+        if not unit or not unit.endswith(".service"):
+            return []
+        command = ["journalctl", "-q", "--no-pager", "-n", "500", "-o", "json", "--all"]
+        command += ["--output-fields=MESSAGE", f"--unit={unit}", f"--since=@{int(since) - 600}"]
+        with suppress(Unavailable):
+            data = self._host.run(command, 3).data
+            return [Tail(f"the journal of {unit}", data)] if data.strip() else []
+        return []
+
+    def _read(self, paths: list[str]) -> list[Tail]:
+        found = []
+        for path in (path for path in paths if path in self._sizes):
+            with suppress(OSError):
+                info, data = self._host.stat(path), self._host.read(path, TAIL, tail=True)
+                if data.strip() and b"\0" not in data[-4096:] and writer_of(data) == self._writer:
+                    added = min(len(data), max(0, info.st_size - self._sizes[path]))
+                    cut = data.rfind(b"\n", 0, len(data) - added) + 1 if added else len(data)
+                    encoding = self._settings.encoding_of(path)
+                    found.append(Tail(path, data[:cut], data[cut:], info.st_mtime, encoding))
+        return found

@@ -1,0 +1,184 @@
+"""Watches what listens at an address: its requests, its own connections, its CPU and its logs."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+from firsthand.core.text import duration
+from firsthand.diagnosis.request import Request
+from firsthand.hosts.host import Host, Unavailable
+from firsthand.parsers.connections import COMMAND, Connection, is_loopback, read_connections, split
+from firsthand.servers import processes
+from firsthand.servers.facts import Client, Peer, ServerProcess
+from firsthand.servers.log_errors import errors_in
+from firsthand.servers.server_logs import ServerLogs, logs_among
+
+RECENT = 300  # seconds of logs that count as now, where no caller says since when
+_NOTICEABLE = 0.03  # seconds of waiting for an answer
+_ANY_ADDRESS = ("0.0.0.0", "*", "::")
+_DATA_FOLDER = re.compile(r"""(?:^|[\s"'(])(/(?:[\w.@+-]+/)+)[\w.@+-]+""")
+
+
+def connections(host: Host) -> tuple[list[Connection], bool]:
+    """Also whether the list was cut."""
+    try:
+        output = host.run(COMMAND, 5)
+    except Unavailable as error:
+        raise Unavailable(
+            f"{error}{' (it is in iproute2)' * ('installed' in str(error))}"
+        ) from None
+    return read_connections(output.text), output.cut
+
+
+def is_at(local: str, address: str) -> bool:
+    """Whether a socket of this host is reached at `address`, whose name may stand for any IP."""
+    (ip, port), (wanted, wanted_port) = split(local), split(address)
+    if not wanted_port:
+        return local.replace("/var/run/", "/run/") == address.replace("/var/run/", "/run/")
+    is_name = not re.fullmatch(r"[\d.]+|.*:.*", wanted)
+    return port == wanted_port and (is_name or ip == wanted or ip in _ANY_ADDRESS)
+
+
+def waiting_on(
+    looks: list[list[Connection]], is_own: Callable[[Connection], bool]
+) -> tuple[Peer, ...]:
+    """The addresses that a server's own connections lead to, the most awaited first."""
+    listeners = [one.local for one in looks[0] if one.state == "LISTEN" and is_own(one)]
+    by_peer = defaultdict[str, list[Connection]](list)
+    for one in (one for look in looks for one in look if one.state != "LISTEN" and is_own(one)):
+        if one.peer != "*" and not any(is_at(listener, one.local) for listener in listeners):
+            by_peer[one.peer].append(one)
+    peers = []
+    for address, seen in by_peer.items():
+        waits = [one.waited for one in seen if one.waited and one.waited >= _NOTICEABLE]
+        peers.append(
+            Peer(
+                address=address,
+                connections=-(-len(seen) // len(looks)),
+                waiting=len(waits) / len(looks),
+                longest=max(waits, default=0),
+                ports=tuple({split(one.local)[1] for one in seen} - {0})[:2000],
+            )
+        )
+    return tuple(sorted(peers, key=lambda peer: (-peer.waiting, -peer.connections))[:20])
+
+
+class Watch:
+    """`writer` is the server whose logs are read, or None for an application."""
+
+    def __init__(self, host: Host, request: Request, address: str, writer: str | None) -> None:
+        self._host, self._request, self._address, self._writer = host, request, address, writer
+        self._blind: list[str] = []
+        self._since = request.caller.since if request.caller else host.now() - RECENT
+        first, cut = connections(host)
+        self._looks = [first]
+        self._blind += ["the list of sockets was cut"] * cut
+        self.listeners = [c for c in first if c.state == "LISTEN" and is_at(c.local, address)]
+        if cut and not self.listeners:
+            raise Unavailable("the host has too many sockets to list")
+        self._holders = {pid for one in self.listeners for pid in one.pids}
+        self._seconds = 0.0
+
+    def run(self, looks: int, interval: float) -> ServerProcess:
+        host, began = self._host, self._host.now()
+        rows = processes.table(host)
+        pids = processes.family(rows, self._holders)
+        opened = processes.descriptors(host, pids)
+        files = [pair for of_one in opened.values() for pair in of_one]
+        logs = ServerLogs(host, self._request.settings, logs_among(files), self._writer)
+        before = processes.cpu_times(host, pids)
+        for _ in range(looks - 1 if self.listeners else 0):
+            host.pause(interval)
+            self._looks.append(connections(host)[0])
+        later = processes.table(host)
+        pids_now = processes.family(later, self._holders)
+        fields: dict[str, Any] = processes.cpu_use(before, processes.cpu_times(host, pids_now))
+        caller = self._request.caller
+        tails = logs.tails(caller.service if caller else None)
+        tails = tails or (logs.journal(pids[0], self._since) if pids else [])
+        errors = [error for tail in tails for error in errors_in(host, tail, self._since)]
+        folders = [posixpath.dirname(path) for _, path in files if _is_stored(path)]
+        full = (error.text for error in errors if "no space left" in error.text.lower())
+        folders = [
+            name.rstrip("/") for text in full for name in _DATA_FOLDER.findall(text)
+        ] + folders
+        if pids:
+            with suppress(OSError):
+                folders.insert(0, host.link(f"/proc/{pids[0]}/cwd"))
+            workers = pids[1:] or pids
+            fields |= {
+                "pid": pids[0],
+                "command": rows[pids[0]]["command"],
+                "started": processes.started(host, rows[pids[0]]),
+                "workers": len(workers),
+                "suspended": any(
+                    all(
+                        t.get(pid, {}).get("state") in ("T", "t")
+                        for t in (rows, later)
+                        for pid in some
+                    )
+                    for some in (workers, pids[:1] if self._writer else workers)
+                ),
+            }
+        elif self.listeners:
+            self._blind.append("its processes can't be seen by this user (permission denied)")
+        if opened:
+            pid = max(opened, key=lambda pid: len(opened[pid]))
+            limit = processes.descriptor_limit(host, pid)
+            fields |= {"descriptors": len(opened[pid]), "descriptor_limit": limit}
+        if not tails and not self._writer:
+            self._blind.append("no log of it was found; name one under `logs` in firsthand.toml")
+        self._seconds = host.now() - began
+        return ServerProcess(
+            address=self._address,
+            listening=bool(self.listeners),
+            disk=processes.fullest_disk(host, folders),
+            logs=tuple(tail.source for tail in tails),
+            errors=tuple(sorted(errors, key=lambda e: (e.is_warning, -e.count))[:12]),
+            **fields | self._traffic({*pids, *pids_now}),
+        )
+
+    def coverage(self) -> tuple[str, str]:
+        """What was seen, and what wasn't."""
+        logs = duration(self._host.now() - self._since)
+        text = f"watched {self._address} for {self._seconds:.1f} s, and read {logs} of its logs"
+        return text, "; ".join(self._blind)
+
+    def _traffic(self, pids: set[int]) -> dict[str, Any]:
+        here = [[c for c in look if is_at(c.local, self._address)] for look in self._looks]
+        inbound = [[c for c in look if c.state != "LISTEN"] for look in here]
+        held = [[c.held for c in look if c.held and c.held >= _NOTICEABLE] for look in inbound]
+        uids = {one.uid for one in self.listeners} - {0, None}
+
+        def is_own(one: Connection) -> bool:
+            """Without the right to see its processes, its user is the best that is known."""
+            return not pids.isdisjoint(one.pids) if pids else one.uid in uids
+
+        return {
+            "queue": tuple(sum(c.queue for c in look if c.state == "LISTEN") for look in here),
+            "accepted": min(sum(bool(c.pids) for c in look) for look in inbound),
+            "held": fmean(map(len, held)),
+            "longest": max((seconds for look in held for seconds in look), default=0),
+            "peers": waiting_on(self._looks, is_own) if self.listeners else (),
+            "clients": self._clients(inbound[-1]),
+        }
+
+    def _clients(self, inbound: list[Connection]) -> tuple[Client, ...]:
+        ends = {one.local: one for one in self._looks[-1] if one.pids}
+        counts = Counter[tuple[str, int | None]]()
+        for one in inbound:
+            ip, end = split(one.peer)[0], ends.get(one.peer) if one.peer != "*" else None
+            name = "this host" if is_loopback(ip) or ip == "*" else ip
+            counts[(end.command, end.pids[0]) if end else (name, None)] += 1
+        return tuple(
+            Client(name=name, pid=pid, connections=count)
+            for (name, pid), count in counts.most_common(5)
+        )
+
+
+def _is_stored(path: str) -> bool:
+    return path.startswith("/") and not path.startswith(("/dev/", "/proc/", "/sys/", "/memfd:"))
