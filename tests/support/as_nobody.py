@@ -33,15 +33,20 @@ def open_up(*more):
         os.close(fd)
 
 
-def main():
+def become_nobody(*more):
+    """`more` are further folders that it must be able to reach."""
     if libc.unshare(_NEW_MOUNT_NAMESPACE):
         raise OSError(ctypes.get_errno(), "can't make a mount namespace")
     mount("none", "/", None, _RECURSIVE | _PRIVATE)
-    open_up()
+    open_up(*more)
     os.chdir("/")
     os.setgroups([])
     os.setgid(NOBODY)
     os.setuid(NOBODY)
+
+
+def main():
+    become_nobody()
     os.execv(sys.executable, [sys.executable, "-m", "firsthand", *sys.argv[1:]])
 
 
