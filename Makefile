@@ -7,7 +7,7 @@ extra = $$($(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$1"])')
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo test programs lint format bench fuzz accuracy chaos storm tickets wheel pin clean
+.PHONY: demo test programs lint format bench fuzz accuracy chains chaos storm tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -47,6 +47,12 @@ accuracy: .venv/dev-installed build/lab
 build/lab:
 	@if command -v apt-get >/dev/null; then apt-get update -qq && \
 		tests/unpack-debs $@ stress-ng nginx redis-server redis-tools sysstat nftables; fi
+
+chains: .venv/dev-installed build/programs/bin/php-fpm
+	PYTHONPATH=tests:benchmarks $(BIN)/python -m chains $(ARGS)
+
+build/programs/bin/php-fpm:
+	@if command -v apt-get >/dev/null; then apt-get update -qq && tests/get-programs; fi
 
 chaos: .venv/dev-installed
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m chaos $(ARGS)

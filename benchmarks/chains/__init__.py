@@ -1,0 +1,1 @@
+"""The fault lab for chains: faults in a real three-tier stack, with the alert at its front."""
