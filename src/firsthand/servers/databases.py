@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from firsthand.core.alert import OTHER, Alert
 from firsthand.core.text import words_of
@@ -141,5 +141,5 @@ class Database(Generic[S]):
         )
 
 
-def _is_same(machine: str, other: Any) -> bool:
-    return bool(other) and (machine == other or all(map(is_this_machine, (machine, other))))
+def _is_same(machine: str, other: str | None) -> bool:
+    return machine == other or all(map(is_this_machine, (machine, other or "localhost")))

@@ -1,5 +1,7 @@
 import signal
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 import trustme
 
@@ -116,11 +118,11 @@ class Nginx(Server):
             self.reload()
 
     def reload(self):
-        """Returns when a new worker runs."""
+        """Returns when a new worker runs, and the old ones accept no more."""
         subprocess.run([*self._program(), "-tq"], check=True)
         before = set(self.children())
         self.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: set(self.children()) - before)
+        wait_for(lambda: set(self.children()) - before and not any(map(_accepts, before)))
 
     def _program(self):
         return [program("nginx"), "-p", self.folder, "-e", self.log, "-c", self.config]
@@ -130,3 +132,9 @@ class Nginx(Server):
 
     def _is_ready(self):
         return super()._is_ready() and self.children()
+
+
+def _accepts(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text().rstrip("\0 ").endswith("worker process")
+    return False

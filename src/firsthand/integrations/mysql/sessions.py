@@ -35,11 +35,13 @@ FROM performance_schema.data_lock_waits w
 _METADATA_LOCKS = """
 SELECT processlist_id AS id, object_type AS kind, object_schema AS db, object_name AS name,
   lock_type AS mode, lock_status = 'GRANTED' AS granted
-FROM performance_schema.metadata_locks JOIN performance_schema.threads ON thread_id = owner_thread_id
+FROM performance_schema.metadata_locks
+  JOIN performance_schema.threads ON thread_id = owner_thread_id
 WHERE processlist_id <> CONNECTION_ID() LIMIT 5000"""
 _QUERY_IDS = """
 SELECT processlist_id AS id, event_id FROM performance_schema.events_statements_current
-  JOIN performance_schema.threads USING (thread_id) WHERE end_event_id IS NULL AND nesting_level = 0"""
+  JOIN performance_schema.threads USING (thread_id)
+WHERE end_event_id IS NULL AND nesting_level = 0"""
 _WAITS_FOR_A_LOCK = re.compile(r"Waiting for .*(?:lock|flush)|User lock|Table lock")
 # These are held by any statement, and never block one another.
 _EVERYDAY = re.compile(

@@ -11,7 +11,8 @@ def _since(column: str) -> str:
 
 SESSIONS = f"""
 SELECT pid AS id, coalesce(usename, '') AS "user", coalesce(datname, '') AS database,
-  CASE backend_type WHEN 'client backend' THEN application_name ELSE backend_type END AS application,
+  CASE backend_type WHEN 'client backend' THEN application_name ELSE backend_type END
+    AS application,
   coalesce(host(client_addr), '') AS address, nullif(client_port, -1) AS port,
   {_age("backend_start")} AS seconds, coalesce(state = 'active', false) AS active,
   coalesce(state, '') AS state, coalesce(wait_event_type || ':' || wait_event, '') AS wait,

@@ -59,12 +59,16 @@ def _connected(name: str, server: RedisSettings) -> Iterator[Any]:
         encoding_errors="replace",
         **({"password": password} if password else {}),
     )
+    client = library.Redis(connection_pool=pool)
+    # Not one from the pool, whose own check would swallow the reason why a full server hangs up.
+    client.connection = connection = pool.make_connection()
     try:
-        yield library.Redis(connection_pool=pool)
+        yield client
     except (library.RedisError, OSError) as error:
         raise Unanswered(error, _FAILURES) from None
     finally:
-        pool.disconnect()
+        client.connection = None
+        connection.disconnect()
 
 
 @redis.query("redis", order=40)

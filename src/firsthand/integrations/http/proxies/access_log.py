@@ -23,7 +23,8 @@ _VALUES = {
     "msec": r"[\d.]+",
 }
 HAPROXY = re.compile(
-    r"\[(?P<time_local>\d\d/\w{3}/\d{4}:[\d:.]+)\] (?P<server_name>[^\s~]+)~? (?P<upstream_addr>\S+) "
+    r"\[(?P<time_local>\d\d/\w{3}/\d{4}:[\d:.]+)\] (?P<server_name>[^\s~]+)~? "
+    r"(?P<upstream_addr>\S+) "
     r"(?:-?\d+/){4}\+?(?P<milliseconds>\d+) (?P<status>-?\d+) \S+ \S+ \S+ (?P<flags>\S\S)\S* "
     r'[^"]*"(?P<request>[^"]*)"'
 )

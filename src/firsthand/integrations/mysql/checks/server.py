@@ -144,7 +144,7 @@ def _settings(case: Case, state: dict[str, Any]) -> Iterator[Fault]:
             ),
             "Point writers at the primary, which `SHOW REPLICA STATUS;` names."
             if is_replica
-            else "If no failover has made another server the primary: `SET GLOBAL read_only = OFF;`",
+            else "If no failover has made another the primary: `SET GLOBAL read_only = OFF;`",
             topics=("errors",),
             errors=_READ_ONLY,
             refuses=not is_replica,

@@ -1,0 +1,93 @@
+"""From an alert at the front to its cause and its fix, through the workflow, on a real stack."""
+
+import pytest
+
+from support.cli import wait_for
+from support.examine import approve, configure
+from support.stack import Gunicorn, Stack
+
+ALERT = ("diagnose", "--alert", "HighErrorRate", "--label", "service=shop")
+
+
+def failing(stack, inject, paths=None):
+    configure(stack.toml())
+    load = stack.load(paths, rate=10)
+    wait_for(lambda: len(load.results()) >= 8)
+    made = inject()
+    wait_for(lambda: len(load.failed()) >= 8)
+    return made
+
+
+def types(report):
+    return [link["target"]["type"] for link in report["chain"]]
+
+
+def test_a_lock_is_found_behind_nginx_and_ended_and_the_front_recovers(lab, cli):
+    stack = Stack(lab, postgres=True, redis=True)
+    holder = failing(
+        stack,
+        lambda: stack.postgres.session("BEGIN", "UPDATE reports SET total = 1", "LOCK orders"),
+    )
+    printed = " ".join(cli.run(*ALERT).stdout.split())
+    assert (
+        printed.index("Symptom")
+        < printed.index("Cause")
+        < printed.index("Chain")
+        < printed.index("Next")
+    )
+    assert "%) failed with" in printed and "pg_terminate_backend" in printed.partition("Next")[2]
+    waiting = cli.json(*ALERT, "--fix")
+    assert types(waiting) == ["service", "endpoint", "postgres"]
+    assert waiting["cause"]["subject"]["pid"] == holder.id and not waiting["alternatives"]
+    assert "work on orders, reports will be rolled back" in waiting["reason"]
+    done = approve(cli, waiting)
+    assert (done["status"], done["after"]["symptom"]) == ("SUCCEEDED", "FAIL"), done["reason"]
+    assert stack.postgres.sql("SELECT max(total) FROM reports") == [(0,)]
+
+
+def test_a_fix_after_which_the_front_still_fails_is_no_success(lab, cli):
+    stack = Stack(lab, postgres=True)
+    failing(stack, lambda: stack.postgres.session("BEGIN", "LOCK orders"), ["/orders"])
+    waiting = cli.json(*ALERT, "--fix")
+    stack.app.deploy("if path == '/orders': raise KeyError('total')")
+    done = approve(cli, waiting)
+    assert (done["action"]["status"], done["status"]) == ("SUCCEEDED", "FAILED"), done["reason"]
+
+
+def test_a_fault_off_the_failing_path_is_context(lab, cli):
+    stack = Stack(lab, postgres=True, redis=True)
+    stack.postgres.session("BEGIN", "LOCK reports")
+    stack.postgres.session().begin("SELECT * FROM reports")
+    failing(stack, lambda: stack.redis.command("CONFIG", "SET", "maxmemory", 1))
+    report = cli.json(*ALERT)
+    assert (types(report), report["cause"]["kind"]) == (
+        ["service", "endpoint", "redis"],
+        "maxmemory",
+    )
+    context = [e["content"] for e in report["evidence"] if e["id"] in report["context"]]
+    assert not report["alternatives"] and any("lock on reports" in text for text in context)
+
+
+@pytest.mark.parametrize("options", [{"haproxy": True}, {"php": True}], ids=str)
+def test_an_application_that_is_down(lab, cli, options):
+    stack = Stack(lab, **options)
+    failing(stack, stack.app.stop)
+    report = cli.json(*ALERT)
+    assert (types(report), report["cause"]["kind"]) == (["service", "endpoint"], "not_listening")
+
+
+def test_a_config_that_was_never_loaded_is_tested_and_reloaded(lab, cli):
+    stack, moved = Stack(lab), Gunicorn(lab)
+
+    def move():
+        stack.proxy.edit(stack.app.address, moved.address, reload=False)
+        stack.app.stop()
+
+    failing(stack, move)
+    stack.proxy.edit("events {", "nonsense; events {", reload=False)
+    refused = cli.json(*ALERT, "--fix")
+    assert (refused["status"], refused["effect"]) == ("FAILED", "none")
+    assert 'unknown directive "nonsense"' in refused["reason"]
+    stack.proxy.edit("nonsense; ", "", reload=False)
+    done = approve(cli, cli.json(*ALERT, "--fix"))
+    assert (done["cause"]["kind"], done["status"]) == ("stale_config", "SUCCEEDED"), done["reason"]
