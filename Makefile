@@ -7,10 +7,13 @@ extra = $$($(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$1"])')
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo test programs lint format bench fuzz accuracy chains chaos storm tickets wheel pin clean
+.PHONY: demo demo-chain test programs lint format bench fuzz accuracy chains chaos storm tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
+
+demo-chain: .venv/dev-installed build/programs/bin/php-fpm
+	@PYTHONPATH=tests:benchmarks $(BIN)/python -m chains.demo
 
 # The tests that are marked `alone` measure the machine, so they have it to themselves. The others
 # are short of CPU, so their Temporal servers trade memory for it. They are handed out in order, so

@@ -11,7 +11,7 @@ COPY src src
 COPY activities activities
 COPY workflows workflows
 RUN python -m venv /opt/firsthand \
-    && /opt/firsthand/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/firsthand/bin/pip install --no-cache-dir --constraint constraints.txt '.[all]'
 # If the compiler fails, the install falls back to the pure-Python engine and still succeeds.
 RUN /opt/firsthand/bin/python -I -c "import firsthand.engine._native"
 

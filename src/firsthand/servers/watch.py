@@ -171,7 +171,10 @@ class Watch:
         ends = {(one.local, one.peer): one for one in self._looks[-1] if one.pids}
         counts = Counter[tuple[str, int | None]]()
         for one in inbound:
-            ip, end = split(one.peer)[0], ends.get((one.peer, one.local)) if one.peer != "*" else None
+            ip, end = (
+                split(one.peer)[0],
+                ends.get((one.peer, one.local)) if one.peer != "*" else None,
+            )
             name = "this host" if is_loopback(ip) or ip == "*" else ip
             counts[(end.command, end.pids[0]) if end else (name, None)] += 1
         return tuple(

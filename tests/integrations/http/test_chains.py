@@ -2,6 +2,7 @@
 
 import pytest
 
+from chains import demo
 from support.cli import wait_for
 from support.examine import approve, configure
 from support.stack import Gunicorn, Stack
@@ -91,3 +92,9 @@ def test_a_config_that_was_never_loaded_is_tested_and_reloaded(lab, cli):
     stack.proxy.edit("nonsense; ", "", reload=False)
     done = approve(cli, cli.json(*ALERT, "--fix"))
     assert (done["cause"]["kind"], done["status"]) == ("stale_config", "SUCCEEDED"), done["reason"]
+
+
+def test_the_demo_shows_three_links_and_their_fix(capfd):
+    assert demo.main() == 0
+    printed = " ".join(capfd.readouterr().out.split())
+    assert "3. postgres main:" in printed and "The alert's condition has cleared" in printed

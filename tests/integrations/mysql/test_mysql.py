@@ -19,7 +19,8 @@ def config(server):
 def running(server, *statements):
     for statement in statements:
         session = server.session(user="shop").begin(statement)
-        query = f"SELECT 1 FROM information_schema.processlist WHERE id = {session.id} AND time_ms > 200"
+        query = "SELECT 1 FROM information_schema.processlist WHERE time_ms > 200"
+        query += f" AND id = {session.id}"
         wait_for(lambda query=query: server.sql(query))
     return session
 
