@@ -50,7 +50,7 @@ SETTINGS = Settings(
         ("A", "pg_up == 0", {"instance": "db-9:9187"}, "postgres: other"),
         ("A", "mysql_slave_status_slave_io_running == 0", {}, "mysql legacy: mysql_replication"),
         ("RedisOutOfConfiguredMaxmemory", None, {"service": "shop"}, "redis cache: redis_memory"),
-        ("RedisHostCPU", "node_load1 > 9", {}, "host: load"),
+        ("RedisHostCPU", "node_load1 > 9", {}, "host: cpu"),
         ("A", "ceph_pg_inconsistent > 0", {}, "None: other"),
     ],
 )
