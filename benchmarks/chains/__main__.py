@@ -1,4 +1,4 @@
-"""`make chains`: breaks a real stack, has the page at its front diagnosed, and scores the answer."""
+"""`make chains`: breaks a real stack, has the page at its front diagnosed, and scores that."""
 
 import argparse
 import asyncio

@@ -35,9 +35,9 @@ def host_disk_full_under_redis(scene: Scene) -> Truth:
     return caused(culprit, through=REDIS)
 
 
-@fault("slow", trap=True, alone=True)
+@fault(trap=True, alone=True)
 def host_cpu_hog_starves_postgres(scene: Scene) -> Truth:
-    stack = scene.build(postgres=True, app=ROOMY, proxy=TIMED)
+    stack = scene.build(postgres=True, app=ROOMY | {"pool": 1}, proxy=TIMED)
     stack.app.deploy("""
         if path == "/products":
             with transaction("DATABASE_URL") as cursor:

@@ -57,7 +57,7 @@ def postgres_role_connection_limit(scene: Scene) -> Truth:
     return caused(at(POSTGRES, "connection", "limit|too many|mailer"))
 
 
-@fault("slow", alone=True)
+@fault(alone=True)
 def postgres_index_dropped(scene: Scene) -> Truth:
     settings = {"max_parallel_workers_per_gather": 0, "autovacuum": "off"}
     stack = scene.build(postgres=settings, proxy=TIMED, app=ROOMY | {"pool": 8})
@@ -131,9 +131,12 @@ def postgres_sequence_exhausted(scene: Scene) -> Truth:
 
 @fault()
 def postgres_deadlocks_with_a_job(scene: Scene) -> Truth:
-    stack = scene.start(postgres={"deadlock_timeout": "400ms"}, app=ROOMY | {"pool": 16})
+    app, paths = ROOMY | {"pool": 24}, ["/about", "/checkout", "/orders", "/checkout"]
+    stack = scene.start(
+        paths, postgres={"deadlock_timeout": "400ms"}, app=app, proxy={"timeout": 3}
+    )
     job = stack.postgres.session("SET deadlock_timeout = '20s'", user="admin", name="reprice")
-    steps = ["LOCK orders IN SHARE MODE", "SELECT pg_sleep(0.25)", "UPDATE products SET stock = 9"]
+    steps = ["LOCK orders IN SHARE MODE", "SELECT pg_sleep(0.25)", "LOCK products IN SHARE MODE"]
     job.begin("BEGIN", *steps, "COMMIT", repeat=True)
     return caused(at(POSTGRES, f"deadlock|{number(job.id)}"))
 

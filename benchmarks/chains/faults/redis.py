@@ -15,12 +15,10 @@ from support.stack import Redis
 
 
 def _keep_running(server: Redis, *command: object) -> None:
-    client = server.client("cleanup")
-
     def work() -> None:
-        with suppress(RedisError, OSError, ValueError, AttributeError):  # closed with the lab
+        with suppress(RedisError):  # the server ends with the lab
             while True:
-                client.execute_command(*command)
+                server.command(*command)
 
     threading.Thread(target=work, daemon=True).start()
 
@@ -45,13 +43,13 @@ def redis_script_never_ends(scene: Scene) -> Truth:
     return caused(at(REDIS, "script|lua|eval"))
 
 
-@fault("slow", alone=True)
+@fault(alone=True)
 def redis_keys_scans(scene: Scene) -> Truth:
-    server = scene.build(redis={"save": '""'}, app=ROOMY | {"timeout": 3}, proxy=TIMED).redis
+    server = scene.build(redis={"save": '""'}, app=ROOMY | {"timeout": 0.3}, proxy=TIMED).redis
     server.command("EVAL", "for n = 1, 600000 do redis.call('SET', 'session:' .. n, n) end", 0)
     server.command("SLOWLOG", "RESET")
     scene.serve()
-    for _ in range(12):
+    for _ in range(8):
         _keep_running(server, "KEYS", "*:expired:*")
     return caused(at(REDIS, r"(?-i:KEYS)|slow.command|keys command"))
 
