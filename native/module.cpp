@@ -12,7 +12,7 @@ using namespace firsthand;
 namespace {
 
 // Getting the GIL back can take 5 ms, which is too much to risk for less work.
-constexpr size_t kWorthReleasing = 512 * 1024;
+constexpr size_t kWorthReleasing = 384 * 1024;
 constexpr size_t kRowsInArenas = 10000;  // fewer would leave most of an arena unused
 
 template <typename Work>

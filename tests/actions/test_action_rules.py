@@ -90,7 +90,7 @@ def test_the_ids_that_providers_and_journals_hold_never_change():
         ("refunds.approval_above = nan", "finite"),
         ("approval.keys.alice = 'ssh-rsa AAAA'", "ssh-keygen -t ed25519"),
         ("approval.by_action.refunds = ['a']", "write refund, not refunds"),
-        ("ops.unattended = ['restart']", "not one of restart_service"),
+        ("ops.unattended = ['restart']", "not one of .*restart_service"),
         ("runbooks.refund = { command = ['a'], check = ['b'] }", "built in"),
         ("runbooks.a = { command = ['a'] }", "check: Field required"),
         ("runbooks.a = { command = ['a', '{v}'], check = ['b'] }", "not under its parameters"),

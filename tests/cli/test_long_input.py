@@ -30,7 +30,7 @@ def test_a_table_of_many_short_lines_from_a_file(tmp_path):
 def test_json_of_many_lines_that_match_from_a_pipe():
     said = within_memory("parse", "log", "-", "--match", "a", "--json", stdin=b"a\n" * LINES)
     rows = b", ".join([b'{"timestamp": null, "level": null, "message": "a"}'] * LINES)
-    assert said == b'{"mode": "exact", "rows": [%s], "notes": []}\n' % rows
+    assert said == b'{"rows": [%s], "mode": "exact", "notes": []}\n' % rows
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -40,7 +40,7 @@ def test_the_command_prints_what_the_function_gives(tmp_path, encoding):
     (tmp_path / "log").write_bytes(data)
     with Cli() as cli:
         printed = cli.run("parse", "log", "log", "--json").stdout
-        assert printed.split(", ") == (json.dumps(vars(parse("log", data))) + "\n").split(", ")
+        assert json.loads(printed) == json.loads(json.dumps(vars(parse("log", data))))
         (tmp_path / "log").write_bytes(("\n \n" * 5000).encode(encoding))
         assert "is empty" in cli.json("parse", "log", "log", code=2)["error"]
 

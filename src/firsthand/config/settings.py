@@ -158,7 +158,7 @@ class Settings(Setting):
         declared = installed().action_names
         if taken := set(self.runbooks) & {"refund", *declared}:
             raise ValueError(f"runbooks.{min(taken)}: that action is built in; choose another name")
-        known = [*declared, *self.runbooks]
+        known = [*sorted(declared), *self.runbooks]
         if unknown := {*(self.ops.allow or ()), *self.ops.unattended} - set(known):
             raise ValueError(f"ops: {min(unknown)!r} is not one of {', '.join(known)}")
         # Another name may be a user's own action, but a near miss would leave this one unguarded.
@@ -184,6 +184,7 @@ class Settings(Setting):
     def load(cls, path: str | os.PathLike[str] | None = None) -> "Settings":
         """From `path`, or else from firsthand.toml in the current folder if there is one."""
         file = Path(path or FILE_NAME)
+        installed()  # so that a clash among integrations isn't taken for a fault of the file
         if path is None and not file.exists():
             return cls()
         try:

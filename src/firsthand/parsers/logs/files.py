@@ -12,7 +12,7 @@ from firsthand.core.text import is_wide, normalise, one_line, size
 from firsthand.engine.plan import Data, Span
 from firsthand.parsers.limits import MAX_BYTES
 
-PIECE = 2**21  # stays in the processor's cache from its read to its search
+PIECE = 2**19  # its records can take a hundred times the room
 _HEAD = 4096
 _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x1a]")
 

@@ -11,6 +11,7 @@ from firsthand.parsers.logs.files import LogFile
 from firsthand.parsers.logs.plain import records
 
 SMALLEST_PART = 8 * 2**20
+PIECE = 2**21  # for a search, whose threads would otherwise wait for the GIL too often
 _MOST_THREADS = 4  # more would only wait for memory
 _HEAD_START = 8 * 2**20  # bytes of records that a thread holds until their turn comes
 _RECORD_OVERHEAD = 250

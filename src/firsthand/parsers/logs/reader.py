@@ -95,7 +95,8 @@ class LogReader:
             parts = [*parallel.split(log, part or (0, log.length or 0), at)]
             texts += [make_text() for _ in parts[1:]]
         needs_time, found = bool(wanted.window) and not part and len(parts) == 1, False
-        each = (text.of(log.pieces(own)) for text, own in zip(texts, parts, strict=True))
+        piece = parallel.PIECE if wanted.pattern and parts[1:] else None
+        each = (text.of(log.pieces(own, piece)) for text, own in zip(texts, parts, strict=True))
         for records in parallel.in_order(*(self._chosen(pieces, needs_time) for pieces in each)):
             found = found or bool(records)
             yield from self._rows(records)
