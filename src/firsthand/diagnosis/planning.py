@@ -91,7 +91,8 @@ def make_plan(
     alert = _as_seen(wanted, route.host if route else routing.host, manifest)
     window = manifest.window if manifest else _window(wanted, settings)
     read = target or (Target(type=HOST, id=route.host) if route else None)
-    request = Request(alert, window, Focus(), settings, read, kind)
+    caller = wanted.neighbour.caller if wanted.neighbour else None
+    request = Request(alert, window, Focus(), settings, read, kind, caller=caller)
     for name, spec in registry.collectors.items():
         # These are records of the past, which can't show that a fix has worked.
         if spec.when and not wanted.again:

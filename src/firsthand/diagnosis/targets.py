@@ -85,18 +85,20 @@ class Caller(Value):
     Attributes:
         at: When it was seen, in epoch seconds.
         since: The start of the time that counts as now.
+        well: The time just before the failures, in which all was well, if that is known.
         service: The configured service that the walk began at.
         suspected: Whether it points to this neighbour. False if it points only to others, and
             None if it points to none.
         waits: Its requests are slow, or time out.
         fails: Its requests fail.
-        errors: What it logged of the neighbour.
+        errors: What it logged of the neighbour, or if it points to none, of anything.
         ports: Its own ends of its connections to the neighbour.
         routes: The routes that are affected.
     """
 
     at: float
     since: float
+    well: tuple[float, float] | None = None
     service: str | None = None
     suspected: bool | None = True
     waits: bool = False

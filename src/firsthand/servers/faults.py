@@ -12,6 +12,10 @@ from firsthand.diagnosis.targets import Caller, Neighbour
 from firsthand.servers.facts import Session
 
 TIMED_OUT = r"time.?out|timed out|canceling statement|deadline exceeded|max_statement_time"
+_NOT_FOUND = re.compile(
+    r"(?i)not.?found|no (?:rows?|results?|records?|such (?:row|key|record))|DoesNotExist"
+    r"|NoResult|stale"
+)
 
 
 @dataclass
@@ -25,6 +29,8 @@ class Fault:
         victims: The sessions that it holds up.
         stalls: Every client waits for it.
         refuses: It is turning commands away now.
+        serves_old_data: Its clients don't find what was just written.
+        effects: The kinds of fault that it brings about.
         minor: It is only a sign of a problem that may come, or of one that is over.
         last_resort: It counts only if no other does.
     """
@@ -37,6 +43,8 @@ class Fault:
     victims: Sequence[Session] = ()
     stalls: bool = False
     refuses: bool = False
+    serves_old_data: bool = False
+    effects: Collection[str] = ()
     minor: bool = False
     last_resort: bool = False
     agreeing: list[Fact] = field(default_factory=list)  # from another source or time
@@ -61,6 +69,8 @@ def weigh(
         chosen = [fault for fault in faults if not fault.minor]
     else:
         chosen = [fault for fault in faults if topic in fault.topics]
+    effects = {kind for fault in chosen for kind in fault.effects}
+    chosen = [fault for fault in chosen if fault.kind not in effects]
     chosen = [fault for fault in chosen if not fault.last_resort] or chosen[:1]
     for fault in chosen:
         case.symptom(True, fault.fact)
@@ -99,7 +109,10 @@ def _own_sessions(caller: Caller, sessions: list[Session]) -> set[int] | None:
 def _hurts(fault: Fault, caller: Caller, own: set[int] | None) -> bool:
     if caller.suspected is False:
         return False
-    logged = bool(fault.errors) and any(re.search(fault.errors, e, re.I) for e in caller.errors)
+    if fault.serves_old_data and any(map(_NOT_FOUND.search, caller.errors)):
+        return True
+    said = caller.errors if caller.suspected and fault.errors else ()
+    logged = any(re.search(fault.errors, error, re.I) for error in said)
     if fault.victims:
         if own is not None:
             is_among = any(session.id in own for session in fault.victims)

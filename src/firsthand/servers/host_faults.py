@@ -158,6 +158,8 @@ def unanswered(case: Case, product: str, answer: NoAnswer, full: str, command: s
         seen.append(case.cite(f"{source}.host", f"pid {process.pid} was in state T at both looks."))
     elif process and process.cores >= 0.5:
         text += f" It is busy, and uses {percent(process.cores)} of a core."
+    elif process and process.listening:
+        text += " It runs, so a slow command or its disk may be blocking it."
     words = logged(case, _LAST_WORDS.pattern) if answer.kind in ("refused", "starting") else []
     text += f" Its log ends with {words[0].content.partition(': ')[2]}" if words else ""
     return [
@@ -180,9 +182,8 @@ def refusals(case: Case, product: str, kinds: Mapping[str, Sequence[str]]) -> It
     source = case.target.type if case.target else ""
     for kind, (pattern, topic, step) in kinds.items():
         said = logged(case, pattern)
-        told = [
-            e for e in (case.caller.errors if case.caller else ()) if re.search(pattern, e, re.I)
-        ]
+        own = case.caller.errors if case.caller and case.caller.suspected else ()
+        told = [error for error in own if re.search(pattern, error, re.I)]
         if told or said:
             quoted = f'"{told[0]}"' if told else said[0].content
             fact = case.cite(source, f"{product} turns requests away: {quoted}", quoted=True)
@@ -192,6 +193,7 @@ def refusals(case: Case, product: str, kinds: Mapping[str, Sequence[str]]) -> It
                 step,
                 (topic, "errors"),
                 pattern,
+                effects=("lock_contention",) if kind == "deadlock" else (),
                 minor=True,
                 last_resort=True,
                 more=said,

@@ -26,7 +26,8 @@ _TROUBLE = re.compile(
     rb"|could ?n.?t|timed? ?out|too many|exhausted|deadlock|oom|misconf|readonly|traceback)\b"
 )
 _AT_ANY_LEVEL = re.compile(
-    rb"(?i)no space left|terminated by signal|out of memory|too many open files|shutdown request"
+    rb"(?i)no space left|(?:terminated by|exited on) signal|out of memory|too many open files"
+    rb"|shutdown request"
     rb"|received sigterm|normal shutdown|user requested shutdown"
 )
 _REQUEST_LINE = re.compile(rb'"[A-Z]{3,7} \S+ HTTP/[\d.]+" \d{3} ')
@@ -45,19 +46,22 @@ class Tail(NamedTuple):
     encoding: str | None = None
 
 
-def errors_in(host: Host, tail: Tail, since: float) -> list[LoggedError]:
+def errors_in(
+    host: Host, tail: Tail, since: float, well: tuple[float, float] | None
+) -> list[LoggedError]:
+    """One that was as frequent while all was `well` is marked as old."""
     now, shapes = host.now(), defaultdict[str, list[tuple[float, bool, str]]](list)
-    start, before = now, defaultdict[str, int](int)
+    (start, end), oldest, before = well or (0, 0), now, defaultdict[str, int](int)
     for time, record in _dated(host, tail):
-        start = min(start, time)
+        oldest = min(oldest, time)
         if not _is_trouble(record):
             continue
         text = _told(record)
         shape = _VARIABLE.sub("0", text)[:300]
         if time >= since:
             shapes[shape].append((time, record[2] == _WARNING, text))
-        else:
-            before[shape] += 1
+        before[shape] += start <= time <= end
+    stretch = max(1, end - max(start, oldest))
     found = [
         LoggedError(
             source=tail.source,
@@ -66,8 +70,8 @@ def errors_in(host: Host, tail: Tail, since: float) -> list[LoggedError]:
             first=seen[0][0],
             last=seen[-1][0],
             is_warning=seen[-1][1],
-            is_old=before[shape] >= 3
-            and before[shape] / (since - start + 1) >= 0.5 * len(seen) / (now - since + 1),
+            is_old=before[shape] >= 2
+            and before[shape] / stretch >= 0.3 * len(seen) / (now - since + 1),
         )
         for shape, seen in shapes.items()
     ]

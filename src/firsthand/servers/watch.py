@@ -100,7 +100,8 @@ class Watch:
         caller = self._request.caller
         tails = logs.tails(caller.service if caller else None)
         tails = tails or (logs.journal(pids[0], self._since) if pids else [])
-        errors = [error for tail in tails for error in errors_in(host, tail, self._since)]
+        well = caller.well if caller else None
+        errors = [error for tail in tails for error in errors_in(host, tail, self._since, well)]
         folders = [posixpath.dirname(path) for _, path in files if _is_stored(path)]
         full = (error.text for error in errors if "no space left" in error.text.lower())
         folders = [

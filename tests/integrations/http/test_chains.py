@@ -98,3 +98,32 @@ def test_the_demo_shows_three_links_and_their_fix(capfd):
     assert demo.main() == 0
     printed = " ".join(capfd.readouterr().out.split())
     assert "3. postgres main:" in printed and "The alert's condition has cleared" in printed
+
+
+def test_an_error_that_it_lived_with_before_is_no_cause_and_a_lasting_one_still_is(lab, cli):
+    stack = Stack(lab, postgres=True, redis=True)
+    stack.redis.command("CONFIG", "SET", "maxmemory", 1)
+    stack.app.deploy("""
+        try:
+            sessions().set("seen", 1)
+        except redis.RedisError:
+            log.exception("cache write failed")
+    """)
+    configure(stack.toml())
+    load = stack.load(["/orders"], rate=5)
+    wait_for(lambda: len(load.results()) >= 25)
+    stack.postgres.sql("REVOKE ALL ON orders FROM shop")
+    wait_for(lambda: len(load.failed()) >= 70)  # for longer than the time that counts as now
+    report = cli.json(*ALERT)
+    assert (report["cause"]["kind"], report["alternatives"]) == ("permission_denied", [])
+
+
+def test_each_link_is_read_over_ssh(lab, cli, sshd):
+    stack = Stack(lab, postgres=True, haproxy=True)
+    holder = failing(stack, lambda: stack.postgres.session("BEGIN", "LOCK orders"), ["/orders"])
+    text = stack.toml().replace("[services.shop]", '[services.shop]\nhost = "web-1"')
+    text = text.replace("[postgres.main]", '[postgres.main]\nhost = "web-1"')
+    configure(f'{text}[[fleet]]\nhosts = ["web-*"]\n{sshd.toml}')
+    report = cli.json(*ALERT)
+    assert (report["cause"]["subject"]["pid"], report["missing"]) == (holder.id, [])
+    assert sshd.logins and types(report) == ["service", "endpoint", "postgres"]

@@ -79,3 +79,17 @@ def test_doctor_prints_the_rights_that_are_lacking(server, cli):
     assert doctor(cli, text)["redis.cache"]["detail"] == lacking
     server.command(*lacking.split()[2:])
     assert doctor(cli, text)["redis.cache"]["status"] == "ok"
+
+
+def test_the_command_that_blocks_a_server_without_a_break_is_named(lab):
+    server = Redis(lab, enable_debug_command="local")
+
+    def sleep():
+        with suppress(redis.RedisError, ValueError, AttributeError):
+            while True:
+                client.execute_command("DEBUG", "SLEEP", 0.8)
+
+    client = server.client()
+    threading.Thread(target=sleep, daemon=True).start()
+    wait_for(lambda: server.command("SLOWLOG", "LEN"))
+    assert cause(config(server), "RedisLatencyHigh").subject.command == "DEBUG"

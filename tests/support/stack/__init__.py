@@ -14,6 +14,7 @@ from support.stack.haproxy import HaProxy
 from support.stack.load import Load
 from support.stack.mariadb import MariaDb
 from support.stack.nginx import Nginx
+from support.stack.oracle_mysql import OracleMysql
 from support.stack.php_fpm import PhpFpm
 from support.stack.postgres import Postgres
 from support.stack.redis_server import Redis
@@ -25,6 +26,7 @@ __all__ = [
     "Load",
     "MariaDb",
     "Nginx",
+    "OracleMysql",
     "PhpFpm",
     "Postgres",
     "Redis",

@@ -1,3 +1,4 @@
+import inspect
 import signal
 from contextlib import suppress
 
@@ -58,13 +59,16 @@ class MariaDb(SqlServer):
     """
 
     _STOP = signal.SIGKILL
+    _PROGRAM, _DEFAULTS, _make = "mariadbd", _SETTINGS, staticmethod(_make_template)
 
     def __init__(self, lab, disk=None, **settings):
         super().__init__(lab, "mariadb")
         self.data = give_away(disk or self.folder) / "mysql"
-        copy_template(self.data, _make_template, __file__, program("mariadbd"))
+        copy_template(self.data, self._make, inspect.getfile(type(self)), program(self._PROGRAM))
         own = {"datadir": self.data, "tmpdir": self.data, "socket": self.data / "mysqld.sock"}
-        self._settings = _SETTINGS | own | {"port": self.port, "server_id": self.port} | settings
+        self._settings = (
+            self._DEFAULTS | own | {"port": self.port, "server_id": self.port} | settings
+        )
         self.start()
 
     def dsn_of(self, user):
@@ -97,7 +101,7 @@ class MariaDb(SqlServer):
 
     def _command(self):
         options = [f"--{name}={value}" for name, value in self._settings.items()]
-        return unprivileged("mariadbd", "--no-defaults", *options)
+        return unprivileged(self._PROGRAM, "--no-defaults", *options)
 
     def _is_ready(self):
         with suppress(pymysql.OperationalError):

@@ -50,6 +50,7 @@ class Episode(Value):
     since: float
     last: float
     recent: float  # when its latest requests began
+    well_since: float | None = None  # all requests succeeded from then until it began
     from_the_start: bool  # of what was read
     bad: int
     total: int
@@ -99,7 +100,7 @@ class Proxy(Value):
     pid: int | None = None
     suspended: bool = False
     config: str = ""
-    config_changed: float | None = None
+    config_changed: float | None = None  # since it was started
     loaded: float | None = None  # when its workers began
     upstreams: tuple[Upstream, ...] = ()
     names: dict[str, str] = {}  # HAProxy's BACKEND/SERVER, with its URL

@@ -94,8 +94,12 @@ def _episode(runs: list[_Run], served: Sequence[Served]) -> Episode | None:
     latest = [request for request in bad if request.ended >= bad[-1].ended - _LATEST]
     times = [request.seconds for request in latest if request.seconds is not None]
     runs = sorted(runs, key=lambda run: -len(run.bad))
+    since = min(request.ended - (request.seconds or 0) for request in bad)
+    earlier = [request for request in served if request.ended < since]
+    failures = [request.ended for request in earlier if has_failed(request)]
     return Episode(
-        since=min(request.ended - (request.seconds or 0) for request in bad),
+        since=since,
+        well_since=max([earlier[0].ended, *failures]) if earlier else None,
         last=bad[-1].ended,
         recent=min(request.ended - (request.seconds or 0) for request in latest),
         from_the_start=bad[0].ended <= served[0].ended,

@@ -41,7 +41,7 @@ WHERE processlist_id <> CONNECTION_ID() LIMIT 5000"""
 _QUERY_IDS = """
 SELECT processlist_id AS id, event_id FROM performance_schema.events_statements_current
   JOIN performance_schema.threads USING (thread_id)
-WHERE end_event_id IS NULL AND nesting_level = 0"""
+WHERE end_event_id IS NULL AND nesting_event_level = 0"""
 _WAITS_FOR_A_LOCK = re.compile(r"Waiting for .*(?:lock|flush)|User lock|Table lock")
 # These are held by any statement, and never block one another.
 _EVERYDAY = re.compile(

@@ -22,7 +22,7 @@ class RedisSettings(ServerSettings):
     default_port = 6379
 
     url: str = Field(repr=False)
-    timeout_seconds: float = Field(default=1, ge=0.2, le=8)
+    timeout_seconds: float = Field(default=3, ge=0.2, le=8)
 
     @property
     def urls(self) -> list[str]:

@@ -28,7 +28,8 @@ DATABASE = Database[RedisSettings](
 )
 DATABASE.register()
 
-_INTERVAL, _MOST_CLIENTS = 0.4, 2000  # a longer list would itself be a slow command
+_INTERVAL, _BLOCKED = 0.4, 0.5  # seconds
+_MOST_CLIENTS = 2000  # a longer list would itself be a slow command
 _FAILURES = {
     "full": r"max number of clients",
     "starting": r"loading the dataset",
@@ -83,23 +84,31 @@ def collect(request: Request) -> CollectorResult:
             blind[f"{error}; see `firsthand doctor`"] = None
             return []
 
+    def frame(client: Any, info: dict[str, Any], with_clients: bool) -> Frame:
+        at, few = time.time(), info.get("connected_clients", 0) <= _MOST_CLIENTS
+        clients = allowed(client.client_list) if with_clients and few else []
+        kept = {key: value for key, value in info.items() if _KEPT.match(key)}
+        return Frame(at, facts={"info": kept, "sessions": _sessions(clients)})
+
     try:
         with _connected(name, server) as client:
-            for pause in (0, _INTERVAL):
-                time.sleep(pause)
-                at, info = time.time(), client.info("all")
-                facts = {"info": {key: value for key, value in info.items() if _KEPT.match(key)}}
-                few = info.get("connected_clients", 0) <= _MOST_CLIENTS
-                clients = allowed(client.client_list) if few else []
-                frames.append(Frame(at, facts=facts | {"sessions": _sessions(clients)}))
-            frames[-1].facts["slow"] = [_slow(entry) for entry in allowed(client.slowlog_get, 64)]
+            # Sent together, since on a blocked server each round trip waits its turn.
+            began, link = time.time(), client.connection
+            link.send_packed_command(link.pack_commands([("INFO", "all"), ("SLOWLOG", "GET", 64)]))
+            info = client.parse_response(link, "INFO")
+            slow = allowed(link.read_response)
+            frames.append(frame(client, info, (waited := time.time() - began) < _BLOCKED))
+            if waited < _BLOCKED:
+                time.sleep(_INTERVAL)
+                frames.append(frame(client, client.info("all"), True))
+            frames[-1].facts |= {"slow": [_slow(entry) for entry in slow], "waited": waited}
             if info.get("cluster_enabled"):
                 state = allowed(client.execute_command, "CLUSTER INFO") or {}
                 frames[-1].facts["cluster"] = state
     except Unanswered as failure:
         return failure.result(request)
     frames[-1].facts |= told(request)
-    return CollectorResult(frames, "read its state and clients twice", "; ".join(blind))
+    return CollectorResult(frames, f"read its state {len(frames)} time(s)", "; ".join(blind))
 
 
 def _sessions(clients: list[dict[str, str]]) -> list[dict[str, Any]]:
@@ -125,18 +134,11 @@ def _sessions(clients: list[dict[str, str]]) -> list[dict[str, Any]]:
     return found
 
 
-def _slow(entry: dict[str, Any]) -> dict[str, Any]:
+def _slow(entry: list[Any]) -> dict[str, Any]:
     """Only the command's name is kept, since its keys and values are users' data."""
-    text = {
-        key: value.decode(errors="replace") if isinstance(value, bytes) else value
-        for key, value in entry.items()
-    }
-    return {
-        "at": entry["start_time"],
-        "seconds": entry["duration"] / 1e6,
-        "command": text["command"].partition(" ")[0].upper()[:30],
-        "client": " ".join(filter(None, [text.get("client_name"), text.get("client_address")])),
-    }
+    _, at, microseconds, words, address, name, *_ = entry
+    command, client = words[0].upper()[:30], f"{name} {address}".strip()
+    return {"at": at, "seconds": microseconds / 1e6, "command": command, "client": client}
 
 
 def _lacks(name: str, server: RedisSettings, fix: bool) -> list[str]:

@@ -15,10 +15,15 @@ from firsthand.integrations.http.checks.symptom import Symptom
 from firsthand.integrations.http.facts import Dependencies, Probe
 from firsthand.parsers.connections import is_loopback, split
 from firsthand.servers.facts import LoggedError, ServerProcess
+from firsthand.servers.faults import TIMED_OUT
 from firsthand.servers.session_faults import brief
 
 _USUAL_PORTS = {5432: "postgres", 3306: "mysql", 6379: "redis"}
-_MOST_LINKS = 5
+_MOST_LINKS, _FEWEST_WARNINGS = 5, 3
+_BARE_ERROR_PAGE = re.compile(
+    r"(?i)(?:\d{3}|internal|server|error|bad|gateway|time-?out|service|temporarily|unavailable"
+    r"|nginx\S*|\W)*+"
+)
 
 
 @http.check(ENDPOINT_FAILING)
@@ -31,8 +36,8 @@ def check(case: Case) -> None:
         return
     known = case.reduced("dependencies", Dependencies)
     links = links_of(known.known if known else (), process.peers, app.errors, process.address)
-    starved_of_connections = any(re.search(POOL, error.text) for error in app.errors)
-    waits = caller.waits or starved_of_connections
+    is_late = any(re.search(f"{POOL}|{TIMED_OUT}", error.text) for error in app.errors)
+    waits = caller.waits or is_late
     # One connection that always waits is a listener in the background, not a request.
     least = max(0.5, min(2, 0.5 * process.held))
     leads = [Lead(link, waits and link.waiting >= least) for link in links]
@@ -76,20 +81,17 @@ def _errors(
     """Those that go with the failures, and the rest, such as warnings that it lives with."""
     recent = [error for error in process.errors if error.last >= caller.since]
     new = [error for error in recent if not error.is_old]
+    # A warning explains no failure, unless it is all that the failures come with.
+    grave = [error for error in new if not error.is_warning]
+    grave = grave or [error for error in new if caller.fails and error.count >= _FEWEST_WARNINGS]
     # Errors that stopped while requests went on failing belong to something earlier.
-    latest = max((error.last for error in new if not error.is_warning), default=0)
-    chosen = [
-        e
-        for e in new
-        if not e.is_warning and e.last >= latest - 2 - 3 * (e.last - e.first) / e.count
-    ]
+    latest = max((error.last for error in grave), default=0)
+    chosen = [e for e in grave if e.last >= latest - 2 - 3 * (e.last - e.first) / e.count]
+    # PHP's errors, and an error page's text, are seen only in front of it.
     chosen += [
         LoggedError(source="Its answer", text=text, count=1, first=caller.at, last=caller.at)
-        for text in (caller.errors if not chosen else ())
-        if not re.fullmatch(
-            r"(?i)(?:\d{3}|internal|server|error|bad|gateway|time-?out|service|temporarily|unavailable|nginx\S*|\W)*",
-            text,
-        )
+        for text in (caller.errors if caller.service and all(e.is_warning for e in chosen) else ())
+        if not _BARE_ERROR_PAGE.fullmatch(text)
     ]
     return chosen, [error for error in recent if error not in chosen]
 
@@ -103,17 +105,17 @@ def _propose(app: Application, lead: Lead, waits: bool, suspected: bool | None) 
     summary = f"The requests of {app.name} {what}."
     summary += f' It logs: "{link.errors[0].text}"' if said else f" {key.content}"
     if not suspected:
-        summary = f"{app.name[0].upper()}{app.name[1:]} is failing, and uses {link.name}."
+        summary = f"{app.title} uses {link.name}, and is unwell. {case.symptoms[0][1].content}"
+    ports = tuple(port for peer in link.peers for port in peer.ports)
     caller = Caller(
         at=app.caller.at,
         since=app.caller.since,
         suspected=suspected,
-        waits=lead.is_awaited
-        or (waits and not any(peer.ports for peer in link.peers))
-        or (waits and not suspected),
+        well=app.caller.well,
+        waits=lead.is_awaited or (waits and (not suspected or not server or not ports)),
         fails=app.caller.fails,
-        errors=tuple(error.text for error in link.errors[:4]),
-        ports=tuple(port for peer in link.peers for port in peer.ports),
+        errors=tuple(error.text for error in (link.errors if suspected else app.errors)[:4]),
+        ports=ports,
     )
     host, port = split(link.address)
     step = (

@@ -25,6 +25,9 @@ _A_BUG = re.compile(
     r"|Reference|UnboundLocal|NoMethod)Error\b|NullPointer|nil pointer|Call to undefined"
     r"|Parse error"
 )
+_CRASHED = re.compile(
+    r"was sent SIG(?!TERM|INT|HUP)|exited on signal|[Ss]egfault|exited with code [1-9]"
+)
 _OF_ITS_WORKERS = re.compile(r"WORKER TIMEOUT|max_children|was sent SIG|SystemExit|seems busy")
 
 
@@ -98,7 +101,7 @@ def is_gone(app: Application) -> bool:
         app.propose("not_listening", summary, [fact], step).facts += map(app.cite_error, words)
     elif process.suspended:
         fact = app.cite(
-            f"{app.title} is suspended by a signal or a debugger: its workers are in state T.",
+            f"{app.title} does not answer: a signal or a debugger has suspended its workers.",
             "processes",
         )
         step = f"Let it go on: `kill -CONT {process.pid}; pkill -CONT -P {process.pid}`."
@@ -186,6 +189,7 @@ def last(app: Application, untraced: list[LoggedError]) -> None:
     process = app.process
     own = [error for error in untraced if not _OF_ITS_WORKERS.search(error.text)]
     of_workers = [e for e in untraced + app.noise if _OF_ITS_WORKERS.search(e.text)][:1]
+    crashes = [e for e in untraced + app.noise if _CRASHED.search(e.text) and not e.is_old]
     if pool := [error for error in app.errors if re.search(POOL, error.text)]:
         summary = f'{app.title} has no free connection in its pool: "{pool[0].text}"'
         step = (
@@ -198,6 +202,10 @@ def last(app: Application, untraced: list[LoggedError]) -> None:
             s for s in app.case.suspects[:-1] if s.kind == "dependency_slow" or not s.fallback
         ]
         app.case.suspects.insert(len(awaited), app.case.suspects.pop())
+    elif crashes and not any("WORKER TIMEOUT" in error.text for error in app.errors):
+        summary = f'The workers of {app.name} crash: "{crashes[0].text}"'
+        step = "Look for a core dump or a kill for memory: `coredumpctl list; dmesg -T | tail`."
+        app.propose("workers_crash", summary, [app.cite_error(crashes[0])], step, fallback=True)
     elif own:
         _logs_errors(app, own[0], fallback=True)
     elif process.held or app.is_queued:

@@ -10,7 +10,7 @@ from firsthand.servers.facts import LoggedError, Peer
 
 # As drivers write an address: host:port, "host", port 1, host='a', port=1, and ('host', 1).
 _ADDRESS = re.compile(
-    r"""(?<![\w./-])(\d{1,3}(?:\.\d{1,3}){3}|localhost|[a-z][\w-]*(?:\.[a-z][\w-]*)*(?=['"]))"""
+    r"""(?<![\w.-])(?<![^/]/)(\d{1,3}(?:\.\d{1,3}){3}|localhost|[a-z][\w-]*(?:\.[a-z][\w-]*)*(?=['"]))"""
     r"""(?::|['"]?\)?, (?:port[ =])?)(\d{2,5})\b(?!\.\d)"""
     r"""|(?:://|connecting to |connect to )([a-z][\w.-]*):(\d{2,5})\b"""
 )

@@ -71,6 +71,9 @@ class Symptom:
         return Caller(
             at=self.at,
             since=episode.recent - 1 if episode else self.at - _RECENT,
+            well=(episode.well_since + 1, episode.since - 1)
+            if episode and episode.well_since
+            else None,
             service=service,
             waits=self.waits,
             fails=bool(self.statuses.keys() - {SLOW, CLIENT_LEFT, 504}),

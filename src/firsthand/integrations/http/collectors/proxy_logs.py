@@ -16,12 +16,14 @@ from firsthand.integrations.http.facts import ProxyError
 from firsthand.integrations.http.proxies import access_log, nginx
 from firsthand.integrations.http.proxies.access_log import Served
 from firsthand.parsers.logs.syntax import zone_of
-from firsthand.parsers.logs.writers import writer_of
 from firsthand.servers import processes
 from firsthand.servers.server_logs import ServerLogs, logs_among
 
 _ACCESS_TAIL, _ERROR_TAIL = 2 * 2**20, 2**18
-_ERROR = re.compile(r"(?m)^([\d/]{10} [\d:]{8}) \[(?:error|crit|alert|emerg)\] \S+ (?:\*\d+ )?(.*)")
+_ERROR = re.compile(
+    r"(?m)^([\d/]{10} [\d:]{8}) \[(?:error|crit|alert"
+    r"|emerg)\] \S+ (?:\*\d+ )?(.*(?:\n(?![\d/]{10} ).+)*)"
+)
 _KINDS = {kind: re.compile(pattern) for kind, pattern in nginx.ERRORS.items()}
 
 
@@ -70,28 +72,12 @@ class ProxyLogs:
 
     def errors(self, since: float) -> list[ProxyError]:
         counts, latest = Counter[tuple[str, str | None]](), {}
-        for path in self.error_logs:
-            with suppress(OSError):
-                data = self._host.read(path, _ERROR_TAIL, tail=True)
-                lines = (
-                    _ERROR.findall(data.decode(errors="replace"))
-                    if writer_of(data) == "nginx"
-                    else []
-                )
-                last = (int(_as_utc(lines[-1][0]) * 1e6), False, 0, 0) if lines else None
-                zone = zone_of(last, self._host.stat(path).st_mtime, self._host.utc_offset())
-                for stamp, text in lines:
-                    kind = next(
-                        (k for k, words in _KINDS.items() if words.search(_head(text))), None
-                    )
-                    if (
-                        kind
-                        and (time := _as_utc(stamp) - zone) >= int(since)
-                        and self._is_ours(text)
-                    ):
-                        key = kind, nginx.upstream_in(text)
-                        counts[key] += 1
-                        latest[key] = time, text
+        for time, text in (one for path in self.error_logs for one in self._logged(path)):
+            if time >= int(since) and self._is_ours(text):
+                kinds = (kind for kind, words in _KINDS.items() if words.search(_head(text)))
+                if kind := next(kinds, None):
+                    counts[key := (kind, nginx.upstream_in(text))] += 1
+                    latest[key] = time, text
         return [
             ProxyError(
                 kind=kind,
@@ -103,14 +89,23 @@ class ProxyLogs:
             for (kind, upstream), count in counts.most_common(12)
         ]
 
+    def _logged(self, path: str) -> list[tuple[float, str]]:
+        with suppress(OSError):
+            text = self._host.read(path, _ERROR_TAIL, tail=True).decode(errors="replace")
+            if found := _ERROR.findall(text):
+                last = int(_as_utc(found[-1][0]) * 1e6), False, 0, 0
+                zone = zone_of(last, self._host.stat(path).st_mtime, self._host.utc_offset())
+                return [(_as_utc(stamp) - zone, said) for stamp, said in found]
+        return []
+
     def _is_ours(self, text: str) -> bool:
         server = re.search(r", server: ([^,]+),", text)
         return not (server and self._site and self._site.names) or server[1] in self._site.names
 
 
 def _head(text: str) -> str:
-    """Without the request, which a client wrote, and which may read like an error."""
-    return text.partition(", client: ")[0]
+    """Without the request, which a client wrote, and without PHP's trace and its arguments."""
+    return text.partition("\n")[0].partition(", client: ")[0]
 
 
 @lru_cache(maxsize=1024)

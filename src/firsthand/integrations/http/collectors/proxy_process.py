@@ -22,6 +22,7 @@ _PRODUCTS: dict[str, Literal["nginx", "HAProxy"]] = {
 class ProxyProcess:
     product: Literal["nginx", "HAProxy"]
     pid: int
+    started: float
     workers: list[Row]
     arguments: list[str]
     config: str
@@ -75,4 +76,14 @@ def read(
         )
         config, site = "".join(paths[:1]), haproxy.site_of("\n".join(parts), port)
     workers = [row for row in rows.values() if row["ppid"] == pid] or [rows[pid]]
-    return ProxyProcess(product, pid, workers, arguments, config, prefix, files, site)
+    return ProxyProcess(
+        product,
+        pid,
+        processes.started(host, rows[pid]),
+        workers,
+        arguments,
+        config,
+        prefix,
+        files,
+        site,
+    )

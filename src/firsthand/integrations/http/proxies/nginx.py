@@ -15,6 +15,8 @@ COMBINED = (
 )
 # Each kind of error, by the first pattern that fits.
 ERRORS = {
+    "script_missing": r"Primary script unknown",
+    "application": r"FastCGI sent in stderr",  # which may quote any of the others
     "rate_limited": r"limiting requests",
     "connections_limited": r"limiting connections",
     "workers_full": r"worker_connections are not enough",
@@ -27,8 +29,6 @@ ERRORS = {
     "upstream_tls": r"SSL.*(?:handshaking to|from) upstream|upstream SSL certificate",
     "denied": r"Permission denied",
     "redirect_loop": r"redirection cycle",
-    "script_missing": r"Primary script unknown",
-    "application": r"FastCGI sent in stderr",
     "no_upstream": r"no live upstreams",
     "refused": r"connect\(\) .*failed \((?:111|2|113):",
     "timed_out": r"upstream timed out|connect\(\) .*failed \(11:",

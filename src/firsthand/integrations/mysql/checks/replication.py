@@ -29,12 +29,18 @@ def faults(case: Case, state: dict[str, Any], sessions: list[Session]) -> Iterat
             )
             fact = case.cite("mysql", f"{source} has stopped at its {which}. {why}", quoted=True)
             step = "Mend what it reports, and skip no event" if error else "If that isn't meant"
-            yield Fault("replication_stopped", fact, f"{step}: `START REPLICA;`", topics)
+            yield Fault(
+                "replication_stopped",
+                fact,
+                f"{step}: `START REPLICA;`",
+                topics,
+                serves_old_data=True,
+            )
         elif lag >= _BEHIND:
             values = measurements(str(case.target), {"behind": lag}, "s")
             fact = case.cite("mysql", f"{source} is {duration(lag)} behind.", values=values)
             step = "See what its applier runs or waits for: `SHOW PROCESSLIST;`"
-            yield Fault("replication_lag", fact, step, topics, minor=lag < 30)
+            yield Fault("replication_lag", fact, step, topics, serves_old_data=True, minor=lag < 30)
     if waiters := [s for s in sessions if "semi-sync" in s.wait and s.query_seconds >= 0.2]:
         fact = case.cite("mysql", f"{len(waiters)} commit(s) wait for a semi-synchronous replica.")
         step = "Bring the replica back, and watch for it: `SHOW STATUS LIKE 'Rpl_semi_sync%';`"

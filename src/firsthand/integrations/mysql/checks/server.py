@@ -165,4 +165,12 @@ def _settings(case: Case, state: dict[str, Any]) -> Iterator[Fault]:
     if new := int(after.get("innodb_deadlocks", 0)) - int(before.get("innodb_deadlocks", 0)):
         fact = case.cite("mysql", f"It counted {new} deadlock(s) while it was watched.")
         pattern, topic, step = _REFUSALS["deadlock"]
-        yield Fault("deadlock", fact, step, (topic, "locks"), pattern, refuses=True)
+        yield Fault(
+            "deadlock",
+            fact,
+            step,
+            (topic, "locks"),
+            pattern,
+            refuses=True,
+            effects=("lock_contention",),
+        )

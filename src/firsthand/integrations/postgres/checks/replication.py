@@ -62,7 +62,9 @@ def faults(state: State) -> Iterator[Fault]:
         else:
             continue
         said = host_faults.logged(state.case, r"primary server|WAL stream|already been removed")
-        yield Fault(kind, state.cite(text + age), step, ("replication",), more=said)
+        yield Fault(
+            kind, state.cite(text + age), step, ("replication",), serves_old_data=True, more=said
+        )
 
 
 def retained_wal(state: State) -> Iterator[Fault]:

@@ -12,6 +12,7 @@ from firsthand.servers.session_faults import LOCKED, describe, pinned
 
 FULL = r"too many clients|remaining connection slots"
 _BLOCKS_WRITES = ("AccessExclusiveLock", "ExclusiveLock", "ShareRowExclusiveLock", "ShareLock")
+_GAVE_UP = r"lock timeout|obtain lock"
 _NOT_AT_WORK = re.compile(r"IPC:SyncRep|Client:|Activity:")
 _LONG, _TEMPORARY = 60, 2**20  # seconds; bytes
 
@@ -76,7 +77,7 @@ def _open_transactions(state: State) -> Iterator[Fault]:
             fact,
             f"Have its owner finish, or roll its work back: `{DIALECT.end(session)}`",
             topics=("transactions", *["locks"] * bool(strong)),
-            errors=LOCKED if strong or named else r"lock timeout|obtain lock" * bool(held),
+            errors=f"{_GAVE_UP}|statement timeout" if strong or named else _GAVE_UP * bool(held),
             minor=seconds < _LONG,
             last_resort=bool(state.case.caller),
             subject=pinned(session, "end", state.can_fix)

@@ -1,5 +1,6 @@
 """What makes a server that answers turn statements away."""
 
+import re
 from collections.abc import Iterator
 
 from firsthand.core.measurement import measurements
@@ -111,12 +112,13 @@ def faults(state: State) -> Iterator[Fault]:
                 errors="statement timeout",
                 last_resort=True,
             )
-    if (uptime := state.server.get("uptime", _JUST_NOW)) < _JUST_NOW and case.caller:
+    uptime, caller = state.server.get("uptime", _JUST_NOW), case.caller
+    if uptime < _JUST_NOW and caller and re.search(_ENDED, " ".join(caller.errors)):
         yield Fault(
             "server_restarted",
             state.cite(f"It was started {duration(uptime)} ago, which ended all earlier sessions."),
             "Read why in its log. Restart clients whose pools keep dead connections.",
-            errors=_ENDED if case.caller.at - uptime >= case.caller.since - 5 else "",
+            errors=_ENDED,
             last_resort=True,
         )
     before, after = (row["deadlocks"] for row in state["counters"])
@@ -127,7 +129,16 @@ def faults(state: State) -> Iterator[Fault]:
         )
         pattern, topic, step = REFUSALS["deadlock"]
         said = host_faults.logged(case, pattern)
-        yield Fault("deadlock", fact, step, (topic, "locks"), pattern, refuses=True, agreeing=said)
+        yield Fault(
+            "deadlock",
+            fact,
+            step,
+            (topic, "locks"),
+            pattern,
+            refuses=True,
+            agreeing=said,
+            effects=("lock_contention",),
+        )
 
 
 def _set(state: State, name: str) -> Iterator[tuple[str, str]]:

@@ -56,7 +56,7 @@ def _slow(state: State) -> Iterator[Fault]:
     """It runs one command at a time, so one that takes its time holds all others up."""
     case, seconds = state.case, state.last.at - state.first.at
     now = state["server_time_usec"] / 1e6 or state.last.at
-    seconds = state.rise("server_time_usec") / 1e6 or seconds
+    seconds = state.rise("server_time_usec") / 1e6 or seconds or 1
     age = state.last.at - case.caller.since + 1 if case.caller else _RECENT
     entries = [entry for entry in state.last.facts["slow"] if entry["at"] >= now - age]
     spent = Counter[str]()
@@ -95,7 +95,10 @@ def _slow(state: State) -> Iterator[Fault]:
         "GET`.",
         topics=("slow",),
         errors=TIMED_OUT,
-        stalls=share >= 0.25 or spent[command] >= 0.25 * age or longest >= 0.5,
+        stalls=share >= 0.25
+        or spent[command] >= 0.25 * age
+        or longest >= 0.5
+        or state.last.facts.get("waited", 0) >= 0.25,
         minor=share < 0.25 and longest < 0.5,
         agreeing=[state.cite(logged, counter="redis slow log", quoted=True)]
         * bool(own and share >= 0.25),

@@ -116,6 +116,7 @@ def _replication(state: State) -> Iterator[Fault]:
                 topics,
                 "MASTERDOWN|Link with MASTER is down",
                 refuses=bool(state.refusing("MASTERDOWN")),
+                serves_old_data=True,
                 more=host_faults.logged(state.case, "master|sync"),
             )
     refusing = state.refusing("NOREPLICAS")
