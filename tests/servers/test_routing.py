@@ -51,6 +51,7 @@ SETTINGS = Settings(
         ("A", "mysql_slave_status_slave_io_running == 0", {}, "mysql legacy: mysql_replication"),
         ("RedisOutOfConfiguredMaxmemory", None, {"service": "shop"}, "redis cache: redis_memory"),
         ("RedisHostCPU", "node_load1 > 9", {}, "host: cpu"),
+        ("CephPgDown", None, {}, "None: other"),
         ("A", "ceph_pg_inconsistent > 0", {}, "None: other"),
     ],
 )

@@ -91,10 +91,11 @@ class Database(Generic[S]):
     def route(self, request: RouteRequest) -> Routing | None:
         kind, given, alert = self.integration.name, request.target, request.alert
         text = " ".join(request.metrics) or words_of(alert.name).replace(" ", "_")
-        is_ours = re.search(
-            rf"(?:^|[ :]{'|_' * (not request.metrics)})(?:{self.names})(?![a-z])", text
-        )
-        if given.type != kind if given else not (is_ours or request.kind in self.integration.kinds):
+        # In the middle of a name, two letters may mean anything, as in CephPgDown.
+        start = "^|[ :]" if request.metrics else "^|_(?!pg)"
+        is_named = re.search(f"(?:{start})(?:{self.names})(?![a-z])", text)
+        is_ours = is_named or request.kind in self.integration.kinds
+        if not (given.type == kind if given else is_ours):
             return None
         known = self.all(request.settings)
         name, caveat = (given.id, None) if given else self._meant(alert, known)

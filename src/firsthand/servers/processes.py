@@ -14,6 +14,9 @@ from firsthand.servers.facts import Disk
 _MOST_READ = 64  # of a server's processes, for what costs a read for each thread or descriptor
 
 
+Table = dict[int, Row]
+
+
 class CpuTimes(NamedTuple):
     at: float
     threads: dict[str, tuple[float, float]]  # seconds on a CPU, and waiting for one
@@ -21,14 +24,14 @@ class CpuTimes(NamedTuple):
     cpus: int
 
 
-def table(host: Host) -> dict[int, Row]:
+def table(host: Host) -> Table:
     host.expect("/proc/[0-9]*/stat")
     texts = filter(None, map(host.text, host.glob("/proc/[0-9]*/stat")))
     rows = procfs.stats("".join(f"{procfs.trim_stat(text)}\n" for text in texts))
     return {row["pid"]: row for row in rows if row["state"] != "Z"}
 
 
-def family(rows: dict[int, Row], holders: Iterable[int]) -> list[int]:
+def family(rows: Table, holders: Iterable[int]) -> list[int]:
     """The holders of a listener, the oldest first, and all that descend from them."""
     children = defaultdict(list)
     for pid, row in rows.items():

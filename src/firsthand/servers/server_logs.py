@@ -48,11 +48,11 @@ class ServerLogs:
         others = sorted(written.keys() - set(self._own), key=lambda path: -written[path])
         self._configured = others[:_MOST_FILES]
 
-    def tails(self, name: str | None = None) -> list[Tail]:
-        """A configured log counts if it has none of its own, or if it bears the service's name."""
-        own = self._read(self._own)
-        named = [p for p in self._configured if name and name in p.rsplit("/", 2)[-1]]
-        return own + self._read(named if own else self._configured)
+    def own(self) -> list[Tail]:
+        return self._read(self._own)
+
+    def configured(self) -> list[Tail]:
+        return self._read(self._configured)
 
     def journal(self, pid: int, since: float) -> list[Tail]:
         """Of its unit, for a server that writes no file."""

@@ -262,3 +262,23 @@ def blame_the_queue(faults: list[Fault], connections: Fault, total: int) -> list
             fault.more.append(connections.fact)
             return []
     return [connections]
+
+
+def deadlocks(case: Case, count: int, pattern: str, step: str) -> Iterator[Fault]:
+    """`count` is how many the server found while it was watched."""
+    if count > 0:
+        fact = case.cite(
+            case.target.type if case.target else "",
+            f"It counted {count} deadlock(s) while it was watched.",
+            values=measurements(str(case.target), {"new deadlocks": count}),
+        )
+        yield Fault(
+            "deadlock",
+            fact,
+            step,
+            topics=("errors", "locks"),
+            errors=pattern,
+            refuses=True,
+            effects=("lock_contention",),
+            agreeing=host_faults.logged(case, pattern),
+        )

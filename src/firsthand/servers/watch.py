@@ -13,8 +13,9 @@ from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host, Unavailable
 from firsthand.parsers.connections import COMMAND, Connection, is_loopback, read_connections, split
 from firsthand.servers import processes
-from firsthand.servers.facts import Client, Peer, ServerProcess
+from firsthand.servers.facts import Client, LoggedError, Peer, ServerProcess
 from firsthand.servers.log_errors import errors_in
+from firsthand.servers.processes import Table
 from firsthand.servers.server_logs import ServerLogs, logs_among
 
 RECENT = 300  # seconds of logs that count as now, where no caller says since when
@@ -85,8 +86,8 @@ class Watch:
 
     def run(self, looks: int, interval: float) -> ServerProcess:
         host, began = self._host, self._host.now()
-        rows = processes.table(host)
-        pids = processes.family(rows, self._holders)
+        first = processes.table(host)
+        pids = processes.family(first, self._holders)
         opened = processes.descriptors(host, pids)
         files = [pair for of_one in opened.values() for pair in of_one]
         logs = ServerLogs(host, self._request.settings, logs_among(files), self._writer)
@@ -94,53 +95,23 @@ class Watch:
         for _ in range(looks - 1 if self.listeners else 0):
             host.pause(interval)
             self._looks.append(connections(host)[0])
-        later = processes.table(host)
-        pids_now = processes.family(later, self._holders)
-        fields: dict[str, Any] = processes.cpu_use(before, processes.cpu_times(host, pids_now))
-        caller = self._request.caller
-        tails = logs.tails(caller.service if caller else None)
-        tails = tails or (logs.journal(pids[0], self._since) if pids else [])
-        well = caller.well if caller else None
-        errors = [error for tail in tails for error in errors_in(host, tail, self._since, well)]
-        folders = [posixpath.dirname(path) for _, path in files if _is_stored(path)]
-        full = (error.text for error in errors if "no space left" in error.text.lower())
-        folders = [
-            name.rstrip("/") for text in full for name in _DATA_FOLDER.findall(text)
-        ] + folders
-        if pids:
-            with suppress(OSError):
-                folders.insert(0, host.link(f"/proc/{pids[0]}/cwd"))
-            workers = pids[1:] or pids
-            fields |= {
-                "pid": pids[0],
-                "command": rows[pids[0]]["command"],
-                "started": processes.started(host, rows[pids[0]]),
-                "workers": len(workers),
-                "suspended": any(
-                    all(
-                        t.get(pid, {}).get("state") in ("T", "t")
-                        for t in (rows, later)
-                        for pid in some
-                    )
-                    for some in (workers, pids[:1] if self._writer else workers)
-                ),
-            }
-        elif self.listeners:
-            self._blind.append("its processes can't be seen by this user (permission denied)")
-        if opened:
-            pid = max(opened, key=lambda pid: len(opened[pid]))
-            limit = processes.descriptor_limit(host, pid)
-            fields |= {"descriptors": len(opened[pid]), "descriptor_limit": limit}
-        if not tails and not self._writer:
-            self._blind.append("no log of it was found; name one under `logs` in firsthand.toml")
+        last = processes.table(host)
+        pids_now = processes.family(last, self._holders)
+        cpu = processes.cpu_use(before, processes.cpu_times(host, pids_now))
+        sources, errors = self._errors(logs, pids)
         self._seconds = host.now() - began
-        return ServerProcess(
-            address=self._address,
-            listening=bool(self.listeners),
-            disk=processes.fullest_disk(host, folders),
-            logs=tuple(tail.source for tail in tails),
-            errors=tuple(sorted(errors, key=lambda e: (e.is_warning, -e.count))[:12]),
-            **fields | self._traffic({*pids, *pids_now}),
+        return ServerProcess.model_validate(
+            {
+                "address": self._address,
+                "listening": bool(self.listeners),
+                "disk": processes.fullest_disk(host, self._folders(pids, files, errors)),
+                "logs": sources,
+                "errors": errors,
+                **cpu,
+                **self._process(pids, first, last),
+                **self._descriptors(opened),
+                **self._traffic({*pids, *pids_now}),
+            }
         )
 
     def coverage(self) -> tuple[str, str]:
@@ -148,6 +119,62 @@ class Watch:
         logs = duration(self._host.now() - self._since)
         text = f"watched {self._address} for {self._seconds:.1f} s, and read {logs} of its logs"
         return text, "; ".join(self._blind)
+
+    def _process(self, pids: list[int], first: Table, last: Table) -> dict[str, Any]:
+        if not pids:
+            if self.listeners:
+                self._blind.append("its processes can't be seen by this user (permission denied)")
+            return {}
+
+        def is_stopped(pid: int) -> bool:
+            return all(rows.get(pid, {}).get("state") in ("T", "t") for rows in (first, last))
+
+        workers = pids[1:] or pids
+        return {
+            "pid": pids[0],
+            "command": first[pids[0]]["command"],
+            "started": processes.started(self._host, first[pids[0]]),
+            "workers": len(workers),
+            # A database's first process accepts its connections. An application's only supervises.
+            "suspended": all(map(is_stopped, workers))
+            or bool(self._writer and is_stopped(pids[0])),
+        }
+
+    def _descriptors(self, opened: dict[int, list[tuple[str, str]]]) -> dict[str, Any]:
+        if not opened:
+            return {}
+        pid = max(opened, key=lambda pid: len(opened[pid]))
+        limit = processes.descriptor_limit(self._host, pid)
+        return {"descriptors": len(opened[pid]), "descriptor_limit": limit}
+
+    def _errors(self, logs: ServerLogs, pids: list[int]) -> tuple[list[str], list[LoggedError]]:
+        """From the first of its kinds of log that has any, and the logs that were read."""
+        caller, sources = self._request.caller, list[str]()
+        # The config's logs are the service's, not those of whatever else it calls.
+        is_configured = self._writer or not caller or caller.service
+        for read in (
+            logs.own,
+            logs.configured if is_configured else list,
+            lambda: logs.journal(pids[0], self._since) if pids else [],
+        ):
+            tails, well = read(), caller.well if caller else None
+            sources += [tail.source for tail in tails]
+            if errors := [e for t in tails for e in errors_in(self._host, t, self._since, well)]:
+                return sources, sorted(errors, key=lambda e: (e.is_warning, -e.count))[:12]
+        if not sources and not self._writer:
+            self._blind.append("no log of it was found; name one under `logs` in firsthand.toml")
+        return sources, []
+
+    def _folders(
+        self, pids: list[int], files: list[tuple[str, str]], errors: list[LoggedError]
+    ) -> list[str]:
+        """Where it writes: its working folder, those that it found full, and those of its files."""
+        found = []
+        with suppress(OSError):
+            found += [self._host.link(f"/proc/{pid}/cwd") for pid in pids[:1]]
+        full = (error.text for error in errors if "no space left" in error.text.lower())
+        found += [name.rstrip("/") for text in full for name in _DATA_FOLDER.findall(text)]
+        return found + [posixpath.dirname(path) for _, path in files if _is_stored(path)]
 
     def _traffic(self, pids: set[int]) -> dict[str, Any]:
         here = [[c for c in look if is_at(c.local, self._address)] for look in self._looks]

@@ -236,7 +236,7 @@ def last(app: Application, untraced: list[LoggedError]) -> None:
             "application_errors",
             summary,
             [fact],
-            "Make it log its errors to a file.",
+            "Name its log under `logs`, and its databases under `depends_on`, and diagnose again.",
             fallback=True,
         )
 

@@ -44,7 +44,7 @@ class ProxyLogs:
             is_haproxy = bool(proxy and proxy.product == "HAProxy")
             line = access_log.HAPROXY if is_haproxy else access_log.line_pattern(nginx.COMBINED)
             logs = ServerLogs(host, settings, own, "haproxy" if is_haproxy else "access")
-            self.access = {tail.source: line for tail in logs.tails()[:1]}
+            self.access = {tail.source: line for tail in (logs.own() or logs.configured())[:1]}
         named = [real.get(path, path) for path in self._site.error_logs] if self._site else []
         is_nginx = proxy and proxy.product == "nginx"
         self.error_logs = [

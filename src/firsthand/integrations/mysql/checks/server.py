@@ -162,15 +162,6 @@ def _settings(case: Case, state: dict[str, Any]) -> Iterator[Fault]:
             f"{2 * most};`"
         )
         yield Fault("prepared_statements", fact, step, ("errors",), "max_prepared_stmt_count")
-    if new := int(after.get("innodb_deadlocks", 0)) - int(before.get("innodb_deadlocks", 0)):
-        fact = case.cite("mysql", f"It counted {new} deadlock(s) while it was watched.")
-        pattern, topic, step = _REFUSALS["deadlock"]
-        yield Fault(
-            "deadlock",
-            fact,
-            step,
-            (topic, "locks"),
-            pattern,
-            refuses=True,
-            effects=("lock_contention",),
-        )
+    new = int(after.get("innodb_deadlocks", 0)) - int(before.get("innodb_deadlocks", 0))
+    pattern, _, step = _REFUSALS["deadlock"]
+    yield from session_faults.deadlocks(case, new, pattern, step)

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from firsthand.core.measurement import measurements
 from firsthand.core.text import duration
 from firsthand.integrations.postgres.checks.state import State, identifier
-from firsthand.servers import host_faults
+from firsthand.servers import host_faults, session_faults
 from firsthand.servers.faults import Fault
 
 _READ_ONLY = r"read.?only.?(?:sql.?)?transaction|during recovery"
@@ -122,23 +121,8 @@ def faults(state: State) -> Iterator[Fault]:
             last_resort=True,
         )
     before, after = (row["deadlocks"] for row in state["counters"])
-    if after > before:
-        fact = state.cite(
-            f"It counted {after - before} deadlock(s) while it was watched.",
-            values=measurements(str(case.target), {"new deadlocks": after - before}),
-        )
-        pattern, topic, step = REFUSALS["deadlock"]
-        said = host_faults.logged(case, pattern)
-        yield Fault(
-            "deadlock",
-            fact,
-            step,
-            (topic, "locks"),
-            pattern,
-            refuses=True,
-            agreeing=said,
-            effects=("lock_contention",),
-        )
+    pattern, _, step = REFUSALS["deadlock"]
+    yield from session_faults.deadlocks(case, after - before, pattern, step)
 
 
 def _set(state: State, name: str) -> Iterator[tuple[str, str]]:
