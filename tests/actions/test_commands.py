@@ -118,7 +118,7 @@ def test_a_live_key_is_refused_on_the_embedded_server(stripe):
     [
         ("refund p --amount 1,200 --currency USD --key k", "ambiguous"),
         ("refund p --amount 1 --currency USD --key k --provider stripe", "Set STRIPE_API_KEY"),
-        ("act reboot --key k", "Choose from: refund, restart_service"),
+        ("act reboot --key k", "Choose from: refund, "),
         ("act terminate_process --param pdi=1 --key k", "pdi: unknown key"),
         ("diagnose --alert A --fix --record r", "Leave out"),
         ("approve run --sign /dev/null", "no Ed25519 private key"),

@@ -82,7 +82,7 @@ def test_a_recording_of_redis_at_its_own_limit_is_not_answered_with_the_hosts_me
     found, ending, proposal = concluded("memory", scene, name="RedisOutOfConfiguredMaxmemory")
     assert (ending.status, found.symptom, proposal) == ("UNKNOWN", Verdict.UNKNOWN, None)
     assert (found.hypotheses, found.ruled_out) == ((), ())
-    assert "No installed integration" in ending.reason and "for redis" in ending.needs
+    assert "No configured Redis" in ending.reason and "[redis.NAME]" in ending.needs
     assert any("of memory is in use" in e.content for e in found.evidence if e.id in found.context)
 
 
@@ -203,9 +203,7 @@ def test_a_hosts_alert_has_the_kind_that_its_expression_measures(name, expressio
 @pytest.mark.parametrize(
     ("name", "expression", "system"),
     [
-        ("PostgresqlDeadLocks", "increase(pg_stat_database_deadlocks[1m]) > 5", "postgres"),
         ("OrderVolumeLow", "rate(orders_total[5m]) < 1", "orders"),
-        ("HighMemoryUsage", "redis_memory_used_bytes / node_memory_MemTotal_bytes > 0.9", "redis"),
         ("HighMemoryUsage", "jvm_memory_used_bytes / jvm_memory_max_bytes > 0.9", "jvm"),
         ("HostHighCpu", "job:kafka_cpu_seconds:rate5m > 1", "kafka"),
         (
@@ -213,9 +211,7 @@ def test_a_hosts_alert_has_the_kind_that_its_expression_measures(name, expressio
             "sum by (namespace, pod) (container_cpu_usage_seconds_total) > 1",
             "kubernetes",
         ),
-        ("ServiceDown", "mysql_slave_status_slave_io_running == 0", "mysql"),
         ("NetworkSlow", "probe_icmp_duration_seconds > 1", "http"),
-        ("RedisOutOfMemory", None, "redis"),
     ],
 )
 def test_an_alert_that_nothing_claims_names_the_integration_that_would(name, expression, system):
@@ -224,6 +220,23 @@ def test_an_alert_that_nothing_claims_names_the_integration_that_would(name, exp
     plan = make_plan(PlanInput(key="k", alert=alert, at=NOW), Settings())
     assert (plan.kind, plan.target, plan.base, plan.extended) == ("other", None, (), ())
     assert f"An integration for {system} would" in plan.caveat.needs
+
+
+@pytest.mark.parametrize(
+    ("name", "expression", "system"),
+    [
+        ("PostgresqlDeadLocks", "increase(pg_stat_database_deadlocks[1m]) > 5", "postgres"),
+        ("HighMemoryUsage", "redis_memory_used_bytes / node_memory_MemTotal_bytes > 0.9", "redis"),
+        ("ServiceDown", "mysql_slave_status_slave_io_running == 0", "mysql"),
+        ("RedisOutOfMemory", None, "redis"),
+    ],
+)
+def test_an_alert_about_a_server_that_is_not_configured_names_its_table(name, expression, system):
+    assert routed(name, expression, instance="db-1:9100")["target"] == {"type": system, "id": None}
+    alert = Alert(name=name, host="localhost", expression=expression)
+    plan = make_plan(PlanInput(key="k", alert=alert, at=NOW), Settings())
+    assert (plan.kind, plan.base, plan.extended) == ("other", (), ())
+    assert f"[{system}.NAME]" in plan.caveat.needs
 
 
 def test_an_exporters_address_is_not_the_host_of_a_pod():

@@ -125,4 +125,4 @@ def test_what_is_not_configured_or_installed_is_named(cli, address):
     assert "spool: unknown key" in without.run("doctor").stderr
     Path("firsthand.toml").unlink()
     assert "An integration for spool" in without.json("diagnose", "alert.json", code=3)["needs"]
-    assert "choose from: host" in without.run("diagnose", "--target", "spool:mail").stderr
+    assert "choose from: endpoint, host" in without.run("diagnose", "--target", "spool:mail").stderr

@@ -52,6 +52,7 @@ def settled(findings: Findings) -> Findings:
         return findings
     verified = [h for h in findings.hypotheses if h.verified]
     causes = [h for h in verified if not h.fallback] or verified[:1]
+    causes.sort(key=lambda cause: cause.fix is None)  # only the first one's fix is offered
     leads = [h for h in findings.hypotheses if not h.verified and not h.fallback]
     return _numbered(findings, (h.model_copy(update={"fallback": False}) for h in causes + leads))
 

@@ -9,6 +9,7 @@ from firsthand.core.text import one_line
 from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.request import Request
 from firsthand.servers.facts import NoAnswer
+from firsthand.servers.settings import ServerSettings
 
 _ANY_SERVER = {
     "unresolved": r"resolve|translate host|name or service|name resolution|nodename nor|no address",
@@ -28,8 +29,8 @@ class Unanswered(Exception):
         self.answer = NoAnswer.model_validate({"kind": next(fitting, "other"), "message": text})
         super().__init__(text)
 
-    def result(self, request: Request) -> CollectorResult:
-        facts = {"no_answer": self.answer.model_dump(), **told(request)}
+    def result(self, request: Request, server: ServerSettings) -> CollectorResult:
+        facts = {"no_answer": self.answer.model_dump(), "place": server.place(), **told(request)}
         return CollectorResult([Frame(time.time(), facts=facts)], "tried to connect")
 
 

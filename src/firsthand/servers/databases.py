@@ -101,9 +101,12 @@ class Database(Generic[S]):
         name, caveat = (given.id, None) if given else self._meant(alert, known)
         topic = next((t for t, words in self.topics.items() if re.search(words, text)), None)
         if not name or name not in known:
-            needs = f"Add a [{kind}.{name or 'NAME'}] table to the config."
+            needs = (
+                f"Add a [{kind}.{name or 'NAME'}] table to the config, for the {kind} integration."
+            )
             needs += " Name it after the alert's `service` or `job` label." * bool(known)
-            reason = f"No configured {self.product} server fits, so no cause was looked for."
+            reason = f"No configured {self.product} server fits, so no cause was looked for, and "
+            reason += "nothing on a host was checked in its place."
             return Routing(
                 target=Target(type=kind, id=name),
                 kind=OTHER,

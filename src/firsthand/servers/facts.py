@@ -64,6 +64,7 @@ class ServerProcess(Value):
     descriptor_limit: int | None = None
     peers: tuple[Peer, ...] = ()
     clients: tuple[Client, ...] = ()
+    twins: dict[str, int] = {}  # the host's Unix sockets, each with a port of the same server
     disk: Disk | None = None  # the fullest that it uses
     logs: tuple[str, ...] = ()
     errors: tuple[LoggedError, ...] = ()

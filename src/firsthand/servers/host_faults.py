@@ -149,7 +149,7 @@ def unanswered(case: Case, product: str, answer: NoAnswer, full: str, command: s
         step = f"Read its log, and wait for it to finish. Try it with `{command}`."
     elif answer.kind == "refused":
         kind, text = "server_down", f'{name} is down: "{answer.message}".'
-        step = f"Read the end of its log, then start it: `systemctl status '{source}*'`."
+        step = f"Read the end of its log, start it, and try it: `{command}`."
         if process and not process.listening:
             seen.append(case.cite(f"{source}.host", f"Nothing listens at {process.address}."))
     elif process and process.suspended:
@@ -185,7 +185,7 @@ def refusals(case: Case, product: str, kinds: Mapping[str, Sequence[str]]) -> It
         own = case.caller.errors if case.caller and case.caller.suspected else ()
         told = [error for error in own if re.search(pattern, error, re.I)]
         if told or said:
-            quoted = f'"{told[0]}"' if told else said[0].content
+            quoted = said[0].content.partition(": ")[2] if said else f'"{told[0]}"'
             fact = case.cite(source, f"{product} turns requests away: {quoted}", quoted=True)
             yield Fault(
                 kind,
@@ -198,3 +198,12 @@ def refusals(case: Case, product: str, kinds: Mapping[str, Sequence[str]]) -> It
                 last_resort=True,
                 more=said,
             )
+
+
+def addressed(case: Case, program: str, port_flag: str = "-p", socket_flag: str = "-h") -> str:
+    """A client program, with the options that reach this server."""
+    facts = case.frames(case.target.type if case.target else "")[-1].facts
+    host, port = facts.get("place") or ("localhost", 0)
+    if host.startswith("/") and socket_flag != "-h":
+        return f"{program} {socket_flag} {quote(host)}"
+    return f"{program} -h {quote(host)} {port_flag} {port}"

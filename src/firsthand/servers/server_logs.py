@@ -33,18 +33,19 @@ def logs_among(descriptors: Iterable[tuple[str, str]]) -> list[str]:
 
 
 class ServerLogs:
-    """`writer` is as `writer_of` gives it. It notes the files' sizes when it is made."""
+    """`writer` is as `writer_of` gives it."""
 
     def __init__(self, host: Host, settings: Settings, own: list[str], writer: str | None) -> None:
         self._host, self._settings, self._writer = host, settings, writer
         self._own = list(dict.fromkeys(own))[:_MOST_FILES]
         patterns = [*settings.logs, *(() if own else _USUAL.get(writer or "", ()))]
-        self._sizes: dict[str, int] = {}
         written = {}
         for path in [*self._own, *(path for one in patterns for path in host.glob(one))]:
             with suppress(OSError):
                 if stat.S_ISREG((info := host.stat(path)).st_mode):
-                    self._sizes[path], written[path] = info.st_size, info.st_mtime
+                    written[path] = info.st_mtime
+        self._own = [path for path in self._own if path in written]
+        self.has_own = bool(self._own)
         others = sorted(written.keys() - set(self._own), key=lambda path: -written[path])
         self._configured = others[:_MOST_FILES]
 
@@ -69,12 +70,9 @@ class ServerLogs:
 
     def _read(self, paths: list[str]) -> list[Tail]:
         found = []
-        for path in (path for path in paths if path in self._sizes):
+        for path in paths:
             with suppress(OSError):
                 info, data = self._host.stat(path), self._host.read(path, TAIL, tail=True)
                 if data.strip() and b"\0" not in data[-4096:] and writer_of(data) == self._writer:
-                    added = min(len(data), max(0, info.st_size - self._sizes[path]))
-                    cut = data.rfind(b"\n", 0, len(data) - added) + 1 if added else len(data)
-                    encoding = self._settings.encoding_of(path)
-                    found.append(Tail(path, data[:cut], data[cut:], info.st_mtime, encoding))
+                    found.append(Tail(path, data, info.st_mtime, self._settings.encoding_of(path)))
         return found

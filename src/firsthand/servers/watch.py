@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -157,11 +158,11 @@ class Watch:
             logs.configured if is_configured else list,
             lambda: logs.journal(pids[0], self._since) if pids else [],
         ):
-            tails, well = read(), caller.well if caller else None
+            tails = read()
             sources += [tail.source for tail in tails]
-            if errors := [e for t in tails for e in errors_in(self._host, t, self._since, well)]:
+            if errors := [e for t in tails for e in errors_in(self._host, t, self._since, caller)]:
                 return sources, sorted(errors, key=lambda e: (e.is_warning, -e.count))[:12]
-        if not sources and not self._writer:
+        if not (sources or logs.has_own or self._writer):
             self._blind.append("no log of it was found; name one under `logs` in firsthand.toml")
         return sources, []
 
@@ -192,6 +193,7 @@ class Watch:
             "held": fmean(map(len, held)),
             "longest": max((seconds for look in held for seconds in look), default=0),
             "peers": waiting_on(self._looks, is_own) if self.listeners else (),
+            "twins": _twins(self._looks[-1]),
             "clients": self._clients(inbound[-1]),
         }
 
@@ -209,6 +211,13 @@ class Watch:
             Client(name=name, pid=pid, connections=count)
             for (name, pid), count in counts.most_common(5)
         )
+
+
+def _twins(sockets: list[Connection]) -> dict[str, int]:
+    listeners = [one for one in sockets if one.state == "LISTEN" and one.pids]
+    ports = {one.pids[0]: port for one in listeners if (port := split(one.local)[1])}
+    paths = (one for one in listeners if one.local.startswith("/") and one.pids[0] in ports)
+    return {one.local: ports[one.pids[0]] for one in islice(paths, 50)}
 
 
 def _is_stored(path: str) -> bool:

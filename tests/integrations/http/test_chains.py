@@ -127,3 +127,25 @@ def test_each_link_is_read_over_ssh(lab, cli, sshd):
     report = cli.json(*ALERT)
     assert (report["cause"]["subject"]["pid"], report["missing"]) == (holder.id, [])
     assert sshd.logins and types(report) == ["service", "endpoint", "postgres"]
+
+
+def test_slowness_is_seen_without_times_in_the_log_and_is_never_cleared_by_it(lab, cli):
+    stack = Stack(lab, proxy={"timeout": 5})
+    configure(stack.toml())
+    load, alert = (
+        stack.load(rate=4),
+        ("diagnose", "--alert", "HighLatency", "--label", "service=shop"),
+    )
+    wait_for(lambda: len(load.results()) >= 4)
+    assert cli.json(*alert)["symptom"] != "FAIL"
+    stack.app.deploy("if path == '/about': time.sleep(1)")
+    wait_for(lambda: load.results()[-1].seconds >= 1)
+    assert cli.json(*alert)["cause"]["kind"] == "application_slow"
+
+
+def test_of_two_upstreams_only_the_one_that_fails_is_named(lab, cli):
+    stack = Stack(lab, postgres=True, copies=2)
+    broken = stack.apps[1]
+    failing(stack, lambda: broken.deploy("if path == '/orders': raise KeyError('a')"), ["/orders"])
+    report = cli.json(*ALERT)
+    assert (report["cause"]["target"]["id"], report["alternatives"]) == (broken.url, [])

@@ -72,8 +72,8 @@ def said(report):
 async def test_an_unclaimed_alert_shows_its_history_and_series_and_nothing_of_the_host(ask):
     report = await ask("localhost:9121")
     assert (report.status, report.kind, report.symptom.value) == ("UNKNOWN", "other", "PASS")
-    assert "No installed integration claims" in report.reason and "true since" in report.reason
-    assert "integration for redis" in report.needs
+    assert "No configured Redis server fits" in report.reason and "true since" in report.reason
+    assert "[redis.NAME]" in report.needs
     assert "between 40 and 97 in the window, and last 97" in said(report)
     assert f"true now for 1 other series: instance={ODD}" in said(report)
     assert len({evidence.source for evidence in report.evidence}) == 1

@@ -69,6 +69,7 @@ class Traffic(Value):
     last: float
     episode: Episode | None = None  # one that goes on
     ended: Episode | None = None
+    is_timed: bool = True  # its lines say how long each request took
     unproved: bool = False  # after a fix: the routes that failed have had no request
 
 
@@ -119,4 +120,5 @@ class Dependency(Server):
 
 
 class Dependencies(Value):
-    known: tuple[Dependency, ...]
+    known: tuple[Dependency, ...] = ()
+    front: str | None = None  # the address of the service that the walk began at

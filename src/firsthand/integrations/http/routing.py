@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 _NAMING_LABELS = ("service", "job", "app", "backend", "proxy", "frontend", "pool")
 _PLACING_LABELS = ("instance", "target", "url", "server_name", "vhost", "host")
 _OF_A_WEB_SERVER = re.compile(
-    r"(?:^|[ :])(?:nginx|haproxy|probe|php_?fpm|gunicorn|uwsgi|apache|traefik|caddy|ssl|http)_"
+    r"(?:^|[ :])(?:nginx|haproxy|probe(?!_icmp|_dns)|php_?fpm|gunicorn|uwsgi|apache|traefik"
+    r"|caddy|ssl|http)_"
 )
 _OF_REQUESTS = re.compile(
     r"http|request|response|latency|error|sl[oi]|envoy|availab|(?:^| )up(?: |$)"
@@ -136,7 +137,7 @@ def _meant(alert: Alert, known: dict[str, ServiceSettings], is_web: bool) -> str
 def _unconfigured(name: str | None, alert: Alert) -> Routing:
     caveat = Caveat(
         reason="No configured service fits this alert, so no cause was looked for.",
-        needs=f"Add a [services.{name or 'NAME'}] table with its `url`, named after the alert's "
+        needs=f"Add a [services.{name or 'NAME'}] table with its `url`, for the http integration, named after the alert's "
         "`service`, `job` or `app` label.",
     )
     target = Target(type=SERVICE, id=name)

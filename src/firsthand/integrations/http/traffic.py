@@ -12,7 +12,7 @@ from firsthand.integrations.http.proxies.access_log import CLIENT_LEFT, Served
 _FEWEST = 3  # bad requests
 _SILENCE = 180  # seconds with no bad request, which end a run however little traffic there is
 _LATEST = 10  # seconds of a run that show how it fails now
-_NOTICEABLE, _SLOWER = 0.25, 5  # seconds; times a route's usual time
+NOTICEABLE, _SLOWER = 0.25, 5  # seconds; times a route's usual time
 _LEAST_SHARE = {True: 0.03, False: 0.2}  # of a route's requests, for errors and for slowness
 _LEAST_OF_ALL = 0.005
 
@@ -53,6 +53,7 @@ def traffic_of(
         requests=len(served),
         start=served[0].ended,
         last=served[-1].ended,
+        is_timed=served[-1].seconds is not None,
         episode=_episode(current, served),
         ended=_episode([run for run in runs if not run.goes_on], served),
     )
@@ -63,7 +64,7 @@ def _last_run(
 ) -> _Run | None:
     times = sorted(r.seconds for r in served if r.seconds is not None and not has_failed(r, True))
     usual = times[len(times) // 10] if times else None
-    limit = slow if usual is None else min(slow, max(_NOTICEABLE, _SLOWER * usual))
+    limit = slow if usual is None else min(slow, max(NOTICEABLE, _SLOWER * usual))
     places = [
         index
         for index, request in enumerate(served)

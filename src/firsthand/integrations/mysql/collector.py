@@ -46,7 +46,7 @@ def collect(request: Request) -> CollectorResult:
                 "can_fix": bool(server.fix_dsn),
             }
     except Unanswered as failure:
-        return failure.result(request)
+        return failure.result(request, server)
     return CollectorResult(frames, f"sampled its sessions {_SAMPLES} times", "; ".join(blind))
 
 

@@ -29,7 +29,7 @@ def collect(request: Request) -> CollectorResult:
             state = _state(connection, blind)
             state["counters"] = [counted, connection.execute(queries.COUNTERS).fetchone()]
     except Unanswered as failure:
-        return failure.result(request)
+        return failure.result(request, server)
     if not all(row["sees_all"] for row in state["server"]):
         blind.insert(0, f"other users' sessions are hidden; {_grant('pg_monitor', server.user)}")
     frames[-1].facts |= state | told(request) | {"can_fix": bool(server.fix_dsn)}

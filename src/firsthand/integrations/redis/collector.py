@@ -106,8 +106,8 @@ def collect(request: Request) -> CollectorResult:
                 state = allowed(client.execute_command, "CLUSTER INFO") or {}
                 frames[-1].facts["cluster"] = state
     except Unanswered as failure:
-        return failure.result(request)
-    frames[-1].facts |= told(request)
+        return failure.result(request, server)
+    frames[-1].facts |= told(request) | {"place": server.place()}
     return CollectorResult(frames, f"read its state {len(frames)} time(s)", "; ".join(blind))
 
 

@@ -34,8 +34,8 @@ def check(case: Case) -> None:
     app = Application(case, process, caller, *_errors(case, process, caller))
     if application_faults.is_gone(app):
         return
-    known = case.reduced("dependencies", Dependencies)
-    links = links_of(known.known if known else (), process.peers, app.errors, process.address)
+    known = case.reduced("dependencies", Dependencies) or Dependencies()
+    links = links_of(known, process, app.errors)
     is_late = any(re.search(f"{POOL}|{TIMED_OUT}", error.text) for error in app.errors)
     waits = caller.waits or is_late
     # One connection that always waits is a listener in the background, not a request.
@@ -105,7 +105,7 @@ def _propose(app: Application, lead: Lead, waits: bool, suspected: bool | None) 
     summary = f"The requests of {app.name} {what}."
     summary += f' It logs: "{link.errors[0].text}"' if said else f" {key.content}"
     if not suspected:
-        summary = f"{app.title} uses {link.name}, and is unwell. {case.symptoms[0][1].content}"
+        summary = f"{app.title}, which is failing, uses {link.name}. {case.symptoms[0][1].content}"
     ports = tuple(port for peer in link.peers for port in peer.ports)
     caller = Caller(
         at=app.caller.at,
@@ -134,6 +134,8 @@ def _propose(app: Application, lead: Lead, waits: bool, suspected: bool | None) 
             case.gap(
                 "dependencies", f"{link.address} is in no [{system}.NAME] table, so it wasn't asked"
             )
+    # Each client's own sessions are looked for, but one look for context does for all.
+    labels = {} if suspected is False else {"client": app.process.address}
     suspect = case.propose(
         "dependency_slow" if lead.is_awaited else "dependency_failing",
         summary,
@@ -141,7 +143,7 @@ def _propose(app: Application, lead: Lead, waits: bool, suspected: bool | None) 
         explains=True,
         next_step=step,
         subject=Subject(dependency=link.name),
-        because=case.neighbour(target, kind, key, host=machine, caller=caller),
+        because=case.neighbour(target, kind, key, labels=labels, host=machine, caller=caller),
         fallback=True,
     )
     for other in (fact for fact in facts if fact is not key):

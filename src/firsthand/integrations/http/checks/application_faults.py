@@ -15,10 +15,13 @@ from firsthand.servers.facts import LoggedError, ServerProcess
 from firsthand.servers.session_faults import brief
 
 POOL = (
-    r"(?i)PoolTimeout|PoolError|pool (?:is )?(?:exhausted|empty|timeout|timed out)|QueuePool limit"
-    r"|(?:get|obtain|acquire|check ?out) an? (?:\w+ )?connection|Connection is not available"
-    r"|no (?:free |idle |available )?connections? (?:available|in|within)"
-    r"|waiting for (?:an? )?(?:free )?connection"
+    r"(?i)PoolTimeout|PoolError|QueuePool limit|Connection is not available"
+    r"|\bpool\b.{0,30}?(?:exhausted|empty|timed? ?out|full|busy)|(?:timed? ?out"
+    r"|wait).{0,40}?\bpool\b"
+    r"|(?:get|obtain|acquire|check ?out) an? (?:\w+ )?connection"
+    r"|\bno (?:free|idle|available|more) (?:\w+ )?(?:conn|slot)"
+    r"|\bno (?:\w+ )?connections? (?:is )?(?:free|available)"
+    r"|waiting for (?:an? )?(?:\w+ )?connection"
 )
 _A_BUG = re.compile(
     r"\b(?:Key|Type|Attribute|Name|Index|ZeroDivision|Value|Import|ModuleNotFound|Syntax|Assertion"
@@ -124,11 +127,10 @@ def has_symptom(app: Application, points_further: bool) -> bool:
     if seen:
         return True
     is_same_route = asked and (not app.caller.routes or f"GET {asked['path']}" in app.caller.routes)
-    if is_same_route or not app.caller.fails or app.caller.ports:
-        case.symptom(
-            False if is_same_route or app.caller.ports else None,
-            (_cite_asked(app) or [_cite_load(app)])[0],
-        )
+    # Of several servers, the proxy's log may not say which one fails.
+    is_clear = is_same_route or app.caller.ports or (not app.caller.suspected and process.logs)
+    if is_clear or not (app.caller.fails and app.caller.suspected):
+        case.symptom(False if is_clear else None, (_cite_asked(app) or [_cite_load(app)])[0])
         return False
     routes = ", ".join(app.caller.routes[:3]) or "its requests"
     case.symptom(True, app.cite(f"Its proxy has seen it fail {routes}.", "caller", quoted=True))

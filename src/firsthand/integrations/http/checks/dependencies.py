@@ -4,17 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from firsthand.integrations.http.facts import Dependency
+from firsthand.integrations.http.facts import Dependencies, Dependency
 from firsthand.parsers.connections import is_loopback, join, split
-from firsthand.servers.facts import LoggedError, Peer
+from firsthand.servers.facts import LoggedError, Peer, ServerProcess
 
 # As drivers write an address: host:port, "host", port 1, host='a', port=1, and ('host', 1).
 _ADDRESS = re.compile(
-    r"""(?<![\w.-])(?<![^/]/)(\d{1,3}(?:\.\d{1,3}){3}|localhost|[a-z][\w-]*(?:\.[a-z][\w-]*)*(?=['"]))"""
-    r"""(?::|['"]?\)?, (?:port[ =])?)(\d{2,5})\b(?!\.\d)"""
-    r"""|(?:://|connecting to |connect to )([a-z][\w.-]*):(\d{2,5})\b"""
+    r"""(?<![\w.-])(\d{1,3}(?:\.\d{1,3}){3}|[a-z][\w.-]*)"""
+    r"""(?::|['"]?\)?, (?:port[ =])?)(\d{2,5})\b(?![.:]\d)"""
 )
-_OF_A_CONNECTION = re.compile(r"(?i)connect|refused|timed? ?out|unreachable|reset|http|url|resol")
+# An address may as well be a client's, or a line in a file. One that it called stands after these.
+_CALLED = re.compile(
+    r"""(?i)(?:://|\bto |server at |dial tcp |ECONNREFUSED |ETIMEDOUT |host=)\(?['"]?$"""
+)
+_OF_A_CALL = re.compile(
+    r"(?i)connect|refused|timed? ?out|unreachable|reset|resol|HTTP ?Error|Server Error"
+)
 
 
 @dataclass
@@ -43,27 +48,40 @@ class Link:
 
 
 def links_of(
-    known: Sequence[Dependency], peers: Sequence[Peer], errors: Sequence[LoggedError], own: str
+    known: Dependencies, process: ServerProcess, errors: Sequence[LoggedError]
 ) -> list[Link]:
-    """`own` is the application's address."""
-    links = {server.target: Link(server, join(server.host, server.port)) for server in known}
+    links = {server.target: Link(server, join(server.host, server.port)) for server in known.known}
     others: dict[str, Link] = {}
 
+    def server_at(address: str) -> Dependency | None:
+        twin = join("127.0.0.1", process.twins[address]) if address in process.twins else address
+        return next((one for one in known.known if _is_at(one, address) or _is_at(one, twin)), None)
+
     def at(address: str) -> Link:
-        server = next((server for server in known if _is_at(server, address)), None)
+        server = server_at(address)
         return links[server.target] if server else others.setdefault(address, Link(None, address))
 
-    for peer in peers:
+    def addresses_in(text: str) -> list[str]:
+        """The configured and the connected first."""
+        sure, called = [path for path in process.twins if path in text], []
+        for found in _ADDRESS.finditer(text):
+            address = join(found[1].replace("localhost", "127.0.0.1"), int(found[2]))
+            if server_at(address) or address in others:
+                sure.append(address)
+            elif _CALLED.search(text, 0, found.start()) and _OF_A_CALL.search(text):
+                called.append(address)
+        return [one for one in sure + called if one not in (process.address, known.front)]
+
+    for peer in process.peers:
         at(peer.address).peers.append(peer)
     for error in errors:
-        addresses = _addresses_in(error.text) - {own}
         named = [
             link
             for link in links.values()
             if link.server and re.search(link.server.mentions, error.text, re.I)
         ]
         # An address says which of several it is, or that it is none of them.
-        chosen = [at(address) for address in sorted(addresses)[:1]]
+        chosen = [at(address) for address in addresses_in(error.text)[:1]]
         chosen = (
             chosen
             or [link for link in named if link.peers]
@@ -79,16 +97,6 @@ def links_of(
     return [*found, *others.values()]
 
 
-def _addresses_in(text: str) -> set[str]:
-    found = _ADDRESS.findall(text) if _OF_A_CONNECTION.search(text) else []
-    pairs = ((host or name, int(port or number)) for host, port, name, number in found)
-    return {
-        join("127.0.0.1" if host == "localhost" else host, port)
-        for host, port in pairs
-        if port < 2**16
-    }
-
-
 def _is_at(server: Dependency, address: str) -> bool:
     host, port = split(address)
     if not port:
@@ -98,4 +106,4 @@ def _is_at(server: Dependency, address: str) -> bool:
         return server.is_local and (host == server.host or is_its_socket)
     if is_loopback(host):
         return port == server.port and server.is_local
-    return port == server.port and (host in server.ips or host in (server.host, server.machine))
+    return port == server.port and host in (*server.ips, server.host, server.machine)

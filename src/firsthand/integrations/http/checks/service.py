@@ -8,7 +8,7 @@ from firsthand.core.times import from_seconds
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.integrations.http import FAILING, http
 from firsthand.integrations.http.checks import proxy_faults, upstreams, url
-from firsthand.integrations.http.checks.symptom import Symptom
+from firsthand.integrations.http.checks.symptom import Symptom, is_about_latency
 from firsthand.integrations.http.facts import Episode, Probe, Proxy, Traffic
 from firsthand.integrations.http.proxies.access_log import CLIENT_LEFT
 from firsthand.servers.session_faults import brief
@@ -112,7 +112,8 @@ def _cite_episode(case: Case, traffic: Traffic, episode: Episode, over: bool = F
 
 def _cite_stuck(case: Case, proxy: Proxy) -> Fact | None:
     waiting = {upstream.url: upstream for upstream in proxy.upstreams if upstream.waiting}.values()
-    if (count := sum(upstream.waiting for upstream in waiting)) < _STUCK:
+    count = sum(upstream.waiting for upstream in waiting)
+    if count < (1 if is_about_latency(case.alert) else _STUCK):
         return None
     return case.cite(
         "proxy",
@@ -139,7 +140,12 @@ def _without_symptom(
             case.gap("proxy", "no new request to the routes that failed has succeeded yet")
             return
     elif traffic and traffic.requests and traffic.last > case.frames("proxy")[-1].at - _QUIET:
-        text = f"Its last requests succeeded in good time: {traffic.requests} were read, from "
+        if not traffic.is_timed and is_about_latency(case.alert) and not case.again:
+            case.gap("proxy", "its log has no times; add $request_time to its log_format")
+            case.context += filter(None, [asked])
+            return
+        text = f"Its last requests succeeded{' in good time' * traffic.is_timed}: "
+        text += f"{traffic.requests} were read, from "
         text += (
             f"{from_seconds(traffic.start):%H:%M:%S} to {from_seconds(traffic.last):%H:%M:%S} UTC."
         )

@@ -1,9 +1,11 @@
 """How a service fails, which whatever is named as the cause must explain."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
+from firsthand.core.alert import Alert
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.targets import Caller
 from firsthand.integrations.http.facts import Attempt, Episode
@@ -11,6 +13,11 @@ from firsthand.integrations.http.proxies.access_log import CLIENT_LEFT
 
 SLOW, NO_ANSWER = 200, 0  # as statuses
 _RECENT = 20  # seconds that count as now, where no log says since when
+_OF_LATENCY = re.compile(r"(?i)slow|latenc|duration|response.?time|p9\d|apdex|延迟")
+
+
+def is_about_latency(alert: Alert) -> bool:
+    return bool(_OF_LATENCY.search(f"{alert.name} {alert.expression}"))
 
 
 @dataclass

@@ -6,7 +6,7 @@ from firsthand.core.measurement import relations
 from firsthand.core.text import duration
 from firsthand.diagnosis.case import Case, Fact
 from firsthand.diagnosis.report import Subject
-from firsthand.diagnosis.targets import Target
+from firsthand.diagnosis.targets import Caller, Target
 from firsthand.integrations.http import ENDPOINT, ENDPOINT_FAILING, place_of
 from firsthand.integrations.http.checks import proxy_faults
 from firsthand.integrations.http.checks.symptom import Symptom
@@ -23,8 +23,10 @@ def follow(case: Case, proxy: Proxy | None, probe: Probe | None, symptom: Sympto
     if not symptom.statuses:
         return
     if proxy and proxy.product:
-        for url in _carriers(proxy, symptom)[:_MOST]:
-            _behind_the_proxy(case, proxy, symptom, url)
+        shown, possible = _carriers(proxy, symptom)
+        urls = list(dict.fromkeys(shown + possible))
+        for url in urls[:_MOST]:
+            _behind_the_proxy(case, proxy, symptom, url, url in shown or len(urls) == 1)
     elif probe:
         # Whatever listens there is the application, or passes requests on in a way of its own.
         place = join(*place_of(probe.url))
@@ -34,10 +36,12 @@ def follow(case: Case, proxy: Proxy | None, probe: Probe | None, symptom: Sympto
             f"{case.target} {symptom.in_words}.",
         )
         step = f"Read the log of what listens at {place}."
-        _lead(case, symptom, url, fact, [], summary, step, case.alert.host)
+        caller = symptom.caller(case.target.id if case.target else None, [])
+        _lead(case, symptom, url, [fact], summary, step, case.alert.host, caller)
 
 
-def _carriers(proxy: Proxy, symptom: Symptom) -> list[str]:
+def _carriers(proxy: Proxy, symptom: Symptom) -> tuple[list[str], list[str]]:
+    """Those that are shown to carry failures, and those that may."""
     serving = [upstream for upstream in proxy.upstreams if upstream.serves]
     by_address = {address_of(upstream.url): upstream.url for upstream in proxy.upstreams}
     logged = symptom.episode.upstreams if symptom.episode else {}
@@ -61,11 +65,14 @@ def _carriers(proxy: Proxy, symptom: Symptom) -> list[str]:
         for u in serving
         if u.url not in refusing and not u.state.startswith(("DOWN", "MAINT"))
     ]
-    others = up if symptom.statuses.keys() & {500, 503} else []
-    return list(dict.fromkeys(found or in_errors + waited + others or up or every))
+    if found:
+        return found, []
+    # nginx logs no error for an upstream's own 500.
+    may_be_others = symptom.statuses.keys() & {500, 503} or not in_errors + waited
+    return in_errors + waited, (up or every) if may_be_others else []
 
 
-def _behind_the_proxy(case: Case, proxy: Proxy, symptom: Symptom, url: str) -> None:
+def _behind_the_proxy(case: Case, proxy: Proxy, symptom: Symptom, url: str, is_shown: bool) -> None:
     upstream = next((upstream for upstream in proxy.upstreams if upstream.url == url), None)
     errors = [e for e in proxy.errors if e.kind in _FROM_UPSTREAM and e.upstream == url][:2]
     said = [proxy_faults.cite(case, error) for error in errors]
@@ -101,31 +108,23 @@ def _behind_the_proxy(case: Case, proxy: Proxy, symptom: Symptom, url: str) -> N
         "with it."
     )
     texts = [error.text for error in errors if error.kind == "application"]
-    _lead(
-        case,
-        symptom,
-        url,
-        fact,
-        said,
-        summary,
-        step,
-        case.alert.host if is_loopback(ip) else ip,
-        texts,
-    )
+    caller = symptom.caller(case.target.id if case.target else None, texts)
+    caller = caller.model_copy(update={"suspected": is_shown or None})
+    host = case.alert.host if is_loopback(ip) else ip
+    _lead(case, symptom, url, [fact, *said], summary, step, host, caller)
 
 
 def _lead(
     case: Case,
     symptom: Symptom,
     url: str,
-    link: Fact,
-    said: list[Fact],
+    facts: list[Fact],
     summary: str,
     step: str,
     host: str | None,
-    errors: list[str] | None = None,
+    caller: Caller,
 ) -> None:
-    caller = symptom.caller(case.target.id if case.target else None, errors or [])
+    link, *said = facts
     behind = case.neighbour(
         Target(type=ENDPOINT, id=url), ENDPOINT_FAILING, link, host=host, caller=caller
     )

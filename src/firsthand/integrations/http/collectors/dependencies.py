@@ -13,6 +13,7 @@ from firsthand.diagnosis.targets import Server
 from firsthand.hosts.machine import is_this_machine
 from firsthand.integrations.http import ENDPOINT_FAILING, SERVICE, http, services
 from firsthand.integrations.http.facts import Dependencies, Dependency
+from firsthand.integrations.http.proxies.config import address_of
 
 _RESOLVE_SECONDS = 1
 
@@ -51,7 +52,8 @@ async def collect(request: Request) -> CollectorResult:
             **dict(server), ips=ips, is_local=is_local or here in ips, declared=server in declared
         )
 
-    known = Dependencies(known=tuple(await asyncio.gather(*map(described, servers))))
+    front = address_of(service.url) if service else None
+    known = Dependencies(known=tuple(await asyncio.gather(*map(described, servers))), front=front)
     frame = Frame(time.time(), facts=known.model_dump())
     return CollectorResult([frame], f"the config has {len(servers)} other server(s)")
 

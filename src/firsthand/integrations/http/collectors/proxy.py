@@ -8,6 +8,7 @@ from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Host
 from firsthand.integrations.http import FAILING, ServiceSettings, http, place_of
+from firsthand.integrations.http.checks.symptom import is_about_latency
 from firsthand.integrations.http.collectors import proxy_process
 from firsthand.integrations.http.collectors.probe import service_of
 from firsthand.integrations.http.collectors.proxy_logs import ProxyLogs
@@ -16,11 +17,12 @@ from firsthand.integrations.http.facts import Episode, Proxy, Traffic, Upstream
 from firsthand.integrations.http.proxies import haproxy
 from firsthand.integrations.http.proxies.access_log import Served
 from firsthand.integrations.http.proxies.config import Site, address_of
-from firsthand.integrations.http.traffic import has_failed, traffic_of
+from firsthand.integrations.http.traffic import NOTICEABLE, has_failed, traffic_of
 from firsthand.parsers.connections import Connection, is_loopback, join
 from firsthand.servers import processes, watch
 
 _PROOF_SECONDS, _PROOF_REQUESTS = 10, 5
+_LOOKS = 8
 _ERRORS_SECONDS = 30  # where the requests don't say since when
 _CLIENT_ERRORS = re.compile(r"(?i)4xx|4\.\.|\b40\d|client.?error")
 
@@ -50,13 +52,18 @@ def collect(host: Host, request: Request) -> CollectorResult:
     if proxy:
         episode = traffic.episode if traffic else None
         since = episode.recent if episode else began - _ERRORS_SECONDS
-        sockets = watch.connections(host)[0] if request.again else sockets
+        is_untimed = is_about_latency(request.alert) and not (
+            episode or (traffic and traffic.is_timed)
+        )
+        slow = NOTICEABLE if is_untimed else service.slow_seconds
+        if request.again or is_untimed:
+            sockets = _busiest_look(host, proxy, _LOOKS if is_untimed else 1, slow)
         fields |= _process(host, proxy) | {
             "errors": logs.errors(began if request.again else since),
             "error_log": "".join(logs.error_logs[:1]),
         }
         if proxy.site:
-            fields |= _behind(host, proxy, proxy.site, episode, service, sockets, blind)
+            fields |= _behind(host, proxy, proxy.site, episode, slow, sockets, blind)
         else:
             blind.append(f"{proxy.config} can't be read, or has no site for port {port}")
     what = (
@@ -99,6 +106,17 @@ def _traffic(
     return after.model_copy(update={"unproved": bool(episode) and not is_proved, "ended": episode})
 
 
+def _busiest_look(host: Host, proxy: ProxyProcess, looks: int, slow: float) -> list[Connection]:
+    """With no times in its log, a slow request shows only while it is under way."""
+    sockets = watch.connections(host)[0]
+    for _ in range(looks - 1):
+        if any((one.waited or 0) >= slow and {*one.pids} & {*proxy.pids} for one in sockets):
+            break
+        host.pause(0.2)
+        sockets = watch.connections(host)[0]
+    return sockets
+
+
 def _process(host: Host, proxy: ProxyProcess) -> dict[str, Any]:
     changes = []
     for path in proxy.files:
@@ -119,7 +137,7 @@ def _behind(
     proxy: ProxyProcess,
     site: Site,
     episode: Episode | None,
-    service: ServiceSettings,
+    slow: float,
     sockets: list[Connection],
     blind: list[str],
 ) -> dict[str, Any]:
@@ -146,7 +164,7 @@ def _behind(
                     group=group,
                     name=row.get("svname", ""),
                     serves=not affected or group in affected,
-                    waiting=sum(wait >= service.slow_seconds for wait in waits),
+                    waiting=sum(wait >= slow for wait in waits),
                     longest=max(waits, default=0),
                     state=f"{row.get('status', '')} {row.get('check_status', '')}".strip(),
                     queued=int(rows.get(f"{group}/BACKEND", {}).get("qcur") or 0),

@@ -71,7 +71,8 @@ def check(case: Case) -> None:
     state, refusals = frames[-1].facts, list(host_faults.refusals(case, "MySQL", _REFUSALS))
     if failure := state.get("no_answer"):
         answer = NoAnswer(**failure)
-        faults = host_faults.unanswered(case, "MySQL", answer, _FULL, "mysqladmin ping")
+        command = f"{host_faults.addressed(case, 'mysqladmin', '-P', '-S')} ping"
+        faults = host_faults.unanswered(case, "MySQL", answer, _FULL, command)
         weigh(case, faults + refusals, case.cite("mysql", f"It gave no session: {answer.message}."))
         return
     samples = session_faults.samples_of(case)
@@ -118,7 +119,7 @@ def _connections(case: Case, state: dict[str, Any], sessions: list[Session]) -> 
             "connections_exhausted",
             case.cite(
                 "mysql",
-                f"{used} of its {most} connections are in use. {who}",
+                f"{used} of MySQL's {most} connections are in use. {who}",
                 quoted=True,
                 values=measurements(str(case.target), {"connections": used, "limit": most}),
             ),

@@ -52,10 +52,13 @@ def faults(state: State) -> Iterator[Fault]:
         age = f" Its last transaction is {duration(row['seconds'])} old." if row["seconds"] else ""
         if row["paused"]:
             kind, step = "replay_paused", "Let it go on: `SELECT pg_wal_replay_resume();`"
-            text = f"Its replay is paused, with {size(row['bytes'] or 0)} received and not applied."
+            text = (
+                f"PostgreSQL's replay is paused, with {size(row['bytes'] or 0)} received and not "
+                "applied."
+            )
         elif row["receiver"] != "streaming":
             kind, step = "replication_broken", "Check the primary, and `SHOW primary_conninfo;`"
-            text = "It is a standby that is not streaming from its primary."
+            text = "PostgreSQL is a standby that is not streaming from its primary."
         elif row["bytes"] and (row["seconds"] or 0) >= _BEHIND:
             kind, text = "replication_lag", f"{size(row['bytes'])} of WAL waits to be replayed."
             step = "Look for a query that holds replay up: `SELECT * FROM pg_stat_activity;`"

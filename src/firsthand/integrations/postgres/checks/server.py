@@ -17,7 +17,8 @@ def check(case: Case) -> None:
         return
     if failure := frames[-1].facts.get("no_answer"):
         answer = NoAnswer(**failure)
-        faults = host_faults.unanswered(case, "PostgreSQL", answer, sessions.FULL, "pg_isready")
+        command = host_faults.addressed(case, "pg_isready")
+        faults = host_faults.unanswered(case, "PostgreSQL", answer, sessions.FULL, command)
         faults += host_faults.refusals(case, "PostgreSQL", writes.REFUSALS)
         weigh(case, faults, case.cite("postgres", f"It gave no session: {answer.message}."))
         return

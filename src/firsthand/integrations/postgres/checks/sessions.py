@@ -93,7 +93,7 @@ def _connections(state: State) -> Iterator[Fault]:
     if state.sessions and used >= 0.5 * most > 0:
         who, own = session_faults.holders_of(state.sessions)
         fact = state.cite(
-            f"{used} of its {most} connections are in use. {who}",
+            f"{used} of PostgreSQL's {most} connections are in use. {who}",
             values=measurements(str(state.case.target), {"connections": used, "limit": most}),
         )
         client = (

@@ -69,6 +69,11 @@ REFUSALS = {
         "errors",
         "Stop writes and copy its files before anything else. Then run `pg_amcheck --all`.",
     ),
+    "slow_query": (
+        r"statement timeout",
+        "slow",
+        "Find the statement in its log, and read its plan with `EXPLAIN`.",
+    ),
     "wraparound": (r"avoid wraparound", "vacuum", "End what holds vacuum back, and run `VACUUM;`"),
 }
 
@@ -78,7 +83,9 @@ def faults(state: State) -> Iterator[Fault]:
     if state.server.get("standby"):
         yield Fault(
             "read_only",
-            state.cite("It is a standby in recovery, so it is read-only and refuses writes."),
+            state.cite(
+                "PostgreSQL is a standby in recovery, so it is read-only and refuses writes."
+            ),
             "Point writers at the primary. Find it: `SELECT sender_host FROM "
             "pg_stat_wal_receiver;`",
             errors=_READ_ONLY,
@@ -115,7 +122,9 @@ def faults(state: State) -> Iterator[Fault]:
     if uptime < _JUST_NOW and caller and re.search(_ENDED, " ".join(caller.errors)):
         yield Fault(
             "server_restarted",
-            state.cite(f"It was started {duration(uptime)} ago, which ended all earlier sessions."),
+            state.cite(
+                f"PostgreSQL was started {duration(uptime)} ago, which ended all earlier sessions."
+            ),
             "Read why in its log. Restart clients whose pools keep dead connections.",
             errors=_ENDED,
             last_resort=True,

@@ -40,7 +40,7 @@ def faults(state: State, samples: list[Sample]) -> Iterator[Fault]:
         yield Fault(
             "connections_exhausted",
             state.cite(
-                f"{used} of its maxclients of {most} are connected. {who}",
+                f"{used} of Redis's maxclients of {most} are connected. {who}",
                 quoted=True,
                 values=values,
             ),

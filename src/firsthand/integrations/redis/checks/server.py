@@ -1,5 +1,7 @@
 """Gathers a server's faults, and weighs them against what was asked."""
 
+import re
+
 from firsthand.core.measurement import measurements
 from firsthand.core.text import size
 from firsthand.diagnosis.case import Case
@@ -37,7 +39,11 @@ def check(case: Case) -> None:
         else:
             command = "redis-cli SLOWLOG GET" if answer.kind == "silent" else "redis-cli PING"
             faults = host_faults.unanswered(case, "Redis", answer, commands.FULL, command)
-        weigh(case, faults + refusals, case.cite("redis", f"It gave no answer: {answer.message}."))
+        weigh(
+            case,
+            _addressed(case, faults + refusals),
+            case.cite("redis", f"It gave no answer: {answer.message}."),
+        )
         return
     state, samples = State(case, frames[0], frames[-1]), samples_of(case)
     faults = [*storage.faults(state), *commands.faults(state, samples), *refusals]
@@ -52,4 +58,11 @@ def check(case: Case) -> None:
         or state["rejected_connections"],
     }
     absent = [topic for topic, some in seen.items() if not some]
-    weigh(case, faults, summary, samples[-1][1], absent)
+    weigh(case, _addressed(case, faults), summary, samples[-1][1], absent)
+
+
+def _addressed(case: Case, faults: list[Fault]) -> list[Fault]:
+    command = host_faults.addressed(case, "redis-cli", socket_flag="-s")
+    for fault in faults:
+        fault.next_step = re.sub("redis-cli(?! -h)", lambda _: command, fault.next_step)
+    return faults

@@ -24,7 +24,7 @@ def _memory(state: State) -> Iterator[Fault]:
         return
     evicted, refusing = state.rise("evicted_keys"), state.refusing("OOM")
     evicts = bool(evicted) or (str(policy).startswith("allkeys") and not refusing)
-    text = f"It uses {size(used)} of its maxmemory of {size(most)}, with the policy {policy}"
+    text = f"Redis uses {size(used)} of its maxmemory of {size(most)}, with the policy {policy}"
     if evicts:
         text += (
             f", and has evicted {state['evicted_keys']} keys, {evicted:.0f} while it was watched."
@@ -97,7 +97,7 @@ def _replication(state: State) -> Iterator[Fault]:
         is_cut_off = state["master_link_status"] != "up"
         yield Fault(
             "read_only",
-            state.cite(f"It is a read-only replica of {master}, so it refuses writes."),
+            state.cite(f"Redis is a read-only replica of {master}, so it refuses writes."),
             "Point writers at the primary. If this was meant to be it, check with `redis-cli "
             "ROLE`.",
             errors=r"read only replica|READONLY|ReadOnlyError",
@@ -110,7 +110,7 @@ def _replication(state: State) -> Iterator[Fault]:
             since = f"for {duration(down)}" if down >= 0 else "since it became a replica"
             yield Fault(
                 "replication_broken",
-                state.cite(f"Its link to its primary, {master}, has been down {since}."),
+                state.cite(f"Redis's link to its primary, {master}, has been down {since}."),
                 f"Try the primary: `redis-cli -h {state['master_host']} -p "
                 f"{state['master_port']} PING`.",
                 topics,
@@ -126,7 +126,7 @@ def _replication(state: State) -> Iterator[Fault]:
         yield Fault(
             "too_few_replicas",
             state.cite(
-                f"It has {state['min_slaves_good_slaves']} good replica(s), fewer than "
+                f"Redis has {state['min_slaves_good_slaves']} good replica(s), fewer than "
                 "min-replicas-to-write, so it refuses writes."
             ),
             "Bring a replica back, and watch for it: `redis-cli INFO replication`.",
@@ -138,12 +138,15 @@ def _replication(state: State) -> Iterator[Fault]:
     for number in range(state["connected_slaves"]):
         if (one := state[f"slave{number}"]) and (one["state"] != "online" or one["lag"] >= 5):
             text = (
-                f"Its replica {one['ip']}:{one['port']} is {one['state']}, {one['lag']} s behind."
+                f"Redis's replica {one['ip']}:{one['port']} is {one['state']}, {one['lag']} s "
+                "behind."
             )
             step = f"Look at it: `redis-cli -h {one['ip']} -p {one['port']} INFO replication`."
             yield Fault("replication_lag", state.cite(text), step, topics)
     if (cluster := state.last.facts.get("cluster")) and cluster.get("cluster_state") != "ok":
-        text = f"Its cluster is down: {cluster.get('cluster_slots_ok')} of 16384 slots are served."
+        text = (
+            f"Redis's cluster is down: {cluster.get('cluster_slots_ok')} of 16384 slots are served."
+        )
         step = "Find the nodes that have failed: `redis-cli CLUSTER NODES`."
         yield Fault(
             "cluster_down", state.cite(text), step, (*topics, "down"), "CLUSTERDOWN", refuses=True
