@@ -57,9 +57,7 @@ def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
     if found.cause:
         heading += f", confidence {found.cause.confidence}"
     table.head(found.status, heading)
-    # For a host, the cause restates the symptom. For the rest, its size is the first question.
-    is_of_a_server = bool(found.cause and found.target and found.target.type != HOST)
-    if is_of_a_server:
+    if is_of_a_server := _is_of_a_server(found):
         shown = [e for e in found.evidence if e.id in found.symptom_cites]
         said = found.cause.summary if found.cause else ""
         table.add("Symptom", [_cited(e.content, [e.id]) for e in shown if e.content not in said], 2)
@@ -73,6 +71,11 @@ def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
         table.add("Chain", links, len(links))
     for add in (_add_findings, _add_outcome) if is_of_a_server else (_add_outcome, _add_findings):
         add(table, found)
+
+
+def _is_of_a_server(found: Diagnosis) -> bool:
+    """For a host, the cause restates the symptom. For the rest, its size is the first question."""
+    return bool(found.cause and found.target and found.target.type != HOST)
 
 
 def _add_outcome(table: ReportTable, found: Diagnosis) -> None:
@@ -92,6 +95,10 @@ def _add_findings(table: ReportTable, found: Diagnosis) -> None:
     by_id = {evidence.id: evidence for evidence in found.evidence}
     lead = [cite for part in found.chain or found.hypotheses[:1] for cite in part.cites]
     leading = lead if found.cause else dict.fromkeys([*found.symptom_cites, *lead])
+    if _is_of_a_server(found) and len(found.chain) > 1:
+        # The symptom has a row of its own, so here the errors come first.
+        rest = (name for name in leading if name not in found.symptom_cites)
+        leading = sorted(rest, key=lambda name: not by_id[name].quoted)
     table.add("Explained", [_cited(claim.text, claim.cites) for claim in found.model.claims], 2)
     table.add(
         "Conflict", [_cited(conflict.summary, conflict.cites) for conflict in found.conflicts], 2

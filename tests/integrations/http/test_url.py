@@ -67,3 +67,17 @@ def test_doctor_tries_the_url_and_the_dependencies(nginx, cli, tmp_path):
     assert row["status"] == "failed" and "postgres:mian" in row["detail"]
     trustme.CA().cert_pem.write_to_path(nginx.ca_file)
     assert "check url and ca_file" in doctor(cli, config(nginx))["services.shop"]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("each", "said"),
+    [("link.recv(999); link.close()", "reset"), ("kept.append(link)", "unanswered request")],
+)
+def test_a_server_with_no_proxy_that_hangs_up_or_hangs(lab, cli, each, said):
+    server = lab.python(
+        "kept, listener = [], socket.create_server(('127.0.0.1', 0)); said = "
+        "listener.getsockname()[1]",
+        f"while True: link = listener.accept()[0]; {each}",
+    )
+    report = cli.json("diagnose", "--target", f"endpoint:http://127.0.0.1:{server.said}/")
+    assert said in report["cause"]["summary"] and report["cause"]["subject"]["pid"] == server.pid

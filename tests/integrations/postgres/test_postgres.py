@@ -161,3 +161,14 @@ def test_without_fix_dsn_nothing_is_proposed(server):
     blocked(server, "SELECT * FROM orders")
     found = cause(table("postgres.main", dsn=server.dsn), "PostgresLocks")
     assert found.fix is None and "pg_terminate_backend" in found.next_step
+
+
+def test_transaction_ids_that_run_towards_wraparound(lab):
+    server = Postgres(lab, autovacuum_freeze_max_age=100_000, synchronous_commit="off")
+    server.session("BEGIN", "UPDATE reports SET total = 1", "PREPARE TRANSACTION 'forgotten'")
+    server.sql(
+        "DO $$ BEGIN FOR n IN 1..101000 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$"
+    )
+    found = cause(config(server), "PostgresXidWraparound")
+    assert (found.kind, found.fix) == ("vacuum_held_back", None)
+    assert "before wraparound" in found.summary and "transaction forgotten" in found.summary

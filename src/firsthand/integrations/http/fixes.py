@@ -120,7 +120,8 @@ def _test(proxy: ProxyProcess) -> str | None:
     try:
         if proxy.product == "HAProxy":  # its config may use its variables
             pairs = (folder / "environ").read_text(errors="replace").split("\0")
-            environment = dict(pair.split("=", 1) for pair in pairs if "=" in pair[1:])
+            given = (pair for pair in pairs if not pair.startswith("HAPROXY_MWORKER"))
+            environment = dict(pair.split("=", 1) for pair in given if "=" in pair[1:])
         # As its own user, since anyone can start a program of that name.
         is_root = os.geteuid() == 0
         done = subprocess.run(

@@ -137,8 +137,8 @@ def _meant(alert: Alert, known: dict[str, ServiceSettings], is_web: bool) -> str
 def _unconfigured(name: str | None, alert: Alert) -> Routing:
     caveat = Caveat(
         reason="No configured service fits this alert, so no cause was looked for.",
-        needs=f"Add a [services.{name or 'NAME'}] table with its `url`, for the http integration, named after the alert's "
-        "`service`, `job` or `app` label.",
+        needs=f"Add a [services.{name or 'NAME'}] table with its `url`, for the http integration. "
+        "Name it after the alert's `service`, `job` or `app` label.",
     )
     target = Target(type=SERVICE, id=name)
     return Routing(target=target, kind=OTHER, host=alert.host, sure=False, caveat=caveat)

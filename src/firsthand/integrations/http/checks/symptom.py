@@ -50,7 +50,7 @@ class Symptom:
             episode,
             +statuses,
             at,
-            attempt.body if attempt else "",
+            _said(attempt) if attempt else "",
         )
 
     @property
@@ -87,3 +87,8 @@ class Symptom:
             errors=tuple(filter(None, [*errors, self.body])),
             routes=tuple(route.name for route in episode.routes) if episode else (),
         )
+
+
+def _said(attempt: Attempt) -> str:
+    is_cut_off = attempt.failure in ("reset", "not HTTP")
+    return f"{attempt.failure}: {attempt.message}" if is_cut_off else attempt.body

@@ -43,7 +43,7 @@ def cite(case: Case, probe: Probe) -> Fact:
     if worst.failure == "timed out":
         outcome = f"timed out at {[*worst.phases][-1]}"
     elif worst.failure:
-        outcome = f"failed at {[*worst.phases][-1]}: {worst.message}"
+        outcome = f"failed at {[*worst.phases][-1]} ({worst.failure}): {worst.message}"
     times = f", in {count} of {len(probe.attempts)} tries" * bool(count and probe.attempts[1:])
     return case.cite(
         "http",

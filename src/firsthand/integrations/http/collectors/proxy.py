@@ -127,7 +127,7 @@ def _process(host: Host, proxy: ProxyProcess) -> dict[str, Any]:
         "pid": proxy.pid,
         "config": proxy.config,
         "suspended": all(row["state"] in ("T", "t") for row in proxy.workers),
-        "config_changed": max(changes) if max(changes, default=0) > proxy.started else None,
+        "config_changed": max(changes) if max(changes, default=0) > proxy.started + 1 else None,
         "loaded": processes.started(host, max(proxy.workers, key=lambda row: row["start"])),
     }
 
