@@ -181,7 +181,7 @@ class Watch:
         here = [[c for c in look if is_at(c.local, self._address)] for look in self._looks]
         inbound = [[c for c in look if c.state != "LISTEN"] for look in here]
         held = [[c.held for c in look if c.held and c.held >= _NOTICEABLE] for look in inbound]
-        uids = {one.uid for one in self.listeners} - {0, None}
+        uids = {one.uid for one in self.listeners} - {None}
 
         def is_own(one: Connection) -> bool:
             """Without the right to see its processes, its user is the best that is known."""

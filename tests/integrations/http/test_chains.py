@@ -1,9 +1,14 @@
 """From an alert at the front to its cause and its fix, through the workflow, on a real stack."""
 
+import os
+import sys
+
 import pytest
 
 from chains import demo
-from support.cli import wait_for
+from support import as_nobody
+from support.as_nobody import NOBODY
+from support.cli import Cli, wait_for
 from support.examine import approve, configure
 from support.stack import Gunicorn, Stack
 
@@ -149,3 +154,21 @@ def test_of_two_upstreams_only_the_one_that_fails_is_named(lab, cli):
     failing(stack, lambda: broken.deploy("if path == '/orders': raise KeyError('a')"), ["/orders"])
     report = cli.json(*ALERT)
     assert (report["cause"]["target"]["id"], report["alternatives"]) == (broken.url, [])
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="running as another user needs root")
+def test_a_user_who_cannot_see_the_processes_still_reaches_the_lock(lab, address, monkeypatch):
+    stack = Stack(lab, postgres=True)
+    (home := lab.folder / "home").mkdir()
+    os.chown(home, NOBODY, NOBODY)
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", str(home / "none.toml"))
+    holder = failing(stack, lambda: stack.postgres.session("BEGIN", "LOCK orders"), ["/orders"])
+    nobody = Cli(
+        [sys.executable, as_nobody.__file__], TEMPORAL_ADDRESS=address, FIRSTHAND_HOME=str(home)
+    )
+    with nobody:
+        report = nobody.json(*ALERT, "--config", home / "firsthand.toml")
+    cause = report["cause"]
+    assert (cause["subject"]["pid"], cause["confidence"]) == (holder.id, "medium")
+    assert any("permission denied" in gap["reason"] for gap in report["missing"])

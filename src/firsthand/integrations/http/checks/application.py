@@ -40,7 +40,8 @@ def check(case: Case) -> None:
     waits = caller.waits or is_late
     # One connection that always waits is a listener in the background, not a request.
     least = max(0.5, min(2, 0.5 * process.held))
-    leads = [Lead(link, waits and link.waiting >= least) for link in links]
+    # Without its processes, the connections are all its user's, so they only suggest where to look.
+    leads = [Lead(link, bool(waits and process.pid) and link.waiting >= least) for link in links]
     suspected = [lead for lead in leads if lead.is_awaited or lead.link.errors]
     if not application_faults.has_symptom(app, bool(suspected)):
         return
@@ -161,7 +162,8 @@ def _cite_link(app: Application, lead: Lead) -> Fact | None:
         )
         values += measurements(link.name, {"connections awaiting an answer": round(link.waiting)})
     elif link.peers:
-        text = f"It has {link.connections} connection(s) to {link.name} at {link.address}."
+        who = "It" if app.process.pid else "Its user"
+        text = f"{who} has {link.connections} connection(s) to {link.name} at {link.address}."
     elif link.server and link.server.declared:
         return app.case.cite(
             "dependencies", f"The config says that it depends on {link.name}.", values=values

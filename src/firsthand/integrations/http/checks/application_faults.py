@@ -150,7 +150,7 @@ def first(app: Application, untraced: list[LoggedError], points_further: bool) -
             f"{app.title} has run out of file descriptors: a worker has {process.descriptors} of "
             f"{limit}."
         )
-        step = f"See what it leaks, then restart it: `ls -l /proc/{process.pid}/fd`."
+        step = f"See what it leaks, then restart it: `ls -l /proc/{process.pid or 'PID'}/fd`."
         app.propose(
             "descriptors_exhausted",
             text,
@@ -192,11 +192,15 @@ def last(app: Application, untraced: list[LoggedError]) -> None:
     own = [error for error in untraced if not _OF_ITS_WORKERS.search(error.text)]
     of_workers = [e for e in untraced + app.noise if _OF_ITS_WORKERS.search(e.text)][:1]
     crashes = [e for e in untraced + app.noise if _CRASHED.search(e.text) and not e.is_old]
-    if pool := [error for error in app.errors if re.search(POOL, error.text)]:
+    if not process.pid and app.caller.waits and all(re.search(POOL, error.text) for error in own):
+        summary = f"{app.title} is slow, and what it waits for can't be seen by this user."
+        step = "Diagnose as root or as its user, or name its databases under `depends_on`."
+        app.propose("application_slow", summary, [app.case.symptoms[0][1]], step, fallback=True)
+    elif pool := [error for error in app.errors if re.search(POOL, error.text)]:
         summary = f'{app.title} has no free connection in its pool: "{pool[0].text}"'
         step = (
-            "Look for code that keeps connections, and restart it: `ss -tnp | grep "
-            f"pid={process.pid},`."
+            "Look for code that keeps connections, and restart it. Count them: "
+            f"`ss -tnp | grep -c pid={process.pid or 'PID'},`."
         )
         app.propose("pool_exhausted", summary, [app.cite_error(pool[0])], step, fallback=True)
         # It says more than that its requests fail on the database.
@@ -210,7 +214,7 @@ def last(app: Application, untraced: list[LoggedError]) -> None:
         app.propose("workers_crash", summary, [app.cite_error(crashes[0])], step, fallback=True)
     elif own:
         _logs_errors(app, own[0], fallback=True)
-    elif process.held or app.is_queued:
+    elif process.pid and (process.held or app.is_queued):
         is_full = app.is_queued or any("max_children" in error.text for error in of_workers)
         what = f"has all its {process.workers} worker(s) busy" if is_full else "is slow by itself"
         doing = (
