@@ -76,7 +76,8 @@ class DiagnosisActivities:
         by_model, caveat = plan.classified_by == "model", plan.caveat
         if plan.format == 1:
             caveat = caveat_for(route_alert(alert, settings), plan.kind, by_model)
-        return await self._run(lambda: assess(case, self._hypotheses, caveat, by_model, plan.route))
+        route = plan.route if wanted.is_neighbour else None  # the report has the first target's
+        return await self._run(lambda: assess(case, self._hypotheses, caveat, by_model, route))
 
     @activity.defn(name="firsthand.verify")
     async def verify(self, wanted: VerifyInput) -> VerifyResult:

@@ -16,6 +16,7 @@ class AssessInput(Keyed):
     captures: tuple[Capture, ...]
     fixed: Fixed | None = None
     last: bool = False  # no further round will follow
+    is_neighbour: bool = False
     caller: Caller | None = None
     again: bool = False
 

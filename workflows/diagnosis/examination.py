@@ -91,6 +91,7 @@ class Examination:
             captures=tuple(self._captures),
             fixed=self._request.fixed,
             last=number == plan.walk.max_rounds,
+            is_neighbour=self._neighbour is not None,
             caller=self._caller,
             again=self._request.again,
         )

@@ -29,7 +29,7 @@ def assess(
     guessed_kind: bool = False,
     route: Route | None = None,
 ) -> Assessment:
-    """`extra` are the plugin's `hypotheses`, and `route` is the way to the target's host."""
+    """`extra` are the plugin's `hypotheses`, and `route` is the way to a neighbour's host."""
     specs = installed().collectors
     case.origins = {name: spec.origin for name, spec in specs.items() if spec.origin}
     case.target = case.target or _host_target(case)

@@ -71,7 +71,7 @@ class Proposal(Value):
     params: dict[str, Any]
     summary: str
     takes_host: bool = True  # the cause's host is added to the parameters
-    route: Route | None = None  # to that host
+    route: Route | None = None  # to that host, if it is a neighbour
     anywhere: bool = False  # it reaches a server from any worker, and needs no route
 
     @classmethod
