@@ -1,0 +1,1 @@
+"""Cloud-OpsBench: Kubernetes faults, saved as the output of kubectl and other tools."""

@@ -1,0 +1,1 @@
+"""Turns what `kubectl describe` prints back into the objects that the API served."""
