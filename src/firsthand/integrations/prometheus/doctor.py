@@ -4,8 +4,8 @@ from firsthand.config.settings import Settings
 from firsthand.core.doctor import DoctorResult
 from firsthand.core.errors import InputError
 from firsthand.integrations.prometheus import prometheus
-from firsthand.integrations.prometheus.api import Queries
 from firsthand.io import web
+from firsthand.servers.prometheus import Queries
 
 
 @prometheus.doctor

@@ -1,32 +1,15 @@
 """The queries for node_exporter's and process-exporter's series."""
 
-import json
-import re
-
 from firsthand.parsers.alerts import host_of
+from firsthand.servers.promql import literal, quoted
 
 _STORAGE = 'fstype!~"squashfs|iso9660|erofs|ramfs|nsfs"'
 
 
-def quoted(text: str) -> str:
-    """A PromQL string. Its escapes are a superset of JSON's, but for surrogate pairs."""
-    return json.dumps(text, ensure_ascii=False)
-
-
 def any_port(target: str) -> str:
     """A pattern for a host with any port."""
-    name = _literal(host_of(target) or target)
+    name = literal(host_of(target) or target)
     return quoted(rf"(?i)\[?{name}\]?(:\d+)?")
-
-
-def exactly_or_absent(value: str) -> str:
-    """A pattern for a label that has this value, or none."""
-    return quoted(f"{_literal(value)}|")
-
-
-def _literal(text: str) -> str:
-    """RE2 lets any punctuation be escaped."""
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)
 
 
 def _rate(series: str, step: int) -> str:

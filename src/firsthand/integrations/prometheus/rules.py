@@ -6,9 +6,10 @@ from typing import Any
 from firsthand.config.settings import Settings
 from firsthand.core.alert import Alert
 from firsthand.core.errors import InputError
-from firsthand.integrations.prometheus import api, prometheus
+from firsthand.integrations.prometheus import prometheus
 from firsthand.io import web
 from firsthand.oncall.settings import PrometheusSettings
+from firsthand.servers.prometheus import send
 
 _SECONDS = 2  # a diagnosis can do without it
 _KEPT_SECONDS = 60
@@ -39,7 +40,7 @@ async def _rules(settings: PrometheusSettings, name: str) -> list[dict[str, Any]
         return kept[1]
     wanted = {"type": "alert", "rule_name[]": name, "exclude_alerts": "true"}
     try:
-        answer = await api.send(settings, "GET", "rules", _SECONDS, params=wanted)
+        answer = await send(settings, "GET", "rules", _SECONDS, params=wanted)
         rules = [rule for group in answer["data"]["groups"] for rule in group["rules"]]
         rules = [rule for rule in rules if rule["name"] == name and "query" in rule]
     except (web.Failed, InputError, LookupError, TypeError):

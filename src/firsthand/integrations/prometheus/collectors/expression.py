@@ -7,11 +7,12 @@ from firsthand.core.alert import Alert
 from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Unavailable
-from firsthand.integrations.prometheus import prometheus, promql
-from firsthand.integrations.prometheus.api import Queries, Row, span_of
+from firsthand.integrations.prometheus import prometheus
 from firsthand.integrations.prometheus.series import EXPRESSION, Carrier, ExpressionHistory
 from firsthand.io import web
 from firsthand.parsers.promql import read_expression
+from firsthand.servers.prometheus import Queries, Row, span_of
+from firsthand.servers.promql import quoted
 
 _POINTS = 60  # its cost is not known, so it is evaluated seldom
 _MAX_SERIES = 20
@@ -66,7 +67,7 @@ def _of_series(query: str, labels: dict[str, str]) -> str:
     names = [name for name in labels if name.isidentifier() and name != "__name__"]
 
     def with_label(vector: str, name: str) -> str:
-        value = promql.quoted(labels[name].replace("$", "$$"))
+        value = quoted(labels[name].replace("$", "$$"))
         return f'label_replace({vector}, "{name}", {value}, "", "")'
 
     return f"({query}) and on ({', '.join(names)}) {reduce(with_label, names, 'vector(1)')}"

@@ -10,10 +10,11 @@ from firsthand.diagnosis.request import Request
 from firsthand.diagnosis.targets import HOST
 from firsthand.hosts.host import Unavailable
 from firsthand.integrations.prometheus import prometheus, promql
-from firsthand.integrations.prometheus.api import Queries, Row, span_of
 from firsthand.integrations.prometheus.series import HISTORY, History
 from firsthand.io import web
 from firsthand.oncall.settings import PrometheusSettings
+from firsthand.servers.prometheus import Queries, Row, span_of
+from firsthand.servers.promql import exactly_or_absent, quoted
 
 _POINTS = 240
 _PEER_STEP = 60  # seconds; a longer rate over a whole job would be a heavy query
@@ -60,8 +61,8 @@ async def _history(request: Request, queries: Queries) -> History | None:
     if not (found := await _find(settings, alert, end, queries)):
         return None
     cluster = found.get(by_cluster, "")
-    job = f"job={promql.quoted(found.get('job', ''))},{by_cluster}={promql.quoted(cluster)}"
-    own = f"{job},{label}={promql.quoted(found[label])}"
+    job = f"job={quoted(found.get('job', ''))},{by_cluster}={quoted(cluster)}"
+    own = f"{job},{label}={quoted(found[label])}"
     mount = _mount(alert)
     measures = promql.measures(own, label, step, mount)
     up = await queries.ask("up", f"max(up{{{own}}})", span)
@@ -77,7 +78,7 @@ async def _history(request: Request, queries: Queries) -> History | None:
         return None
     peers, groups = list[Row](), list[Row]()
     exporters = f"{label}=~{promql.any_port(found[label])}"
-    exporters += f",{by_cluster}=~{promql.exactly_or_absent(cluster)}" if cluster else ""
+    exporters += f",{by_cluster}=~{exactly_or_absent(cluster)}" if cluster else ""
     if query := promql.groups(request.kind, exporters, own, step):
         groups = await queries.ask("groups", query, span)
     if query := promql.measures(job, label, min(step, _PEER_STEP), mount).get(request.kind):
@@ -106,7 +107,7 @@ async def _find(
     label, by_cluster = settings.host_label, settings.cluster_label
     host, cluster = promql.any_port(plain(alert.host or "")), alert.label(by_cluster)
     # A plain Prometheus adds the cluster to its alerts, and not to its series.
-    where = f",{by_cluster}=~{promql.exactly_or_absent(cluster)}" if cluster else ""
+    where = f",{by_cluster}=~{exactly_or_absent(cluster)}" if cluster else ""
     for name in (label, "nodename"):
         query = f"last_over_time(node_uname_info{{{name}=~{host}{where}}}[1d])"
         rows = await queries.need("the host", query, {"time": at})

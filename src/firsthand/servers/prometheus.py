@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from firsthand.config.environment import secret
 from firsthand.core.text import one_line
 from firsthand.diagnosis.evidence import Window
-from firsthand.integrations.prometheus.series import Points
 from firsthand.io import web
 from firsthand.oncall.settings import PrometheusSettings
 
+Points = list[tuple[float, float]]
 Row = tuple[dict[str, str], Points]
 
 _WEB = web.Web()
