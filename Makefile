@@ -7,7 +7,7 @@ extra = $$($(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$1"])')
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo demo-chain test programs lint format bench fuzz accuracy chains chaos storm tickets wheel pin clean
+.PHONY: demo demo-chain test programs lint format bench fuzz accuracy chains outside outside-score chaos storm tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -18,13 +18,17 @@ demo-chain: .venv/dev-installed build/programs/bin/php-fpm
 # The tests that are marked `alone` measure the machine, so they have it to themselves. The others
 # are short of CPU, so their Temporal servers trade memory for it. They are handed out in order, so
 # that the short unit tests come last and no worker is left waiting on a long one.
+# Those marked `cluster` run in one process, and so share one Kubernetes cluster.
 test: lint
 	@$(BIN)/python -m compileall -q src activities workflows
-	GOGC=600 GOMAXPROCS=1 $(BIN)/pytest --numprocesses 5 --dist load --maxschedchunk 1 -m 'not alone'
-	$(BIN)/pytest -m alone
+	GOGC=600 GOMAXPROCS=1 $(BIN)/pytest --numprocesses 5 --dist load --maxschedchunk 1 \
+		-m 'not alone and not cluster'
+	$(BIN)/pytest -m 'alone and not cluster'
+	$(BIN)/pytest -m cluster
 
 programs:
 	tests/get-programs
+	tests/get-cluster-programs
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -56,6 +60,12 @@ chains: .venv/dev-installed build/programs/bin/php-fpm
 
 build/programs/bin/php-fpm:
 	@if command -v apt-get >/dev/null; then apt-get update -qq && tests/get-programs; fi
+
+outside: .venv/dev-installed
+	PYTHONPATH=benchmarks $(BIN)/python -m outside "$(SET)" "$(CASES)" "$(ANSWERS)" $(ARGS)
+
+outside-score: .venv/dev-installed
+	@PYTHONPATH=benchmarks $(BIN)/python -m outside.score "$(LABELS)" "$(ANSWERS)" $(ARGS)
 
 chaos: .venv/dev-installed
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m chaos $(ARGS)

@@ -13,6 +13,7 @@ from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
 
 from support.cli import Cli
+from support.cluster import Cluster
 from support.faults import Lab
 from support.full_disk import FullDisk
 from support.gateway import Gateway
@@ -31,6 +32,13 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "steady"))
 
 def pytest_configure():
     gc.set_threshold(50_000)  # as the command line does; most of the heap is imports
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cluster" in item.fixturenames:
+            item.add_marker("cluster")
 
 
 def pytest_collection_finish():
@@ -147,3 +155,17 @@ def listener(monkeypatch):
 @pytest.fixture
 def disk(lab):
     return FullDisk(lab)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A real Kubernetes cluster. `support.cluster` has an example."""
+    with Cluster() as found:
+        yield found
+
+
+@pytest.fixture
+def kube(cluster):
+    """A new namespace in the cluster."""
+    with cluster.namespace(f"test-{uuid.uuid4().hex[:8]}") as found:
+        yield found
