@@ -9,6 +9,7 @@ from outside.cloudops.describe.text import Json
 from outside.cloudops.events import read_events
 from outside.cloudops.logs import read_logs
 from outside.cloudops.manifests import fill_in
+from outside.cloudops.metrics import read_metrics
 from outside.cloudops.objects import empty_lists, read_objects
 
 
@@ -22,6 +23,9 @@ def write_dump(case: Case, folder: Path) -> list[Json]:
         "objects.json": json.dumps({"apiVersion": "v1", "kind": "List", "items": items}),
         "empty.json": "\n".join(map(json.dumps, empty_lists(case))),
     }
+    nodes = {name for kind, name in objects if kind == "Node"}
+    if metrics := read_metrics(case, clock.zone, nodes):
+        files["metrics.json"] = json.dumps(metrics)
     for (pod, stream), lines in read_logs(case, objects).items():
         files[f"{case.namespace}/{pod}/{stream or 'logs'}.txt"] = "\n".join(lines)
     for call in case.calls("CheckNodeServiceStatus"):
