@@ -11,11 +11,20 @@ from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
 from firsthand.core.turns import turn
 from firsthand.core.verdict import Verdict
-from firsthand.diagnosis.case import Case, CaseCheck, Suspect
-from firsthand.diagnosis.evidence import Evidence, Missing, grade
+from firsthand.diagnosis.case import Case, CaseCheck, Fact, Step, Suspect
+from firsthand.diagnosis.chain import chain_of
+from firsthand.diagnosis.evidence import Evidence, Missing, grade, weakest
 from firsthand.diagnosis.fleet import Route
 from firsthand.diagnosis.registry import installed
-from firsthand.diagnosis.report import Assessment, Caveat, Findings, Focus, Hypothesis, Proposal
+from firsthand.diagnosis.report import (
+    Assessment,
+    Caveat,
+    Findings,
+    Focus,
+    Hypothesis,
+    Link,
+    Proposal,
+)
 from firsthand.diagnosis.targets import HOST, Target
 
 _MAX_SUSPECTS = 8
@@ -195,7 +204,7 @@ def _findings(case: Case, route: Route | None = None) -> Findings:
                 timestamp=from_seconds(fact.readings[0].end),
                 quoted=fact.quoted,
                 values=fact.values,
-                target=case.target,
+                target=fact.target or case.target,
             )
             for fact in case.facts
         ),
@@ -211,19 +220,39 @@ def _hypothesis(case: Case, name: str, suspect: Suspect, symptom: Verdict) -> Hy
         confidence = "low"  # however sure the measurement, it isn't shown to be the cause
     elif confidence == "high" and suspect.capped:
         confidence = "medium"
-    return Hypothesis(
+    hypothesis = Hypothesis(
         id=name,
         kind=suspect.kind,
         subject=suspect.subject,
         summary=one_line(suspect.summary, 700),
         confidence=confidence,
-        cites=tuple(dict.fromkeys(fact.id for fact in suspect.facts)),
+        cites=_ids(suspect.facts),
         next_step=one_line(suspect.next_step),
         verified=confidence in ("high", "medium"),
-        target=case.target,
+        target=suspect.target or case.target,
         because=suspect.because,
         fallback=suspect.fallback,
     )
+    if not suspect.via:
+        return hypothesis
+    chain = (*(_link(case, step) for step in suspect.via), *chain_of(hypothesis))
+    confidence = weakest(link.confidence for link in chain)
+    graded = {"confidence": confidence, "verified": confidence in ("high", "medium")}
+    return hypothesis.model_copy(update=graded | {"chain": chain})
+
+
+def _link(case: Case, step: Step) -> Link:
+    readings = [fact.readings[0] for fact in step.facts]
+    return Link(
+        target=step.target,
+        summary=one_line(step.summary, 700),
+        confidence=grade(readings, case.window, any(fact.contradicted for fact in step.facts)),
+        cites=_ids(step.facts),
+    )
+
+
+def _ids(facts: Sequence[Fact]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(fact.id for fact in facts))
 
 
 def _fix(case: Case, hypothesis: Hypothesis, route: Route | None) -> Proposal | None:

@@ -1,7 +1,7 @@
 """What a check works with: one target's captures to read, and the findings that it adds."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from pydantic import Field
@@ -46,6 +46,22 @@ class Fact:
     quoted: bool = False
     contradicted: bool = False
     values: tuple[Measurement, ...] = ()
+    target: Target | None = None  # if it is about another than the case's
+
+
+@dataclass(frozen=True)
+class Step:
+    """A link of a chain that one case's evidence proves.
+
+    Attributes:
+        target: What the chain passes.
+        summary: What is wrong there, and what that depends on.
+        facts: The evidence. With two independent sources, the link is of high confidence.
+    """
+
+    target: Target
+    summary: str
+    facts: Sequence[Fact]
 
 
 @dataclass
@@ -59,6 +75,8 @@ class Suspect:
     capped: bool = False  # at medium confidence
     because: Neighbour | None = None
     fallback: bool = False
+    target: Target | None = None  # if it is not the case's
+    via: Sequence[Step] = ()
 
 
 @dataclass
@@ -185,6 +203,7 @@ class Case:
         reliable: bool = True,
         quoted: bool = False,
         values: Sequence[Measurement] = (),
+        target: Target | None = None,
     ) -> Fact:
         """Enters evidence. `counter` names what was read, if other collectors read it too."""
         content = one_line(content)
@@ -197,8 +216,9 @@ class Case:
         source = collector_of(collector)
         reading = Reading(counter or self.origins.get(source, source), start, end, reliable)
         name = f"E{len(self.facts) + 1}"
-        self.facts.append(Fact(name, collector, content, [reading], quoted, values=tuple(values)))
-        return self.facts[-1]
+        fact = Fact(name, collector, content, [reading], quoted, False, tuple(values), target)
+        self.facts.append(fact)
+        return fact
 
     def symptom(self, present: bool | None, fact: Fact) -> None:
         self.symptoms.append((_verdict(present), fact))
@@ -221,6 +241,8 @@ class Case:
         subject: Subject | None = None,
         because: Neighbour | None = None,
         fallback: bool = False,
+        target: Target | None = None,
+        via: Sequence[Step] = (),
     ) -> Suspect:
         """Adds a hypothesis. Its summary must hold on this target's evidence alone.
 
@@ -233,16 +255,17 @@ class Case:
             subject: The process, file or unit that it is about.
             because: The neighbour that is examined next, if this is verified.
             fallback: It is the cause only if there is no other, here or on a neighbour.
+            target: Where the cause is, if the collectors have read further than this target.
+            via: The links from this target up to that one.
         """
         cited = [fact for fact in facts if fact]
         if not cited:
             raise ValueError(f"The hypothesis {kind!r} cites no evidence.")
         verdict = _verdict(explains or None)
-        self.suspects.append(
-            Suspect(kind, subject or Subject(), summary, next_step, cited, verdict, because=because)
-        )
-        self.suspects[-1].fallback = fallback
-        return self.suspects[-1]
+        suspect = Suspect(kind, subject or Subject(), summary, next_step, cited, verdict)
+        suspect = replace(suspect, because=because, fallback=fallback, target=target, via=via)
+        self.suspects.append(suspect)
+        return suspect
 
     def set_aside(self, symptoms: int = 0, suspects: int = 0) -> None:
         """Turns all but the first few into context: true, but not what the alert is about."""

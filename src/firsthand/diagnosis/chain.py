@@ -85,7 +85,7 @@ def join(here: Findings, lead: Hypothesis, there: Findings, cut_short: str | Non
         gaps = "; ".join(f"{gap.source}: {gap.reason}" for gap in there.missing[:2])
         why = f"its symptom could be neither confirmed nor ruled out{gaps and f' ({gaps})'}"
         return not_followed(here, lead, cut_short or why)
-    [link] = chain_of(lead)
+    *earlier, link = chain_of(lead)
     link = link.model_copy(
         update={
             "cites": tuple(dict.fromkeys(link.cites + neighbour.cites)),
@@ -94,13 +94,14 @@ def join(here: Findings, lead: Hypothesis, there: Findings, cut_short: str | Non
     )
     unverified = [h for h in there.hypotheses if not (h.verified and there.cause)]
     here = _with(here, alternatives=[*here.alternatives, *unverified])
-    return _replaced(here, lead, [_behind(link, cause, there.symptom_cites) for cause in causes])
+    links = (*earlier, link)
+    return _replaced(here, lead, [_behind(links, cause, there.symptom_cites) for cause in causes])
 
 
-def _behind(link: Link, cause: Hypothesis, symptom_cites: tuple[str, ...]) -> Hypothesis:
+def _behind(links: Iterable[Link], cause: Hypothesis, symptom_cites: tuple[str, ...]) -> Hypothesis:
     first, *rest = chain_of(cause)
     first = first.model_copy(update={"cites": tuple(dict.fromkeys(first.cites + symptom_cites))})
-    chain = (link, first, *rest)
+    chain = (*links, first, *rest)
     confidence = weakest(each.confidence for each in chain)
     return cause.model_copy(update={"chain": chain, "confidence": confidence})
 

@@ -5,9 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from firsthand.core.literals import without_data
-from firsthand.core.redact import redact
-from firsthand.core.text import one_line
 from firsthand.core.times import from_seconds
 from firsthand.diagnosis.targets import Caller
 from firsthand.engine import engine
@@ -16,17 +13,13 @@ from firsthand.hosts.host import Host
 from firsthand.parsers.logs.plain import PlainText, records
 from firsthand.parsers.logs.rows import message_of
 from firsthand.parsers.logs.syntax import SYNTAX, clock, zone_of
+from firsthand.servers.error_text import TROUBLE, safe
 from firsthand.servers.facts import LoggedError
 
 TAIL = 512 * 1024
 _WARNING = 4
 _MOST = 8  # shapes from one log
 _UNDATED_ENDING, _PER_ROUTE = 200, 4  # records at a log's end; errors among them that are recent
-_TROUBLE = re.compile(
-    rb"(?i)(?:error|exception)\b(?!s)|\b(?:fatal|panic|fail(?:ed|ure)|refused|denied|cannot|can't"
-    rb"|could ?n.?t|unable|timed? ?out|too many|exhausted|deadlock|oom|misconf|read.?only|traceback"
-    rb"|not (?:allowed|enough|permitted)|does(?: not|n't) exist|reached|unavailable|violates)\b"
-)
 _AT_ANY_LEVEL = re.compile(
     rb"(?i)no space left|(?:terminated by|exited on) signal|out of memory|too many open files"
     rb"|shutdown request|received sigterm|normal shutdown|user requested shutdown"
@@ -38,7 +31,6 @@ _STATEMENT = re.compile(rb"[^\n]{0,200}? (STATEMENT:  .*)", re.S)  # PostgreSQL'
 _FRAME = re.compile(
     r"\s|Traceback |During handling|The above exception|#\d+ |Stack trace|goroutine "
 )
-_QUERY_STRING = re.compile(r"(?<=[\w/])\?\w[^\s\"']*")
 _VARIABLE = re.compile(r"\b(?=\w*\d)\w+")
 
 
@@ -64,7 +56,7 @@ def errors_in(host: Host, tail: Tail, since: float, caller: Caller | None) -> li
     found = [
         LoggedError(
             source=tail.source,
-            text=_safe(seen[-1][2]),
+            text=safe(seen[-1][2]),
             count=len(seen),
             first=seen[0][0],
             last=seen[-1][0],
@@ -116,7 +108,7 @@ def _is_trouble(record: Record, failing: re.Pattern[bytes]) -> bool:
         return bool(_AT_ANY_LEVEL.search(text) or b"\nTraceback (" in text)
     if level >= 0 or _AT_ANY_LEVEL.search(text):
         return True
-    return bool(_TROUBLE.search(text) or failing.search(text)) and not _REQUEST_LINE.search(text)
+    return bool(TROUBLE.search(text) or failing.search(text)) and not _REQUEST_LINE.search(text)
 
 
 def _told(record: Record) -> str:
@@ -125,8 +117,3 @@ def _told(record: Record) -> str:
     said = [line for line in dict.fromkeys(reversed(rest[-300:])) if not _FRAME.match(line)]
     lines = [*said[:3], first[:200]] if said else [first, *(line.strip() for line in rest[-1:])]
     return "\n".join(line[:600] for line in lines if not line.startswith("Traceback "))
-
-
-def _safe(text: str) -> str:
-    lines = (without_data(_QUERY_STRING.sub("", line)) for line in text.split("\n"))
-    return one_line(redact(" | ".join(lines)), 400)

@@ -25,7 +25,7 @@ class Refused(Exception):
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(one_line(message, 300))
-        self.status = status
+        self.status, self.body = status, message
 
 
 class NoAnswer(Exception):
@@ -41,6 +41,7 @@ class Api:
 
     def __init__(self, client: "httpx2.Client") -> None:
         self._client = client
+        self.server = str(client.base_url).rstrip("/")
         self._kinds = dict(KINDS)
 
     def get(self, ref: Ref) -> Obj | None:
@@ -68,7 +69,9 @@ class Api:
     def log(self, pod: Ref, container: str, previous: bool) -> str:
         query = {"container": container, "tailLines": LOG_LINES, "limitBytes": _LOG_BYTES}
         query |= {"previous": previous, "timestamps": True}
-        return self.request("GET", f"{self.path(pod)}/log", params=query).text
+        text = self.request("GET", f"{self.path(pod)}/log", params=query).text
+        # The kubelet says so with a 200, once it has removed that container.
+        return "" if text.startswith("unable to retrieve container logs") else text
 
     def path(self, ref: Ref) -> str:
         kind = self.kind(ref.kind)
@@ -82,7 +85,7 @@ class Api:
             found = next((kind for kind in self._served() if kind.is_called(word)), None)
             if not found:
                 raise Refused(400, f"the cluster has no kind {word}; see `kubectl api-resources`")
-            self._kinds[word] = found
+            self._kinds[word] = self._kinds[found.name] = found
         return self._kinds[word]
 
     def send(self, method: str, path: str, **options: Any) -> Json:
