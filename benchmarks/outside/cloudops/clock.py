@@ -31,7 +31,7 @@ class Clock:
             if moments:  # a pod starts after it is created, so the earliest is nearest
                 self._readings[call.position] = min(moments)
         # The collection's own time has no zone, but kubectl printed dates on the same machine.
-        self.zone = next((when.tzinfo for when in born.values()), UTC)
+        self.zone = next((when.tzinfo for when in born.values() if when.tzinfo), UTC)
         self.end = datetime.fromisoformat(case.collected_at).replace(tzinfo=self.zone)
 
     def time_of(self, call: Call) -> datetime:

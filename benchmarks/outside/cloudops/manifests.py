@@ -56,7 +56,7 @@ def fill_in(objects: Objects, case: Case) -> None:
 
 
 def _manifests(case: Case, objects: Objects) -> list[Json]:
-    found = []
+    found: list[Json] = []
     for call in case.calls("GetAppYAML"):
         live = objects.get(("Deployment", call.args["app_name"]), {}).get("metadata", {})
         if "resourceVersion" not in live or "PersistentVolumeClaim" in call.output:
@@ -80,7 +80,7 @@ def _outline(spec: Json) -> object:
         spec.get("serviceAccountName") or "default",
         spec.get("nodeSelector") or {},
         [volume["name"] for volume in spec.get("volumes") or ()],
-        [toleration.get("key") for toleration in spec.get("tolerations") or ()],
+        {toleration.get("key") for toleration in spec.get("tolerations") or ()},
     )
 
 

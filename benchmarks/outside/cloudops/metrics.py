@@ -37,21 +37,24 @@ Columns = dict[tuple[str, str], list[float | None]]  # by workload or node, and 
 
 
 def read_metrics(case: Case, zone: tzinfo, nodes: set[str]) -> Json | None:
-    """None where the case has no alert about metrics, since that is what dates the window."""
-    alerts = [alert for alert in case.read("alert.json").get("alerts", ()) if "time_range" in alert]
-    if not alerts:
-        return None
+    """None where the case has neither a table of metrics nor an alert about one."""
 
     def seconds(text: str) -> float:
         return datetime.fromisoformat(text).replace(tzinfo=zone).timestamp()
 
-    window_start, window_end = map(seconds, alerts[0]["time_range"].split(" ~ "))
+    alerts = [alert for alert in case.read("alert.json").get("alerts", ()) if "time_range" in alert]
+    window = [seconds(end) for alert in alerts[:1] for end in alert["time_range"].split(" ~ ")]
     if (file := case.folder / "metrics.csv").exists():
-        rows = list(csv.DictReader(file.read_text("utf-8-sig").splitlines()))
-        start, step, columns = _from_rows({seconds(row.pop("time")): row for row in rows})
-    else:
-        step = (window_end - window_start) / _POINTS
+        table = csv.DictReader(file.read_text("utf-8-sig").splitlines())
+        rows = {seconds(row.pop("time")): row for row in table}
+        start, step, columns = _from_rows(rows)
+        # With no alert to date the window, the table's first quarter is the baseline.
+        window_start = window[0] if window else start + (max(rows) - start) / 4
+    elif window:
+        window_start, step = window[0], (window[1] - window[0]) / _POINTS
         start, columns = window_start - step * _POINTS, _from_alerts(alerts)
+    else:
+        return None
     found: Json = {"workloads": defaultdict(dict), "nodes": defaultdict(dict)}
     for (name, metric), values in columns.items():
         if metric in _NAMES and (name in nodes) == (metric == "tcp_retans"):
@@ -84,8 +87,8 @@ def _from_alerts(alerts: list[Json]) -> Columns:
         levels += [
             ("cpu_cfs", 0, now) for now in re.findall(r"cpu_cfs\] \| Val: ([\d.]+)", evidence)
         ]
-        for metric, normal, current in levels:
-            columns[alert["name"], metric] = [float(normal)] * _POINTS + [float(current)] * _POINTS
+        for metric, *pair in levels:
+            columns[alert["name"], metric] = [float(one) for one in pair for _ in range(_POINTS)]
     return columns
 
 

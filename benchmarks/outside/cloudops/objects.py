@@ -74,7 +74,7 @@ def _from_description(call: Call, case: Case, clock: Clock) -> Json:
     meta["uid"] = made_up_uid(call.kind, meta["name"])
     if KINDS[call.kind].namespaced:
         meta.setdefault("namespace", case.namespace)
-    if "template" in found.get("spec", ()):
+    if "template" in found.get("spec", ()) and call.kind != "Job":
         # Neither is printed. Each new revision took at least one generation.
         revision = meta.get("annotations", {}).get("deployment.kubernetes.io/revision", "1")
         meta["generation"] = int(revision) if call.kind == "Deployment" else 1

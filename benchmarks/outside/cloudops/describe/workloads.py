@@ -37,11 +37,14 @@ def daemon_set(described: Field) -> Json:
     lines = {
         "desiredNumberScheduled": "Desired Number of Nodes Scheduled",
         "currentNumberScheduled": "Current Number of Nodes Scheduled",
-        "updatedNumberScheduled": "Number of Nodes Scheduled with Up-to-date Pods",
-        "numberAvailable": "Number of Nodes Scheduled with Available Pods",
         "numberMisscheduled": "Number of Nodes Misscheduled",
     }
-    return _workload(described, {}, {key: int(described[lines[key]].value) for key in lines})
+    unless_zero = {
+        "updatedNumberScheduled": "Number of Nodes Scheduled with Up-to-date Pods",
+        "numberAvailable": "Number of Nodes Scheduled with Available Pods",
+    }
+    counts = {key: int(described[line].value) for key, line in (lines | unless_zero).items()}
+    return _workload(described, {}, {key: n for key, n in counts.items() if n or key in lines})
 
 
 def job(described: Field) -> Json:

@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -135,12 +137,15 @@ def _evenly_spaced(points: Points, span: dict[str, float]) -> Values:
     for at, value in points:
         # Some servers move the times to a multiple of the step.
         if 0 <= (place := round((at - span["start"]) / span["step"])) <= _POINTS:
-            values[place] = float(f"{value:.3g}")
+            values[place] = value
     return values
 
 
 def _within_limits(metrics: Metrics) -> Metrics:
-    """Keeps the busiest workloads, and the nodes that resend the most."""
+    """Keeps the busiest workloads, and the nodes that resend the most, to three digits."""
+
+    def rounded(series: Mapping[Any, Values]) -> dict[str, Values]:
+        return {name: [v and float(f"{v:.3g}") for v in series[name]] for name in series}
 
     def peak(values: Values) -> float:
         return max(filter(None, values), default=0)
@@ -150,5 +155,8 @@ def _within_limits(metrics: Metrics) -> Metrics:
         key=lambda item: [-peak(item[1].get(metric, [])) for metric in ("request_rate", "cpu")],
     )
     nodes = sorted(metrics.nodes.items(), key=lambda item: -peak(item[1].get("retransmits", [])))
-    kept = {"workloads": dict(workloads[:_MOST_WORKLOADS]), "nodes": dict(nodes[:_MOST_NODES])}
+    kept = {
+        "workloads": {name: rounded(series) for name, series in workloads[:_MOST_WORKLOADS]},
+        "nodes": {name: rounded(series) for name, series in nodes[:_MOST_NODES]},
+    }
     return metrics.model_copy(update=kept)

@@ -144,12 +144,17 @@ def _slowed_inside(slow: SlowWorkloads, name: str) -> bool:
 
 
 def _nothing_else_explains(slow: SlowWorkloads, name: str) -> bool:
-    """Its CPU use is known, it is no busier, and no callee takes that long, even as a rule."""
-    rise = slow.rises[name]
-    callees = slow.graph.callees(name) - slow.origins
-    waits = (slow.metrics.of_workload(c, "latency").level(rise.start, rise.end) for c in callees)
-    may_wait = any(wait and wait >= rise.added * MOST for wait in waits)
-    return bool(slow.during(name, "cpu")) and not _slowed_inside(slow, name) and not may_wait
+    rise, callees = slow.rises[name], slow.graph.callees(name)
+    if not slow.during(name, "cpu") or _slowed_inside(slow, name):
+        return False
+    # It may wait for a callee that takes as long, even if that one has no baseline to leave.
+    for callee in callees - slow.origins:
+        wait = slow.metrics.of_workload(callee, "latency").level(rise.start, rise.end)
+        if wait and wait >= rise.added * MOST:
+            return False
+    # If neither its slowest requests nor its own calls take longer, only the mix has changed.
+    slowest = slow.during(name, "latency")
+    return not slowest or slowest.added >= rise.added * MOST or bool(callees & slow.origins)
 
 
 def _fit_of_caller(slow: SlowWorkloads, name: str) -> float:

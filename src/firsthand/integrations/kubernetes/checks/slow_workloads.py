@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from firsthand.diagnosis.baselines import Departure
 from firsthand.diagnosis.call_graph import MOST_CALLS, CallGraph
-from firsthand.diagnosis.evidence import MOST
 from firsthand.integrations.kubernetes.workload_metrics import Metrics, WorkloadMetric
 
 TIMES = 3  # its baseline, for a series to have departed
@@ -83,14 +82,10 @@ class SlowWorkloads:
 
 
 def _latency_rise(metrics: Metrics, name: str) -> tuple[WorkloadMetric, Departure] | None:
-    tail = metrics.of_workload(name, "latency")
     # A workload that is called from outside the mesh is timed only by its own proxy.
     for metric in ("latency", "median_latency", "server_latency"):
         if rise := metrics.of_workload(name, metric).rise(TIMES, _LEAST_ADDED_MS):
-            # If the slowest requests take no longer, only the mix of requests has changed.
-            slowest = tail.over(rise)
-            if not slowest or slowest.added >= rise.added * MOST:
-                return metric, rise
+            return metric, rise
     return None
 
 
