@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import json
-import shutil
 import signal
 import sys
 import tempfile
@@ -14,13 +13,9 @@ from fnmatch import fnmatch
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 from firsthand.temporal.embedded.server import embedded_server
-from outside.cloudops import runner as cloudops
-
-# Each takes a case's folder, a folder to work in and Temporal's address, and gives the answer.
-SETS = {"cloudops": cloudops.diagnose}
+from outside.sets import SETS, answer
 
 
 def _arguments() -> argparse.Namespace:
@@ -54,19 +49,6 @@ def _temporal() -> Iterator[str]:
             yield address
         finally:
             loop.run(server.__aexit__(None, None, None))
-
-
-def answer(case: Path, set_name: str, temporal: str, keep: Path | None) -> dict[str, Any]:
-    """A case that breaks has a null answer."""
-    with tempfile.TemporaryDirectory() as work:
-        try:
-            return asyncio.run(SETS[set_name](case, Path(work), temporal))
-        except Exception as error:
-            print(f"warning: {case.name}: {type(error).__name__}: {error}", file=sys.stderr)
-            return {"status": None, "object": None, "cause": None, "ranked": []}
-        finally:
-            if keep:
-                shutil.copytree(work, keep / case.name, dirs_exist_ok=True)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from firsthand.integrations.kubernetes.workload_metrics import Metrics
-from outside import score
+from outside import score, sets
 from outside.cloudops.case import Case
 from outside.cloudops.dump import write_dump
 from outside.cloudops.metrics import read_metrics
@@ -108,6 +108,13 @@ def test_without_a_table_an_alert_gives_two_levels(tmp_path):
     metrics = Metrics(**read_metrics(make_case(tmp_path, alert=alert), ZONE, set()))
     rise = metrics.of_workload("cart", "median_latency").rise(3, 10)
     assert (rise.before, rise.during, rise.seconds) == (8.5, 400, 120)
+
+
+def test_a_case_that_breaks_has_a_null_answer_and_a_warning(tmp_path, capsys):
+    (tmp_path / "case.json").write_text("{")
+    answer = sets.answer(tmp_path, "cloudops", temporal="never used", keep=None)
+    assert answer == {"status": None, "object": None, "cause": None, "ranked": []}
+    assert f"warning: {tmp_path.name}: JSONDecodeError" in capsys.readouterr().err
 
 
 def test_scores_tell_a_wrong_answer_from_none():
