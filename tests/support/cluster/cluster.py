@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from support.cluster import dns, images, manifests, programs
 from support.cluster.addresses import API_PORT, DNS_IP, NODE
+from support.cluster.api import Api
 from support.cluster.components import COMPONENTS
 from support.cluster.credentials import Credentials
 from support.cluster.namespace import Namespace, wait_until
@@ -28,6 +29,7 @@ class Cluster:
             self.logs, self._credentials = self.node.logs, Credentials(self.node.folder)
             self.port = self.node.forward("127.0.0.1", API_PORT)
             self.kubeconfig = self._credentials.for_user("admin", "system:masters", self.port)
+            self.api = Api(self.port, self._credentials)
             self.system = Namespace(self, "kube-system")
             self._bring_up()
             on_failure.pop_all()
@@ -79,12 +81,22 @@ class Cluster:
         if self.node.is_running(name):
             return
         started = datetime.now(UTC)
+        if name in _LEADERS:  # or it would wait for the last leader's lease to run out
+            self.system.kubectl("delete", f"lease/{name}", "--ignore-not-found")
         self._launch(name)
         self._wait_for_api()
+        if name in ("etcd", "kube-apiserver"):
+            self._restart_leaders()
         if name in _LEADERS:
             wait_until(lambda: self.lease_renewed(name) > started, f"{name} to lead")
         if name in ("kubelet", "containerd"):
             wait_until(self._is_schedulable, "the node")
+
+    def _restart_leaders(self):
+        """A leader exits when it can't renew its lease, and this node has no systemd."""
+        for name in _LEADERS:
+            self.stop(name)
+            self.start(name)
 
     def stop(self, name, how=signal.SIGTERM):
         self.node.stop(name, how)

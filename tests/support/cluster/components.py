@@ -46,8 +46,8 @@ def _api_server(folder, credentials):
         client_ca_file=credentials.authority,
         tls_cert_file=credentials.server,
         tls_private_key_file=credentials.server,
-        kubelet_client_certificate=credentials.kubelet_client,
-        kubelet_client_key=credentials.kubelet_client,
+        kubelet_client_certificate=credentials.superuser,
+        kubelet_client_key=credentials.superuser,
         kubelet_preferred_address_types="InternalIP",
         service_account_issuer="https://kubernetes.default.svc",
         service_account_key_file=credentials.token_key,
@@ -81,7 +81,9 @@ def _containerd(folder, credentials):
     bridge = {"type": "bridge", "bridge": "pods", "isDefaultGateway": True, "hairpinMode": True}
     network = {"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge | {"ipam": addresses}]}
     _write(folder / "cni/pods.conflist", network)
-    _write(folder / f"hosts/{REGISTRY}/hosts.toml", f'server = "http://127.0.0.1:{REGISTRY_PORT}"')
+    # containerd ignores the file unless it has a table of hosts.
+    hosts = f'server = "http://127.0.0.1:{REGISTRY_PORT}"\n[host]\n'
+    _write(folder / f"hosts/{REGISTRY}/hosts.toml", hosts)
     config = f"""
         version = 2
         disabled_plugins = ["io.containerd.internal.v1.opt"]  # it writes to the machine's /opt

@@ -20,7 +20,7 @@ class Credentials:
         self._authority.cert_pem.write_to_path(self.authority)
         names = ["127.0.0.1", NODE_IP, API_IP, "kubernetes.default.svc"]
         self.server = self._save("server", self._authority.issue_cert(*names))
-        self.kubelet_client = self._save("client", self._issue("apiserver", "system:masters"))
+        self.superuser = self._save("client", self._issue("apiserver", "system:masters"))
         self.token_key = self.folder / "tokens.pem"
         trustme.CA().private_key_pem.write_to_path(self.token_key)
 

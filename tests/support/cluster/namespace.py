@@ -28,7 +28,7 @@ class Namespace:
 
     def __enter__(self):
         self.cluster.kubectl("create", "namespace", self.name)
-        wait_until(lambda: self.get("serviceaccount/default"), "the default service account")
+        wait_until(lambda: self.read("serviceaccounts/default"), "the default service account")
         return self
 
     def __exit__(self, *error):
@@ -48,6 +48,11 @@ class Namespace:
     def get(self, *arguments):
         """An object, as in get("deployment/web"), or a list, as in get("pods", "-l", "app=web")."""
         found = json.loads(self.kubectl("get", *arguments, "--output=json"))
+        return found.get("items", found)
+
+    def read(self, path, **query):
+        """A cheap `get` of common kinds: read("jobs/x"), read("pods", labelSelector="app=web")."""
+        found = json.loads(self.cluster.api.read(self.name, path, **query))
         return found.get("items", found)
 
     def patch(self, name, patch):
