@@ -22,7 +22,7 @@ from firsthand.core.doctor import DoctorResult
 from firsthand.core.measurement import Measurement
 from firsthand.core.value import Setting
 from firsthand.diagnosis.capture import CollectorResult, Frame
-from firsthand.diagnosis.case import Case
+from firsthand.diagnosis.case import Case, Step
 from firsthand.diagnosis.integration import Integration
 from firsthand.diagnosis.report import Curve, Hypothesis, Proposal, Routing, Subject
 from firsthand.diagnosis.request import Request, RouteRequest
@@ -72,6 +72,7 @@ __all__ = [
     "Seen",
     "Server",
     "Setting",
+    "Step",
     "Subject",
     "Target",
     "Traits",

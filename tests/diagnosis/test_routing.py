@@ -242,9 +242,10 @@ def test_an_alert_about_a_server_that_is_not_configured_names_its_table(name, ex
 def test_an_exporters_address_is_not_the_host_of_a_pod():
     expression = "increase(kube_pod_container_status_restarts_total[1m]) > 3"
     labels = {"instance": "10.42.0.9:8080", "job": "kube-state-metrics", "pod": "cart-0"}
+    unnamed = {"type": "kubernetes", "id": None}  # it has no namespace
     for given in (expression, None):
         row = routed("KubePodCrashLooping", given, **labels)
-        assert (row["host"], row["kind"], row["target"]) == (None, "other", None)
+        assert (row["host"], row["kind"], row["target"]) == (None, "other", unnamed)
     assert routed("KubePodCrashLooping", expression, **labels, node="n1")["host"] == "n1"
 
 

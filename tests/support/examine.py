@@ -16,6 +16,7 @@ from firsthand.diagnosis.planning import PlanInput, make_plan
 from firsthand.diagnosis.registry import installed
 from firsthand.diagnosis.report import Focus
 from firsthand.diagnosis.request import Request
+from firsthand.diagnosis.targets import Target
 from firsthand.hosts.host import Host
 
 
@@ -27,10 +28,11 @@ def configure(text):
     Path("firsthand.toml").write_text(text)
 
 
-def examine(config, name, **labels):
+def examine(config, name, target=None, **labels):
     """The findings for an alert of that name, and all that its history would hold, as text."""
     settings = Settings(**tomllib.loads(config))
-    wanted = PlanInput(key="test", alert=Alert(name=name, labels=labels), at=datetime.now(UTC))
+    alert, target = Alert(name=name, labels=labels), target and Target.read(target)
+    wanted = PlanInput(key="test", alert=alert, at=datetime.now(UTC), target=target)
     plan = make_plan(wanted, settings)
     request = Request(plan.alert, plan.window, Focus(), settings, plan.target, plan.kind)
 

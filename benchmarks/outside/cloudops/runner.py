@@ -13,9 +13,9 @@ from outside.cloudops.vocabulary import answer
 
 async def diagnose(folder: Path, work: Path, temporal: str) -> Json:
     case = Case(folder)
-    objects = write_dump(case, work / "dump")
+    write_dump(case, work / "dump")
     settings = Settings.model_validate({"kubernetes": {"dump": str(work / "dump")}})
     target = Ref("Namespace", "", case.namespace).target
     report = await record(target, work / "recording", settings, temporal)
     (work / "report.json").write_text(report.model_dump_json(indent=1))
-    return answer(report, objects)
+    return answer(report)

@@ -62,7 +62,7 @@ _CAUSES = {
 }
 
 
-def answer(report: Diagnosis, objects: list[Json]) -> Json:
+def answer(report: Diagnosis) -> Json:
     ranked = [_object(hypothesis) for hypothesis in report.hypotheses]
     return {
         "status": report.status.value,

@@ -101,6 +101,8 @@ class Dump:
         return _LOG.sub("", text)
 
     def _add(self, document: Any, kind: str = "") -> None:
+        for item in document if isinstance(document, list) else ():
+            self._add(item)
         if not isinstance(document, dict):
             return
         kind = str(document.get("kind") or kind)
@@ -124,8 +126,11 @@ def _documents(file: Path, text: str) -> list[Any]:
             "PyYAML is not installed; run `pip install 'firsthand[kubernetes]'`"
         ) from None
     try:
-        if text.lstrip().startswith("{"):
+        if text.lstrip().startswith(("{", "[")):
             return list(_concatenated(text))
+        if text.startswith("apiVersion:") and "\n---" not in text:
+            # Outputs joined with >> are one mapping to YAML, which would keep only the last.
+            text = text.replace("\napiVersion:", "\n---\napiVersion:")
         # Through JSON, so that an unquoted time is text, as the API gives it.
         documents = list(yaml.load_all(text, yaml.CSafeLoader))
         return list(json.loads(json.dumps(documents, default=str)))

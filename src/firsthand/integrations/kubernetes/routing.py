@@ -48,20 +48,25 @@ _SUBJECTS = (
     (r"aggregator_unavailable|kube_aggregated_api", "APIService", "name"),
     (r"kube_state_metrics", "Pod", "pod"),
 )
+# How the metrics or the alerts of each part of the control plane begin, and its usual job.
 _COMPONENTS = {
-    "kube-scheduler": r"(?:kube.)?scheduler(?:_(?:down|schedul|pending|e2e)|$)",
+    "kube-scheduler": r"kube.scheduler|scheduler_(?:schedul|pending_pods|e2e)",
     "kube-controller-manager": r"kube.controller.manager",
     "kube-proxy": r"kube.?proxy",
-    "kube-apiserver": r"(?:kube.)?api_?server|kube_(?:api|client|version)|kubernetes_build_info",
+    "kube-apiserver": r"apiserver|kube(?:rnetes)?.(?:api|client|version|build_info)",
     "kubelet": r"kubelet",
 }
 _OF_ANY_COMPONENT = re.compile(r"up|rest_client_\w+|process_\w+|workqueue_\w+|leader_election_\w+")
-# For these, a healthy object doesn't show that the alert has cleared.
-_NOT_A_STATE = re.compile(
-    r"kubelet_(?!down)|apiserver_|rest_client|cpu|memory_(?!pressure)|fs_|network_(?!unav)|volume_(?!claim|err)"
-    r"|(?<!kube_)pod_container_resource|allocatable|capacity|state_metrics|build_info|version"
-    r"|certificate|nginx_ingress|flapping|overcommit|quantile|too_many|last_seen|budget_burn"
-    r"|start_time|schedule_time|too_long|not_completed|slow|misscheduled|mis_scheduled"
+# For a name such as CPUThrottlingHigh or PodRestarts, whose expression isn't known.
+_OF_A_POD = re.compile(r"(?:cpu_throttling|deployment|crash_?loop|oom_killed)")
+# These measure an object's state. For any other, a healthy object doesn't clear the alert.
+_STATES = re.compile(
+    r"kube_(?:pod_(?:container_)?status_(?:phase|ready|waiting|unsched|terminated)|node_status_cond"
+    r"|(?:deployment|statefulset|replicaset|daemonset)_(?:status|spec|replicas)(?!_number_miss)"
+    r"|job_(?:status_)?failed|horizontalpodautoscaler_status|poddisruptionbudget|resourcequota"
+    r"|persistentvolume(?:claim)?_status|endpoint|node_spec)|aggregator_unavailable_apiservice$"
+    r"|kube_\w*(?:crash_looping|not_ready|not_healthy|mismatch|stuck|waiting|not_rolled_out"
+    r"|not_scheduled|maxed_out|pressure|node_unreachable|healthy_pods)$"
 )
 
 
@@ -77,18 +82,19 @@ def route(request: RouteRequest) -> Routing | None:
     else:
         return None
     target = ref.target if ref.name else Target(type=TYPE)
+    host = request.alert.label("node")  # `instance` is the exporter's
     if caveat := _why_not(request, ref):
-        return Routing(target=target, kind=OTHER, caveat=caveat, system=TYPE)
-    whole = ref.kind == CLUSTER or (ref.kind == "Namespace" and "namespace" not in measures[0])
-    if request.target or not (whole or _NOT_A_STATE.search(measures[0])):
-        return Routing(target=target, kind=HEALTH, system=TYPE)
+        return Routing(target=target, kind=OTHER, host=host, caveat=caveat, system=TYPE)
+    is_wider = ref.kind in (CLUSTER, CONTROL_PLANE, "Namespace")
+    is_past = re.search(r"\bchanges\(kube_node", request.alert.expression or "")  # it flaps
+    if request.target or (_STATES.match(measures[0]) and not is_wider and not is_past):
+        return Routing(target=target, kind=HEALTH, host=host, system=TYPE)
     caveat = Caveat(
         reason=f"No fault was found on {ref}, but its state doesn't show what this alert measures.",
         needs="Look at the alert's own graph. With prometheus.url set, the report has its history.",
         allows="cause",
     )
-    kind = HEALTH if whole else OTHER_MEASURE
-    return Routing(target=target, kind=kind, caveat=caveat, system=TYPE)
+    return Routing(target=target, kind=OTHER_MEASURE, host=host, caveat=caveat, system=TYPE)
 
 
 def _measures(request: RouteRequest) -> list[str]:
@@ -100,6 +106,8 @@ def _measures(request: RouteRequest) -> list[str]:
 
 def _subject(request: RouteRequest, measures: list[str]) -> Ref | None:
     alert, first = request.alert, measures[0]
+    if first == "kube_node_info" and "up{" in (alert.expression or ""):
+        first = "up"  # the nodes are counted only to see whether any kubelet should answer
     if _OF_ANY_COMPONENT.fullmatch(first):
         return _component(alert, first)
     rows = [row for row in _SUBJECTS if re.match(row[0], first)]
@@ -107,21 +115,16 @@ def _subject(request: RouteRequest, measures: list[str]) -> Ref | None:
     for _, kind, *labels in sorted(rows, key=lambda row: row[1] == "Pod"):
         if not first.startswith(("kube", "aggregator")) and not _label(alert, "namespace"):
             return None  # cAdvisor runs beside plain Docker too
-        if name := _own_label(alert, labels, first):
-            return _ref(kind, _label(alert, "namespace") or "", name)
-    if name := next((n for n, words in _COMPONENTS.items() if re.match(words, first)), None):
-        return Ref(CONTROL_PLANE, "", name)
-    is_ours = first.startswith("kube") or (rows and _label(alert, "namespace"))
-    if is_ours or request.kind in kubernetes.kinds or _is_of_a_pod(request):
+        name, namespace = _own_label(alert, labels, first), _label(alert, "namespace")
+        if name and (namespace or not KINDS[kind].namespaced or "resource" not in first):
+            return _ref(kind, namespace or "", name)
+    if part := _part(first):
+        return Ref(CONTROL_PLANE, "", part)
+    may_be_ours = rows or (not request.metrics and _OF_A_POD.match(first))
+    is_ours = first.startswith("kube_") or (may_be_ours and _label(alert, "namespace"))
+    if is_ours or request.kind in kubernetes.kinds:
         return _by_labels(alert, first)
     return None
-
-
-def _is_of_a_pod(request: RouteRequest) -> bool:
-    """For a name such as CPUThrottlingHigh or PodRestarts, whose expression isn't known."""
-    words = r"\b(?:pod|container|throttling|crash ?loop\w*|oom ?killed|deployment|replicas)\b"
-    has_words = not request.metrics and re.search(words, words_of(request.alert.name))
-    return bool(has_words and request.alert.label("namespace"))
 
 
 def _by_labels(alert: Alert, metric: str) -> Ref:
@@ -138,12 +141,15 @@ def _by_labels(alert: Alert, metric: str) -> Ref:
 
 def _component(alert: Alert, metric: str) -> Ref | None:
     jobs = [alert.label("job") or "", *re.findall(r'job=~?"([^"]*)"', alert.expression or "")]
-    for job in jobs:
-        if name := next((n for n, words in _COMPONENTS.items() if re.match(words, job)), None):
-            node = alert.label("node") if name == "kubelet" else None
-            return _ref("Node", "", node) if node else Ref(CONTROL_PLANE, "", name)
+    for part in filter(None, map(_part, jobs)):
+        node = alert.label("node") if part == "kubelet" else None
+        return _ref("Node", "", node) if node else Ref(CONTROL_PLANE, "", part)
     is_a_client = metric.startswith("rest_client")
     return Ref(CONTROL_PLANE, "", "kube-apiserver") if is_a_client else None
+
+
+def _part(text: str) -> str | None:
+    return next((name for name, words in _COMPONENTS.items() if re.match(words, text)), None)
 
 
 def _label(alert: Alert, name: str) -> str | None:

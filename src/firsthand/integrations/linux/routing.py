@@ -50,7 +50,8 @@ def _measures_a_host(request: RouteRequest) -> bool:
     """The kubelet serves cAdvisor's metrics too, and an alert on those is about a pod."""
     if any("container_" in metric for metric in request.metrics):
         alert = request.alert
-        if _OF_A_POD.search(f"{alert.expression} {alert.label('job')} {alert.label('__name__')}"):
+        said = f"{alert.expression} {alert.label('job')} {alert.label('__name__')}"
+        if _OF_A_POD.search(said) or (alert.label("namespace") and alert.label("pod")):
             return False
     return all(map(metrics.is_of_a_host, request.metrics))
 

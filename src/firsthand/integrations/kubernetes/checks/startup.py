@@ -14,7 +14,7 @@ _PULLING = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNev
 _PULL_ERRORS = (
     (r"InvalidImageName|invalid reference", "image_not_found", "which is no valid name"),
     (r"pull policy of Never", "image_not_found", "which its imagePullPolicy Never can't fetch"),
-    (r"no such host|lookup \S+ on ", "registry_unresolved", "whose registry doesn't resolve"),
+    (r"no such host|: lookup \S+", "registry_unresolved", "whose registry doesn't resolve"),
     (r"\b429\b|toomanyrequests", "registry_rate_limit", "whose registry limits the pulls"),
     (r"\b40[13]\b|authoriz|denied|basic auth", "image_pull_denied", "which it may not pull"),
     (r"not ?found|manifest unknown|no match for", "image_not_found", "which doesn't exist"),
