@@ -7,7 +7,7 @@ extra = $$($(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$1"])')
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo demo-chain test programs lint format bench fuzz accuracy chains outside outside-score chaos storm tickets wheel pin clean
+.PHONY: demo demo-chain test image-test programs lint format bench fuzz accuracy chains clusters outside outside-score chaos storm tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -25,6 +25,12 @@ test: lint
 		-m 'not alone and not cluster'
 	$(BIN)/pytest -m 'alone and not cluster'
 	$(BIN)/pytest -m cluster
+
+# Builds the image, and runs the Helm chart, the Compose stack and the systemd unit on a test cluster.
+IMAGES ?= build/images
+image-test: .venv/dev-installed
+	tests/image/build $(IMAGES)
+	IMAGES=$(IMAGES) REQUIRE_PROGRAMS=1 $(BIN)/pytest tests/image $(ARGS)
 
 programs:
 	tests/get-programs
@@ -66,6 +72,12 @@ outside: .venv/dev-installed
 
 outside-score: .venv/dev-installed
 	@PYTHONPATH=benchmarks $(BIN)/python -m outside.score "$(LABELS)" "$(ANSWERS)" $(ARGS)
+
+clusters: .venv/dev-installed build/cluster/conda/bin/kubelet
+	PYTHONPATH=tests:benchmarks $(BIN)/python -m clusters $(ARGS)
+
+build/cluster/conda/bin/kubelet:
+	@if command -v apt-get >/dev/null; then apt-get update -qq && tests/get-cluster-programs; fi
 
 chaos: .venv/dev-installed
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m chaos $(ARGS)

@@ -1,6 +1,7 @@
 """Requests to the API server. lightkube supplies the kubeconfig, TLS and credentials."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _SECONDS = 5  # for one request
 _PAGE = 250
+_BUILT_IN = re.compile(r"[^.]*|.*\.k8s\.io")  # of groups
 LOG_LINES, _LOG_BYTES = 300, 2**19
 
 
@@ -87,6 +89,13 @@ class Api:
                 raise Refused(400, f"the cluster has no kind {word}; see `kubectl api-resources`")
             self._kinds[word] = self._kinds[found.name] = found
         return self._kinds[word]
+
+    def custom_kinds(self) -> list[str]:
+        found = [k for k in self._served() if k.namespaced and not _BUILT_IN.fullmatch(k.group)]
+        for kind in reversed(found):  # so that the preferred version stays
+            self._kinds[f"{kind.plural}.{kind.group}"] = kind
+            self._kinds |= {} if kind.name in KINDS else {kind.name: kind}
+        return list(dict.fromkeys(f"{k.plural}.{k.group}" for k in found if k.name not in KINDS))
 
     def send(self, method: str, path: str, **options: Any) -> Json:
         """The options are those of httpx, such as `json` and `headers`."""

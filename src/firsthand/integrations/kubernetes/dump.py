@@ -73,6 +73,9 @@ class Dump:
         held = (name for name, _ in self._held if name.lower() == word.lower().partition(".")[0])
         return KINDS.get(word) or Kind(next(held, word), "", "")
 
+    def custom_kinds(self) -> list[str]:
+        return sorted({kind for kind, namespace in self._held if namespace} - KINDS.keys())
+
     def _must_hold(self, kind: str, namespace: str) -> None:
         listed = kind in self._empty or any(kind == name for name, _ in self._held)
         if not listed or (namespace and namespace not in self._namespaces):

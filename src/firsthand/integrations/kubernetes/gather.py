@@ -1,14 +1,17 @@
 """Follows the links from one object, and so reads only what concerns it."""
 
 import json
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from itertools import islice
 
-from firsthand.integrations.kubernetes import pods
+from firsthand.integrations.kubernetes import conditions, pods
 from firsthand.integrations.kubernetes.addresses import addresses
 from firsthand.integrations.kubernetes.dump import Dump
 from firsthand.integrations.kubernetes.kinds import CLUSTER, CONTROL_PLANE, KINDS, WORKLOADS
 from firsthand.integrations.kubernetes.links import (
+    DEFAULTED,
     DNS,
     LEADERS,
     SYSTEM,
@@ -63,6 +66,7 @@ class Gatherer:
         match obj.kind:
             case "Namespace":
                 self._namespace(obj.name)
+                self._reporting(obj)
             case "Pod":
                 self._pod(obj)
             case kind if kind in WORKLOADS:
@@ -99,6 +103,16 @@ class Gatherer:
         self._enter(c for c in self._list("PersistentVolumeClaim", name) if not _is_bound(c))
         for kind in ("Ingress", "HorizontalPodAutoscaler", "ResourceQuota"):
             self._enter(self.read.all(kind, name))
+
+    def _reporting(self, namespace: Obj) -> None:
+        """Objects of any kind that say that they fail, or that hold up its deletion."""
+        remaining = namespace.condition("NamespaceContentRemaining").get("message", "")
+        for kind in (
+            re.findall(r"(\S+?)\.? has \d+ resource", remaining) or self.read.custom_kinds()
+        ):
+            found, _ = self.read.search(kind, namespace.name, optional=True)
+            held = (obj for obj in found if remaining or conditions.wrong(obj))
+            self._enter(islice(held, _GROUPS))
 
     def _workload(self, workload: Obj) -> None:
         namespace, selector = workload.namespace, workload.get("spec.selector")
@@ -151,6 +165,8 @@ class Gatherer:
                 self.read.get(use.ref)
         if failing or restarted:
             self._events_of(pod)
+            if DEFAULTED in pod.annotations:
+                self.read.all("LimitRange", pod.namespace)
         node = (
             self.read.get(pod.refers_to("Node", pod.get("spec.nodeName", "")))
             if _is_placed(pod)

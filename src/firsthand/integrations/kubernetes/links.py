@@ -2,6 +2,7 @@
 
 from firsthand.integrations.kubernetes.objects import Json, Obj, Ref, dig
 
+DEFAULTED = "kubernetes.io/limit-ranger"  # the annotation that says what a LimitRange set
 SYSTEM = "kube-system"
 DNS = Ref("Service", SYSTEM, "kube-dns")
 LEADERS = ("kube-scheduler", "kube-controller-manager")

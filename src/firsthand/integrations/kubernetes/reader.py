@@ -15,6 +15,7 @@ from firsthand.integrations.kubernetes.trim import trimmed
 T = TypeVar("T")
 
 MOST = 500  # objects from one list
+_CUSTOM_KINDS = 100
 _SECONDS = 14
 _LOG_CHARACTERS = 400_000
 
@@ -74,6 +75,10 @@ class Reader:
         if whole:
             self.store.whole.add((kind, namespace))
         return self.keep(found)
+
+    def custom_kinds(self) -> list[str]:
+        """Those that live in namespaces."""
+        return (self._once("kinds", "", self.source.custom_kinds) or [])[:_CUSTOM_KINDS]
 
     def keep(self, objects: Iterable[Obj]) -> list[Obj]:
         kept = [self.store.get(obj.ref) or trimmed(obj) for obj in objects]

@@ -4,6 +4,7 @@ from typing import Any
 
 from firsthand.core.redact import MASK, names_secret
 from firsthand.integrations.kubernetes.kinds import KINDS
+from firsthand.integrations.kubernetes.links import DEFAULTED
 from firsthand.integrations.kubernetes.objects import Json, Obj
 
 _ANNOTATIONS = (
@@ -17,6 +18,7 @@ _ANNOTATIONS = (
     "ingressclass.kubernetes.io/is-default-class",
     "kubernetes.io/ingress.class",
     "checksum/",
+    DEFAULTED,
 )
 _UNREAD = frozenset(
     {

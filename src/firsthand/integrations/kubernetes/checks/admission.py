@@ -4,7 +4,7 @@ import re
 
 from firsthand.integrations.kubernetes import pods
 from firsthand.integrations.kubernetes.checks.cluster import Cluster, ends_of, spec, status
-from firsthand.integrations.kubernetes.checks.faults import Fault, Seen
+from firsthand.integrations.kubernetes.checks.faults import Absent, Fault, Seen
 from firsthand.integrations.kubernetes.checks.quotas import exhausted
 from firsthand.integrations.kubernetes.links import WEBHOOKS, service_in
 from firsthand.integrations.kubernetes.objects import Obj, Ref, dig, pairs, quantity
@@ -39,7 +39,8 @@ def _absent(root: Obj, ref: Ref, field: str, kind: str, said: Seen) -> Fault:
     text = f"{root} has {field} {ref.name}"
     summary = f"{text}, and there is no {ref}, so its pods are refused."
     advice = f"Create {ref}, or correct {field}."
-    return Fault(kind, root.ref, summary, advice, (spec(root, f"{text}."), said), (field,))
+    evidence = (spec(root, f"{text}."), said)
+    return Fault(kind, root.ref, summary, advice, evidence, (field,), lacks=Absent(ref))
 
 
 def _absent_class(cluster: Cluster, root: Obj, message: str, said: Seen) -> Fault | None:

@@ -12,11 +12,17 @@ from firsthand.integrations.kubernetes.checks.cluster import RECENT, Cluster, li
 from firsthand.integrations.kubernetes.checks.crashes import last_lines
 from firsthand.integrations.kubernetes.checks.faults import Fault, Seen
 from firsthand.integrations.kubernetes.logs import UNREACHED, UNRESOLVED
-from firsthand.integrations.kubernetes.objects import Json, Obj, Ref
+from firsthand.integrations.kubernetes.objects import Json, Obj, Ref, dig
 
 _LOOKED_UP = re.compile(
     rf"(?:lookup|UnknownHostException:|bad address|ENOTFOUND|in upstream|resolve host:?"
     rf"|translate host name) ['\"]?({HOST})(?![\w-])"
+)
+
+
+_TELEMETRY = re.compile(
+    r"(?i)(?<![a-z])(?:traces?|tracing|otel|otlp|jaeger|zipkin|tempo|statsd|telemetry|apm|sentry"
+    r"|pushgateway|fluentd?|logstash|pyroscope)(?![a-z])"
 )
 
 
@@ -41,14 +47,20 @@ def faults(cluster: Cluster, pod: Obj, containers: list[Json], failing: bool) ->
     )
     if unresolved and (found := network.of_dns(cluster, pod, unresolved)):
         return found
+    is_running = all(dig(one, "state.running") for one in containers)
     found = [
-        fault
+        replace(fault, proved=False) if is_running and _is_telemetry(address) else fault
         for address in _addresses(cluster, pod, unreached)
         for fault in _of_address(cluster, pod, address, unreached, failing)
     ]
     if any(fault.proved for fault in found):
         return found
     return databases.faults(cluster, pod, [one.seen for one in complaints], failing) or found
+
+
+def _is_telemetry(address: Address) -> bool:
+    """An application goes on without these, however much it complains."""
+    return bool(_TELEMETRY.search(f"{address.name} {address.host}"))
 
 
 def _addresses(cluster: Cluster, pod: Obj, unreached: list[Complaint]) -> list[Address]:

@@ -28,6 +28,11 @@ class Passage(NamedTuple):
     evidence: tuple[Seen, ...]
 
 
+class Absent(NamedTuple):
+    ref: Ref
+    key: str | None = None
+
+
 @dataclass(frozen=True)
 class Fault:
     """Attributes:
@@ -42,6 +47,7 @@ class Fault:
     inferred: It rests on excluding the alternatives, so its confidence is at most medium.
     details: More for the hypothesis's subject.
     remedy: The action that would mend it, for `fixes`.
+    lacks: The object, or the key of one, that it refers to in vain.
     on_host: The symptom to look for on a node's host, and its labels.
     """
 
@@ -56,6 +62,7 @@ class Fault:
     inferred: bool = False
     details: dict[str, Any] = field(default_factory=dict)
     remedy: dict[str, Any] | None = None
+    lacks: Absent | None = None
     on_host: tuple[str, dict[str, str]] | None = None
 
     def behind(self, ref: Ref, summary: str, *evidence: Seen | None) -> "Fault":

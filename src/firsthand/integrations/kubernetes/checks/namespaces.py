@@ -1,14 +1,22 @@
 """A whole namespace: what in it fails, and the few faults that explain all of that."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from firsthand.core.measurement import measurements
 from firsthand.integrations.kubernetes import pods
 from firsthand.integrations.kubernetes.checks import gateways, lifecycle, workloads
 from firsthand.integrations.kubernetes.checks.cluster import Cluster, examines, listed, spec, status
-from firsthand.integrations.kubernetes.checks.faults import Fault, Finding, Seen, distinct, identity
-from firsthand.integrations.kubernetes.objects import Obj
+from firsthand.integrations.kubernetes.checks.faults import (
+    Fault,
+    Finding,
+    Passage,
+    Seen,
+    distinct,
+    identity,
+)
+from firsthand.integrations.kubernetes.kinds import KINDS
+from firsthand.integrations.kubernetes.objects import Obj, Ref
 
 _KINDS = ("Ingress", "Service", "PersistentVolumeClaim", "HorizontalPodAutoscaler")
 _LATELY = 1800  # seconds in which a workload that was scaled to zero may be missed
@@ -23,6 +31,7 @@ def examine(cluster: Cluster, namespace: Obj) -> Finding:
     running = [one for one in (*cluster.workloads(name), *bare) if one.ref in cluster.examined]
     nodes = {node for pod in cluster.all("Pod", name) for node in pod.each("alike")}
     parts = [*running, *(obj for kind in _KINDS for obj in cluster.all(kind, name))]
+    parts += [o for o in cluster.everything() if o.kind not in KINDS and o.namespace == name]
     parts += [node for node in cluster.all("Node") if node.name in nodes]
     failing: dict[str, Seen] = {}
     faults, leftovers = list[Fault](), list[Fault]()
@@ -46,9 +55,26 @@ def examine(cluster: Cluster, namespace: Obj) -> Finding:
     if not failing:
         text = f"In {namespace}, none of the {len(running)} workloads that were examined fails."
     values = measurements(str(namespace), {"failing objects": len(failing)})
+    faults = _merged(faults)
     reach = Counter(map(identity, faults))
     ranked = sorted(distinct(faults + leftovers), key=lambda f: (not f.proved, -reach[identity(f)]))
     return Finding(bool(failing), Seen("status", namespace.ref, text, tuple(values)), tuple(ranked))
+
+
+def _merged(faults: list[Fault]) -> list[Fault]:
+    """Workloads that lack the same object have one cause, unless a revision brought it."""
+    lacking = defaultdict[object, dict[Ref, Fault]](dict)
+    for fault in faults:
+        if fault.lacks and fault.proved and "revision" not in fault.details:
+            lacking[fault.lacks].setdefault(fault.at, fault)
+    for group in (group for group in lacking.values() if len(group) > 1):
+        first, *others = group.values()
+        assert first.lacks
+        more = f"The same holds for {listed(fault.at for fault in others)}."
+        way = (*first.via, Passage(first.at, first.summary, tuple(filter(None, first.evidence))))
+        one = replace(first, at=first.lacks.ref, summary=f"{first.summary} {more}", via=way)
+        faults = [one if f.lacks == first.lacks and f.at in group else f for f in faults]
+    return faults
 
 
 def _from(namespace: Obj, part: Obj, state: Seen, fault: Fault) -> Fault:

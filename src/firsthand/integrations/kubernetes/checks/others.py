@@ -1,8 +1,6 @@
 """Autoscalers, disruption budgets, and any object that reports its own conditions."""
 
-import re
-
-from firsthand.integrations.kubernetes import pods
+from firsthand.integrations.kubernetes import conditions, pods
 from firsthand.integrations.kubernetes.checks import lifecycle, workloads
 from firsthand.integrations.kubernetes.checks.cluster import (
     ANY,
@@ -16,24 +14,13 @@ from firsthand.integrations.kubernetes.checks.faults import Fault, Finding, Seen
 from firsthand.integrations.kubernetes.links import service_in
 from firsthand.integrations.kubernetes.objects import Json, Obj, dig, selector_text, selects
 
-_GOOD = re.compile(
-    "Ready|Available|Healthy|Synced|Succeeded|Established|Accepted|Programmed|Resolved"
-)
-_BAD = re.compile("Fail|Degraded|Error|Stalled|Invalid|NotReady|Unavailable|Unhealthy")
-
 
 @examines(ANY)
 def examine(cluster: Cluster, obj: Obj) -> Finding:
     if stuck := lifecycle.stuck_deletion(cluster, obj):
         return Finding(True, status(obj, f"{obj} is terminating."), (stuck,))
-    conditions = [c for c in obj.each("status.conditions") if isinstance(c, dict)]
-    wrong = sorted(filter(_is_wrong, conditions), key=lambda c: c.get("type") == "Ready")
-    if not wrong:
-        good = [
-            c["type"]
-            for c in conditions
-            if c.get("status") == "True" and _GOOD.search(c.get("type", ""))
-        ]
+    if not (wrong := conditions.wrong(obj)):
+        good = [one["type"] for one in conditions.right(obj)]
         text = f"{obj} is {good[0]}." if good else f"{obj} has no condition that says how it is."
         return Finding(False if good else None, status(obj, text))
     state = _reported(obj, wrong[0])
@@ -139,11 +126,6 @@ def _without_metrics(scaler: Obj, scaled: Obj | None, condition: Json) -> str:
                 return f"{scaler} scales by {name} utilization, but {lacking}."
     said = ends_of(condition.get("message", ""), 300)
     return f"{scaler} can't scale ({condition.get('reason')}): {said}"
-
-
-def _is_wrong(condition: Json) -> bool:
-    name, value = str(condition.get("type")), condition.get("status")
-    return value == "True" if _BAD.search(name) else value == "False" and bool(_GOOD.search(name))
 
 
 def _reported(obj: Obj, condition: Json) -> Seen:

@@ -8,6 +8,7 @@ from firsthand.integrations.kubernetes.checks import (
     clients,
     crashes,
     lifecycle,
+    limit_ranges,
     probes,
     scheduling,
     startup,
@@ -27,6 +28,7 @@ def examine(cluster: Cluster, pod: Obj) -> Finding:
         return Finding(False, state)
     unstable = [one for one in pods.statuses(pod) if crashes.is_unstable(cluster, one)]
     found = _faults(cluster, pod, state, unstable)
+    found = [limit_ranges.default_behind(cluster, pod, fault) or fault for fault in found]
     faults = distinct(_placed(cluster, pod, state, fault) for fault in found)
     failing = not pods.is_well(pod) or bool(unstable) or any(fault.proved for fault in faults)
     return Finding(failing, state, faults)
@@ -67,6 +69,13 @@ def _faults(cluster: Cluster, pod: Obj, state: Seen, unstable: list[Json]) -> li
 
 
 _VAGUE = ("crash", "probe_fails", "slow_start")
+_ANSWERED = ("probe_path", "probe_timeout")  # as an application may that can't reach what it needs
+
+
+def _is_old(cluster: Cluster, probed: Fault) -> bool:
+    """Whether no revision that is kept has changed the probe."""
+    alone = replace(probed, fields=probed.fields[:1])
+    return with_history(cluster, alone) is alone
 
 
 def _of_container(cluster: Cluster, pod: Obj, status: Json, unstable: bool) -> list[Fault]:
@@ -75,9 +84,12 @@ def _of_container(cluster: Cluster, pod: Obj, status: Json, unstable: bool) -> l
     ended = unstable or not dig(status, "state.running") or crashes.is_looping(cluster, status)
     if ended and (fault := crashes.definite(cluster, pod, status)):
         return [fault]
-    if probed and probed.kind not in _VAGUE:
+    if probed and probed.kind not in (*_VAGUE, *_ANSWERED):
         return [probed]
-    if found := [f for f in clients.faults(cluster, pod, [status], failing=True) if f.proved]:
+    found = [f for f in clients.faults(cluster, pod, [status], failing=True) if f.proved]
+    if probed and probed.kind in _ANSWERED and not (found and _is_old(cluster, probed)):
+        return [probed]
+    if found:
         return found
     if probed and (probes.has_killed(cluster, pod, status) or not ended):
         return [probed]

@@ -36,9 +36,17 @@ def fault(cluster: Cluster, pod: Obj, one: Json) -> Fault | None:
     said = cluster.event(pod, "Unhealthy", re.escape(messages[0]))
     assert said
     asking = _Asking(cluster, pod, one, role, probe, said)
-    if found := asking.wrong_port(messages[0]) or asking.wrong_question(messages[0]):
+    found = asking.wrong_port(messages[0]) or asking.wrong_question(messages[0])
+    if found and not (role == "readiness" and _was_ready(pod, one)):
         return found
     return asking.no_answer(messages[0])
+
+
+def _was_ready(pod: Obj, one: Json) -> bool:
+    """A probe that this very run has passed asks the right question."""
+    began = seconds(dig(one, "state.running.startedAt"))
+    turned = seconds(pod.condition("Ready").get("lastTransitionTime"))
+    return bool(began and turned and turned > began)
 
 
 def open_ports(cluster: Cluster, pod: Obj) -> dict[int, Seen]:

@@ -144,7 +144,16 @@ def _closed(cluster: Cluster, pod: Obj, meant: list[Obj], said: Seen) -> list[Fa
         for node in meant
         for taint in _untolerated(pod, node)
     )
-    text = f"{root} has no toleration for the taint {taints.most_common(1)[0][0]}, which keeps it "
+    taint = taints.most_common(1)[0][0]
+    # Pods of the same spec were placed there, so the taint came later.
+    twins = cluster.all("Pod", pod.namespace)
+    hosts = {n for p in twins if pod.owner and p.owner == pod.owner for n in p.each("alike")}
+    for node in (node for node in meant if node.name in hosts and root.kind == "Deployment"):
+        text = f"{node} has been given the taint {taint}, which {root} doesn't tolerate."
+        advice = "Remove the taint if its purpose is over, or add a node."
+        fault = Fault("node_tainted", node.ref, text, advice, (spec(node, text), said))
+        return [fault.behind(pod.ref, said.text, said, link)]
+    text = f"{root} has no toleration for the taint {taint}, which keeps it "
     text += f"off Node {listed(by_obstacle)}."
     advice = "Add that toleration, or remove the taint."
     return [Fault("taint", root.ref, text, advice, (spec(root, text), said), ("tolerations",))]

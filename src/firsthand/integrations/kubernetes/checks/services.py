@@ -27,6 +27,8 @@ def examine(cluster: Cluster, service: Obj) -> Finding:
     faults = [fault for obj in (*selected, *owners) for fault in cluster.faults_of(obj)]
     faults += workloads.scaled_to_zero(cluster, owners) if not selected else []
     faults = [f.behind(service.ref, f"{state.text} {link.text}", state, link) for f in faults]
+    # Mending its pods would not be enough.
+    faults += _wrong_ports(cluster, service, selected) if selected and not ready else []
     return Finding(not ready or any(fault.proved for fault in faults), state, distinct(faults))
 
 
@@ -58,9 +60,9 @@ def _selects_nothing(cluster: Cluster, service: Obj, state: Seen) -> Fault:
     )
 
 
-def _wrong_ports(cluster: Cluster, service: Obj, ready: list[Obj]) -> list[Fault]:
+def _wrong_ports(cluster: Cluster, service: Obj, selected: list[Obj]) -> list[Fault]:
     ports = service.each("spec.ports")
-    found = [[_wrong_port(cluster, service, port, pod) for pod in ready] for port in ports]
+    found = [[_wrong_port(cluster, service, port, pod) for pod in selected] for port in ports]
     faults = [each[0] for each in found if all(each) and each[0]]
     # Beside ports that work, one may be for a feature that is turned off, such as metrics.
     return (
@@ -82,7 +84,6 @@ def _wrong_port(cluster: Cluster, service: Obj, port: Json, pod: Obj) -> Fault |
     declared, root = probes.declared_ports(pod), cluster.root(pod)
     same = [one for one in declared if target in (one["containerPort"], one.get("name"))]
     logged = probes.open_ports(cluster, pod)
-    # A pod that is ready has answered its readiness probe.
     asked = [
         probes.port_of(pod, c["readinessProbe"])
         for c in pods.containers(pod)
@@ -100,12 +101,14 @@ def _wrong_port(cluster: Cluster, service: Obj, port: Json, pod: Obj) -> Fault |
         return None
     elif isinstance(target, str):
         kind, theirs = "service_port", f"have no port of that name, only {listed(names)}"
-    elif known or declared:
+    elif logged or declared:  # a probe alone may ask a port that is kept for management
         kind = "service_port"
-        theirs = f"listen on {listed(known)}" if known else f"declare only {listed(names)}"
+        theirs = f"listen on {listed(logged)}" if logged else f"declare only {listed(names)}"
     else:
         return None
-    answered = status(pod, f"{pod} is ready, with the ports {listed(names or known)}.")
+    answered = status(
+        pod, f"{pod} is {pods.state_of(pod)}, with the ports {listed(names or known)}."
+    )
     return Fault(
         kind,
         service.ref,
@@ -113,6 +116,6 @@ def _wrong_port(cluster: Cluster, service: Obj, port: Json, pod: Obj) -> Fault |
         f"Correct that port: kubectl edit {service.ref.kubectl}",
         (spec(service, f"{text}."), next(iter(logged.values()), None), answered),
         (f"spec.ports[{port['port']}]",),
-        inferred=not (known or same or isinstance(target, str)),  # it may listen without saying so
+        inferred=not (logged or same or isinstance(target, str)),  # it may listen without saying so
         details={"service_port": port["port"], "meant": root.ref.id},
     )

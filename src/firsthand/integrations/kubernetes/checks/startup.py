@@ -6,7 +6,7 @@ from firsthand.integrations.kubernetes import pods
 from firsthand.integrations.kubernetes.checks import lifecycle, volumes
 from firsthand.integrations.kubernetes.checks.cluster import Cluster, ends_of, listed, spec, status
 from firsthand.integrations.kubernetes.checks.crashes import out_of_memory
-from firsthand.integrations.kubernetes.checks.faults import Fault, Seen
+from firsthand.integrations.kubernetes.checks.faults import Absent, Fault, Seen
 from firsthand.integrations.kubernetes.objects import Json, Obj, dig
 
 _PULLING = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
@@ -101,7 +101,8 @@ def _reference(cluster: Cluster, pod: Obj, message: str, said: Seen) -> Fault | 
             summary, advice = f"{text}, which has no such key{has}.", "Add it, or correct the key."
         else:
             continue
-        return Fault(kind, root.ref, summary, advice, (spec(root, f"{text}."), said), (use.field,))
+        evidence, lacks = (spec(root, f"{text}."), said), Absent(use.ref, key)
+        return Fault(kind, root.ref, summary, advice, evidence, (use.field,), lacks=lacks)
     return None
 
 

@@ -13,7 +13,7 @@ from firsthand.integrations.kubernetes.checks.cluster import (
     spec,
     status,
 )
-from firsthand.integrations.kubernetes.checks.faults import Fault, Finding, Seen
+from firsthand.integrations.kubernetes.checks.faults import Absent, Fault, Finding, Seen
 from firsthand.integrations.kubernetes.objects import (
     Obj,
     Ref,
@@ -207,6 +207,7 @@ def _absent(cluster: Cluster, pod: Obj, ref: Ref, said: Seen) -> Fault:
         "Create it, or correct claimName.",
         evidence,
         ("volumes",),
+        lacks=Absent(ref),
     )
 
 
