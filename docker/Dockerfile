@@ -14,6 +14,9 @@ RUN python -m venv /opt/firsthand \
     && /opt/firsthand/bin/pip install --no-cache-dir --constraint constraints.txt '.[all]'
 # If the compiler fails, the install falls back to the pure-Python engine and still succeeds.
 RUN /opt/firsthand/bin/python -I -c "import firsthand.engine._native"
+# The embedded Temporal server, so that a container downloads nothing. It lands in the venv's bin.
+RUN XDG_CACHE_HOME=/opt /opt/firsthand/bin/python -I -c \
+    "import asyncio, firsthand.temporal.embedded.binary as server; asyncio.run(server.ensure())"
 
 FROM ${BASE}
 # ssh reaches the fleet; the rest are the collectors' second sources.

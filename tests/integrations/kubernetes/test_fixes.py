@@ -121,6 +121,19 @@ def test_a_bad_rollout_is_rolled_back_once_it_is_approved(shop, kind):
     assert again["repeat"] and again["status"] == "SUCCEEDED" and shop.generation == 3
 
 
+def test_a_bad_rollout_is_diagnosed_and_fixed_and_its_symptom_is_gone(shop):
+    shop.deploy(replicas=2)
+    shop.break_image()
+    labels = [f"--label=namespace={shop.kube.name}", "--label=deployment=web"]
+    waiting = shop.cli.json("diagnose", "--alert", "KubeDeploymentRolloutStuck", *labels, "--fix")
+    pin = {"uid": shop.web["metadata"]["uid"], "generation": 2, "revision": 1}
+    assert waiting["proposal"]["params"].items() >= pin.items()
+    done = approve(shop.cli, waiting)
+    assert_succeeded(done)
+    assert (done["action"]["action"], done["after"]["symptom"]) == ("rollback_workload", "FAIL")
+    assert [image_of(pod) for pod in shop.pods.values()] == [BUSYBOX] * 2
+
+
 def test_a_rollback_that_stalls_has_failed_and_says_why(shop):
     shop.deploy()
     shop.break_image()
