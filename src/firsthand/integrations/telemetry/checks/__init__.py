@@ -1,0 +1,1 @@
+"""Pure functions of what the collector kept."""

@@ -1,0 +1,1 @@
+"""Reduces `Tables` to what was so before an onset, and since."""

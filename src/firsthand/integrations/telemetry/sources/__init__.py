@@ -1,0 +1,1 @@
+"""Each fills `Tables` from one kind of store or file."""
