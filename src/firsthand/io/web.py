@@ -33,6 +33,13 @@ class Web:
 
     async def send(self, method: str, url: str, *, seconds: float, **given: Any) -> Any:
         """Gives the JSON of a 2xx answer, or None if it holds none."""
+        body = await self.read(method, url, seconds=seconds, **given)
+        with suppress(ValueError, RecursionError):
+            return json.loads(body)
+        return None
+
+    async def read(self, method: str, url: str, *, seconds: float, **given: Any) -> bytearray:
+        """Gives the body of a 2xx answer."""
         import httpx2
 
         loop = asyncio.get_running_loop()
@@ -51,9 +58,7 @@ class Web:
             raise Failed(f"it gave no answer in {seconds:g} s", retry=True) from None
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             raise Failed(f"it can't be reached ({type(error).__name__})", retry=True) from None
-        with suppress(ValueError, RecursionError):
-            return json.loads(body)
-        return None
+        return body
 
 
 def _refusal(status: int, retry_after: str) -> Failed:

@@ -24,6 +24,13 @@ def read_url(url: str) -> str:
     return url
 
 
+def _read_tenant(tenant: str) -> str:
+    if not re.fullmatch(r"[\w!.*'()|-]+", tenant, re.ASCII):
+        raise ValueError("write the tenant's id, such as team-a, or several with | between")
+    return tenant
+
+
+Tenant = Annotated[str, AfterValidator(_read_tenant)]
 Url = Annotated[str, AfterValidator(read_url)]
 Base = Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
 
@@ -68,12 +75,5 @@ class PrometheusSettings(Setting):
     url: Base | None = None
     host_label: str = Field(default="instance", pattern=_LABEL)
     cluster_label: str = Field(default="cluster", pattern=_LABEL)
-    tenant: str | None = None
+    tenant: Tenant | None = None
     timeout_seconds: float = Field(default=10, gt=0, le=60)
-
-    @field_validator("tenant")
-    @classmethod
-    def _is_a_tenant(cls, tenant: str | None) -> str | None:
-        if tenant is not None and not re.fullmatch(r"[\w!.*'()|-]+", tenant, re.ASCII):
-            raise ValueError("write the tenant's id, such as team-a, or several with | between")
-        return tenant

@@ -2,6 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterable
+
+# Kubernetes makes up the ends of pod names from these, so that they spell no word.
+_RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
+# The pod of a Deployment; of a DaemonSet or Job; of a StatefulSet; or of nothing.
+POD_NAME = rf"(.+?)(-{_RANDOM}{{6,10}}-{_RANDOM}{{5}}|-{_RANDOM}{{5}}|-[0-9]+)?"
 
 
 def quoted(text: str) -> str:
@@ -12,6 +18,11 @@ def quoted(text: str) -> str:
 def exactly_or_absent(value: str) -> str:
     """A pattern for a label that has this value, or none."""
     return quoted(f"{literal(value)}|")
+
+
+def any_of(values: Iterable[str]) -> str:
+    """A pattern for a label that has one of these values."""
+    return quoted("|".join(map(literal, values)))
 
 
 def literal(text: str) -> str:

@@ -1,12 +1,7 @@
 """The queries for cAdvisor's, Istio's and node_exporter's series."""
 
 from firsthand.integrations.kubernetes.workload_metrics import WorkloadMetric
-from firsthand.servers.promql import quoted
-
-# Kubernetes makes up the ends of pod names from these, so that they spell no word.
-_RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
-# The pod of a Deployment; of a DaemonSet or Job; of a StatefulSet; or of nothing.
-_POD_NAME = rf"(.+?)(-{_RANDOM}{{6,10}}-{_RANDOM}{{5}}|-{_RANDOM}{{5}}|-[0-9]+)?"
+from firsthand.servers.promql import POD_NAME, quoted
 
 
 def of_workloads(namespace: str, cluster: str, seconds: int) -> dict[WorkloadMetric, str]:
@@ -22,7 +17,7 @@ def of_workloads(namespace: str, cluster: str, seconds: int) -> dict[WorkloadMet
         return f"rate({metric}{{{','.join(matchers)}}}[{seconds}s])"
 
     def by_pod_owner(total: str, query: str) -> str:
-        named = f'label_replace({query}, "workload", "$1", "pod", "{_POD_NAME}")'
+        named = f'label_replace({query}, "workload", "$1", "pod", "{POD_NAME}")'
         return f"{total} by (workload) ({named})"
 
     def by_callee(query: str) -> str:

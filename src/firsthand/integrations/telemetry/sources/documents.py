@@ -24,12 +24,9 @@ _LOG = {
     "attributes": _ATTRIBUTES,
 }
 _RESOURCE = {"resource": {"attributes": _ATTRIBUTES}}
-_SPANS = [
-    _RESOURCE | dict.fromkeys(("scopeSpans", "instrumentationLibrarySpans"), [{"spans": [_SPAN]}])
-]
-_LOGS = [
-    _RESOURCE | dict.fromkeys(("scopeLogs", "instrumentationLibraryLogs"), [{"logRecords": [_LOG]}])
-]
+_SCOPES = ("scope", "instrumentationLibrary")
+_SPANS = [_RESOURCE | {f"{scope}Spans": [{"spans": [_SPAN]}] for scope in _SCOPES}]
+_LOGS = [_RESOURCE | {f"{scope}Logs": [{"logRecords": [_LOG]}] for scope in _SCOPES}]
 _TAGS = [{"key": _TEXT, "value": _TEXT}]
 _JAEGER_SPAN = {
     **dict.fromkeys(("traceID", "spanID", "operationName", "processID"), _TEXT),
