@@ -7,7 +7,7 @@ extra = $$($(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$1"])')
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard native/*)
 
-.PHONY: demo demo-chain test image-test programs lint format bench fuzz accuracy chains clusters outside outside-score chaos storm tickets wheel pin clean
+.PHONY: demo demo-chain test image-test programs lint format bench fuzz accuracy chains clusters services outside outside-score chaos storm tickets wheel pin clean
 
 demo: .venv/installed
 	@$(BIN)/firsthand demo
@@ -78,6 +78,9 @@ clusters: .venv/dev-installed build/cluster/conda/bin/kubelet
 
 build/cluster/conda/bin/kubelet:
 	@if command -v apt-get >/dev/null; then apt-get update -qq && tests/get-cluster-programs; fi
+
+services: .venv/dev-installed build/programs/bin/php-fpm
+	PYTHONPATH=tests:benchmarks $(BIN)/python -m services $(ARGS)
 
 chaos: .venv/dev-installed
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m chaos $(ARGS)

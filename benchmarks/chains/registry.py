@@ -1,12 +1,11 @@
 """The faults, by name."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chains.cases import Symptom, Truth
-from chains.scene import Scene
 
-Inject = Callable[[Scene], Truth]
+Inject = Callable[[Any], Truth]  # of its lab's scene
 
 
 class Fault(NamedTuple):
@@ -21,12 +20,16 @@ FAULTS: dict[str, Fault] = {}
 
 
 def fault(
-    symptom: Symptom = "errors", *, trap: bool = False, alone: bool = False
+    symptom: Symptom = "errors",
+    *,
+    trap: bool = False,
+    alone: bool = False,
+    into: dict[str, Fault] = FAULTS,
 ) -> Callable[[Inject], Inject]:
     def register(inject: Inject) -> Inject:
         name = inject.__name__
-        assert name not in FAULTS, name
-        FAULTS[name] = Fault(name, inject, symptom, trap, alone)
+        assert name not in into, name
+        into[name] = Fault(name, inject, symptom, trap, alone)
         return inject
 
     return register

@@ -1,0 +1,1 @@
+"""A shop whose services use OpenTelemetry, and faults to find from their telemetry."""
