@@ -62,8 +62,9 @@ def _stage(seconds: tuple[int, int], lab: Lab, run: Run, folder: Path, temporal:
     seen, traffic = _observe(scene)
     invalid = None if seen == fault.symptom else f"the symptom was not '{fault.symptom}': {traffic}"
     run = run.model_copy(update={"truth": truth, "traffic": traffic, "invalid": invalid})
-    page = _page(run.fault, began + seconds[1] * _FIRES_AFTER)
-    return runner.diagnosed(lab, run, folder, temporal, page, scene.config())
+    pending = seconds[1] * _FIRES_AFTER
+    page, config = _page(run.fault, began + pending), scene.config(seconds[0] + pending)
+    return runner.diagnosed(lab, run, folder, temporal, page, config)
 
 
 def live(name: str, out: Path, temporal: str | None, seconds: tuple[int, int] = (20, 15)) -> Run:

@@ -109,10 +109,10 @@ class Scene:
         self._state["addresses"][service][-1] = f"127.0.0.1:{port}"
         self.inject(name, **fault)
 
-    def config(self) -> str:
+    def config(self, lookback_seconds: float) -> str:
         return "".join(
             [
-                f"lookback_minutes = {self._baseline_seconds / 60:.3f}\n",
+                f"lookback_minutes = {lookback_seconds / 60:.3f}\n",
                 table("prometheus", url=self.prometheus),
                 table("telemetry.jaeger", url=self.jaeger.url),
                 table(f"postgres.{DATABASES['postgres']}", dsn=self.postgres.dsn),

@@ -6,18 +6,12 @@ import pytest
 
 from firsthand.hosts.host import Unavailable
 from firsthand.integrations.telemetry.sources import files
-from firsthand.integrations.telemetry.tables import CLIENT, SERVER, Period, open_tables
+from firsthand.integrations.telemetry.tables import CLIENT, SERVER, Period
 from support.exports import START, TRACE, attributes, batch, calls, logs, rows, span, traces
 
 NS = START * 10**9
 TWO = traces(batch("front", span(1, kind=CLIENT)), batch("cart", span(2, 1)))
 LINE = json.dumps(TWO)
-
-
-@pytest.fixture
-def tables():
-    with open_tables() as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -206,7 +206,9 @@ def add_files(tables: Tables, files: Sequence[str], period: Period | None, longe
 
 def add_texts(tables: Tables, texts: Sequence[str], period: Period | None) -> Counts:
     shape = json.dumps({name: _type(shape) for name, shape in _DOCUMENT.items()})
-    source = f"(SELECT unnest(from_json(unnest($given::VARCHAR[]), '{shape}')))"
+    source = (
+        f"(SELECT unnest(from_json(text, '{shape}')) FROM unnest($given::VARCHAR[]) AS t(text))"
+    )
     return _add(tables, source, texts, period)
 
 

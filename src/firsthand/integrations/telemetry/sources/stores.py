@@ -74,7 +74,7 @@ def _add(tables: Tables, store: Store[Any], period: Period, service: str) -> boo
     try:
         counts = documents.add_texts(tables, store.documents, period)
     except duckdb.Error as error:
-        counts, store.problem = documents.Counts(), one_line(str(error), 150)
+        counts, store.problem = documents.Counts(), one_line(str(error).splitlines()[0], 150)
     counts.describe(tables, store.name)
     added = bool(counts.spans or counts.logs)
     if store.problem:
