@@ -1,6 +1,6 @@
 """OpenTelemetry's semantic conventions, new and old, as DuckDB macros.
 
-Each takes `attributes`, a struct of two lists, since to search a list of keys is the quickest.
+Each takes `attributes`, a struct of OTLP's `pairs` and of their `keys`, which are quicker to search.
 """
 
 from firsthand.integrations.telemetry.tables import CLIENT, PRODUCER
@@ -11,7 +11,7 @@ _SEVERE = ("err", "fatal", "crit", "alert", "emerg", "panic", "severe")
 
 
 def _first(*keys: str) -> str:
-    found = (f"attributes.texts[list_position(attributes.keys, '{key}')]" for key in keys)
+    found = (f"text_of(attributes.pairs[list_position(attributes.keys, '{key}')])" for key in keys)
     return f"coalesce({', '.join(found)})"
 
 
@@ -28,6 +28,8 @@ _PORT = _first("server.port", "net.peer.port", "peer.port", "network.peer.port")
 _URL = _first("url.full", "http.url")
 
 MACROS = f"""
+CREATE OR REPLACE MACRO text_of(pair) AS
+    nullif(concat(pair.value.stringValue, pair.value.intValue), '');
 CREATE OR REPLACE MACRO origin_of(attributes) AS {{
     service: coalesce({_first("service.name")}, 'unknown_service'),
     instance: {_first("service.instance.id", "k8s.pod.name", "host.name", "hostname")},

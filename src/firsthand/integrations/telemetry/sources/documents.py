@@ -1,7 +1,8 @@
-"""Turns OTLP's and Jaeger's JSON into rows, in one pass that DuckDB makes without the GIL."""
+"""Turns OTLP's and Jaeger's JSON into rows, in DuckDB, which works without the GIL."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from firsthand.integrations.telemetry.sources import conventions
@@ -36,13 +37,6 @@ _JAEGER_SPAN = {
     "logs": [{"fields": _TAGS}],
 }
 _PROCESSES = "MAP(VARCHAR, STRUCT(serviceName VARCHAR, tags STRUCT(key VARCHAR, value VARCHAR)[]))"
-_DOCUMENT = {
-    "resourceSpans": _SPANS,
-    "batches": _SPANS,  # Tempo
-    "trace": {"resourceSpans": _SPANS},  # Tempo's second API
-    "resourceLogs": _LOGS,
-    "data": [{"spans": [_JAEGER_SPAN], "processes": _PROCESSES}],
-}
 _MOST_TEXT = 1000  # characters of a log line or an error, which may hold a whole stack
 
 _MACROS = f"""
@@ -58,12 +52,10 @@ CREATE OR REPLACE MACRO kind_of(kind) AS (CASE
     ELSE list_position(['INTERNAL', 'SERVER', 'CLIENT', 'PRODUCER', 'CONSUMER'],
                        replace(upper(kind), 'SPAN_KIND_', '')) END);
 CREATE OR REPLACE MACRO from_otlp(pairs) AS {{
-    keys: [pair.key FOR pair IN pairs],
-    texts: [coalesce(nullif(pair.value.stringValue, ''), pair.value.intValue) FOR pair IN pairs]
+    keys: [pair.key FOR pair IN pairs], pairs: pairs
 }};
-CREATE OR REPLACE MACRO from_jaeger(tags) AS {{
-    keys: [tag.key FOR tag IN tags], texts: [nullif(tag.value, '') FOR tag IN tags]
-}};
+CREATE OR REPLACE MACRO from_jaeger(tags) AS from_otlp(
+    [{{key: tag.key, value: {{stringValue: tag.value, intValue: NULL::VARCHAR}}}} FOR tag IN tags]);
 CREATE OR REPLACE MACRO tag(tags, name) AS
     nullif([tag.value FOR tag IN tags IF tag.key = name][1], '');
 
@@ -115,62 +107,110 @@ CREATE OR REPLACE MACRO log_row(log) AS {{
 }};
 """
 
-# One row for each document, with all that it holds, so that a file is parsed once.
-_PARSE = """
-CREATE OR REPLACE TEMP TABLE parsed AS
-WITH documents AS (
-    SELECT coalesce(resourceSpans, batches, trace.resourceSpans) AS traces, resourceLogs, data
-    FROM {source}
+
+class _Format(NamedTuple):
+    """`query` gives a row for each record. A value that `unnest([...])` puts beside many is in only
+    the first of their rows, which saves copying it.
+    """
+
+    table: str
+    columns: dict[str, Any]
+    query: str
+
+
+_SPAN_ROWS = """
+    , scopes AS (
+        SELECT hash(about) AS origin, unnest([about]) AS about, unnest([other]) AS other,
+            unnest({scopes}) AS scope
+        FROM (SELECT *, origin_of(from_otlp(batch.resource.attributes)) AS about FROM batches)
+    ), records AS (
+        SELECT origin, unnest([about]) AS about, unnest([other]) AS other,
+            unnest(scope.spans) AS record
+        FROM scopes
+    )
+    SELECT origin, about, other, record IS NOT NULL AS is_record, unnest(span_row(span))
+    FROM (SELECT *, otlp_span(record) AS span FROM records)
+"""
+_THERE = [{"schemaUrl": _TEXT}]  # reads no more of a list than that it is there
+# The usual format also notes which others a file holds, so that most files are parsed once.
+_OTLP_SPANS = _Format(
+    "spans",
+    {
+        "resourceSpans": [_SPANS[0] | {"instrumentationLibrarySpans": _THERE}],
+        "trace": {"resourceSpans": _THERE},
+        **dict.fromkeys(("batches", "resourceLogs", "data"), _THERE),
+    },
+    """
+    , batches AS (
+        SELECT batch, CASE WHEN batch.instrumentationLibrarySpans IS NULL THEN other
+                           ELSE ['older', filename] END AS other
+        FROM (SELECT filename, unnest(resourceSpans) AS batch, unnest([CASE
+            WHEN resourceLogs IS NOT NULL THEN ['logs', filename]
+            WHEN data IS NOT NULL THEN ['jaeger', filename]
+            WHEN coalesce(batches, trace.resourceSpans) IS NOT NULL THEN ['older', filename]
+            WHEN resourceSpans IS NULL THEN ['unknown', filename] END]) AS other FROM documents)
+    )"""
+    + _SPAN_ROWS.format(scopes="batch.scopeSpans"),
 )
-SELECT
-    [{{
-        origin: [origin_of(one) FOR one IN [from_otlp(batch.resource.attributes)]][1],
-        rows: [span_row(span) FOR span IN flatten([
-            [otlp_span(one) FOR one IN scope.spans]
-            FOR scope IN coalesce(batch.scopeSpans, batch.instrumentationLibrarySpans)])]
-    }} FOR batch IN traces] AS otlp,
-    flatten([[{{
-        origin: origin_of(from_jaeger(list_prepend(
-            {{key: 'service.name', value: process.value.serviceName}}, process.value.tags))),
-        rows: [span_row(span) FOR span IN
-               [jaeger_span(one) FOR one IN trace.spans IF one.processID = process.key]]
-    }} FOR process IN map_entries(trace.processes)] FOR trace IN data]) AS jaeger,
-    [{{
-        origin: origin_of(from_otlp(batch.resource.attributes)),
-        rows: flatten([[log_row(log) FOR log IN scope.logRecords]
-                       FOR scope IN coalesce(batch.scopeLogs, batch.instrumentationLibraryLogs)])
-    }} FOR batch IN resourceLogs] AS logs,
-    list_sum([len(trace.spans) FOR trace IN data]) AS jaeger_spans
-FROM documents
-"""
-_ROWS = """(
-    SELECT origin, unnest(row) FROM (
-        SELECT hash(batch.origin) AS origin, unnest(batch.rows) AS row
-        FROM (SELECT unnest({0}) AS batch FROM parsed))
-)"""
-_SPAN_ROWS = f"(FROM {_ROWS.format('otlp')} UNION ALL FROM {_ROWS.format('jaeger')})"
-_WHOLE_SPAN = "id IS NOT NULL AND start > 0 AND finish >= start"
-_KEEP_SPANS = f"""
-INSERT INTO spans BY NAME SELECT * REPLACE (CASE WHEN failed THEN error END AS error)
-FROM {_SPAN_ROWS} WHERE {_WHOLE_SPAN} AND finish >= $start AND start <= $end
-"""
-_KEEP_LOGS = f"""
-INSERT INTO logs BY NAME FROM {_ROWS.format("logs")} WHERE time BETWEEN $start AND $end
-"""
-_KEEP_ORIGINS = """
-INSERT INTO origins BY NAME SELECT hash(origin) AS id, unnest(origin) FROM (
-    SELECT unnest([batch.origin FOR batch IN otlp]) AS origin FROM parsed
-    UNION SELECT unnest([batch.origin FOR batch IN jaeger]) FROM parsed
-    UNION SELECT unnest([batch.origin FOR batch IN logs]) FROM parsed)
-"""
-_TOTALS = """
-SELECT
-    coalesce(sum(list_sum([len(batch.rows) FOR batch IN otlp])), 0)
-        + coalesce(sum(jaeger_spans), 0),
-    coalesce(sum(list_sum([len(batch.rows) FOR batch IN logs])), 0),
-    count_if(otlp IS NULL AND logs IS NULL AND coalesce(len(jaeger), 0) = 0)
-FROM parsed
-"""
+_OTHERS = {
+    "older": _Format(  # OTLP's older names, and Tempo's two
+        "spans",
+        {"resourceSpans": _SPANS, "batches": _SPANS, "trace": {"resourceSpans": _SPANS}},
+        """
+        , batches AS (
+            SELECT NULL AS other, unnest(coalesce(batches, trace.resourceSpans,
+                [batch FOR batch IN resourceSpans IF batch.scopeSpans IS NULL])) AS batch
+            FROM documents
+        )"""
+        + _SPAN_ROWS.format(scopes="coalesce(batch.scopeSpans, batch.instrumentationLibrarySpans)"),
+    ),
+    "jaeger": _Format(
+        "spans",
+        {"data": [{"spans": [_JAEGER_SPAN], "processes": _PROCESSES}]},
+        """
+        , records AS (
+            SELECT record, processes[record.processID] AS process FROM (
+                SELECT trace.processes, unnest(trace.spans) AS record
+                FROM (SELECT unnest(data) AS trace FROM documents))
+        ), described AS (
+            SELECT jaeger_span(record) AS span, process,
+                origin_of(from_jaeger(list_prepend(
+                    {key: 'service.name', value: process.serviceName}, process.tags))) AS about
+            FROM records
+        )
+        SELECT CASE WHEN process IS NOT NULL THEN hash(about) END AS origin,
+            CASE WHEN process IS NOT NULL THEN about END AS about,
+            true AS is_record, unnest(span_row(span))
+        FROM described
+        """,
+    ),
+    "logs": _Format(
+        "logs",
+        {"resourceLogs": _LOGS},
+        """
+        , scopes AS (
+            SELECT origin_of(from_otlp(batch.resource.attributes)) AS about,
+                unnest(coalesce(batch.scopeLogs, batch.instrumentationLibraryLogs)) AS scope
+            FROM (SELECT unnest(resourceLogs) AS batch FROM documents)
+        ), records AS (
+            SELECT hash(about) AS origin, unnest([about]) AS about,
+                unnest(scope.logRecords) AS record
+            FROM scopes
+        )
+        SELECT origin, about, record IS NOT NULL AS is_record, unnest(log_row(record)) FROM records
+        """,
+    ),
+}
+# By table: its columns, what makes a record usable, and what puts it in the period.
+_KEPT = {
+    "spans": (
+        "origin, id, parent, name, kind, start, finish, failed,"
+        " CASE WHEN failed THEN error END AS error, peer, system",
+        "origin IS NOT NULL AND id IS NOT NULL AND start > 0 AND finish >= start",
+        "finish >= $start AND start <= $end",
+    ),
+    "logs": ("origin, time, span, severe, text", "time > 0", "time BETWEEN $start AND $end"),
+}
 
 
 class Counts(NamedTuple):
@@ -198,36 +238,63 @@ def _type(shape: Any) -> str:
 
 def add_files(tables: Tables, files: Sequence[str], period: Period | None, longest: int) -> Counts:
     """`longest` is the size of the largest document, of which DuckDB holds two for each thread."""
-    columns = ", ".join(f"{name}: '{_type(shape)}'" for name, shape in _DOCUMENT.items())
-    source = f"""read_json($given, columns = {{{columns}}}, format = 'auto', records = true,
-        hive_partitioning = false, maximum_object_size = {longest})"""
+
+    def source(columns: dict[str, str]) -> str:
+        typed = ", ".join(f"{name}: '{kind}'" for name, kind in columns.items())
+        return f"""FROM read_json($given, columns = {{{typed}}}, format = 'auto', records = true,
+            auto_detect = false, filename = true, hive_partitioning = false,
+            maximum_object_size = {longest})"""
+
     return _add(tables, source, files, period)
 
 
 def add_texts(tables: Tables, texts: Sequence[str], period: Period | None) -> Counts:
-    shape = json.dumps({name: _type(shape) for name, shape in _DOCUMENT.items()})
-    source = (
-        f"(SELECT unnest(from_json(text, '{shape}')) FROM unnest($given::VARCHAR[]) AS t(text))"
-    )
+    def source(columns: dict[str, str]) -> str:
+        return f"""SELECT unnest(from_json(text, '{json.dumps(columns)}')), '' AS filename
+            FROM unnest($given::VARCHAR[]) AS texts(text)"""
+
     return _add(tables, source, texts, period)
 
 
-def _add(tables: Tables, source: str, given: Sequence[str], period: Period | None) -> Counts:
+def _add(
+    tables: Tables,
+    source: Callable[[dict[str, str]], str],
+    given: Sequence[str],
+    period: Period | None,
+) -> Counts:
     start, end = (int(at * 1e9) for at in period) if period else (1, 2**63 - 1)
-    times = {"start": start, "end": end}
+    db, counts = tables.db, Counter[str]()
 
-    def count(query: str, **values: int) -> int:
-        return int(tables.db.execute(query, values).fetchall()[0][0])
+    def add(form: _Format, only: str = "true", **values: list[str]) -> None:
+        documents = source({name: _type(shape) for name, shape in form.columns.items()})
+        db.execute(
+            f"""CREATE OR REPLACE TEMP TABLE parsed AS
+            WITH documents AS (FROM ({documents}) WHERE {only}) {form.query}""",
+            {"given": list(given), **values},
+        )
+        columns, usable, in_period = _KEPT[form.table]
+        [(kept,)] = db.execute(
+            f"INSERT INTO {form.table} BY NAME SELECT {columns} FROM parsed"
+            f" WHERE {usable} AND {in_period}",
+            {"start": start, "end": end},
+        ).fetchall()
+        [(records, whole)] = db.execute(
+            f"SELECT count(*) FILTER (is_record), count(*) FILTER ({usable}) FROM parsed"
+        ).fetchall()
+        counts.update({form.table: kept, "outside": whole - kept, "broken": records - whole})
+        db.execute(
+            """INSERT INTO origins BY NAME SELECT id, unnest(about) FROM (
+                SELECT origin AS id, any_value(about) AS about FROM parsed WHERE about IS NOT NULL
+                GROUP BY origin HAVING bool_or(is_record))"""
+        )
 
-    tables.db.execute(conventions.MACROS + _MACROS)
-    tables.db.execute(_PARSE.format(source=source), {"given": list(given)})
-    all_spans, all_logs, unknown = tables.db.execute(_TOTALS).fetchall()[0]
-    spans = all_spans and count(_KEEP_SPANS, **times)
-    logs = all_logs and count(_KEEP_LOGS, **times)
-    tables.db.execute(_KEEP_ORIGINS)
-    whole = spans + logs
-    if whole < all_spans + all_logs:
-        whole = count(f"SELECT count(*) FROM {_SPAN_ROWS} WHERE {_WHOLE_SPAN}")
-        whole += count(f"SELECT count(*) FROM {_ROWS.format('logs')} WHERE time > 0")
-    tables.db.execute("DROP TABLE parsed")
-    return Counts(spans, logs, whole - spans - logs, all_spans + all_logs - whole, unknown or 0)
+    db.execute(conventions.MACROS + _MACROS)
+    add(_OTLP_SPANS)
+    others = "SELECT other[1], list(DISTINCT other[2]), count(*) FROM parsed WHERE other NOT NULL"
+    for holds, files, count in db.execute(f"{others} GROUP BY ALL").fetchall():
+        if holds in _OTHERS:
+            add(_OTHERS[holds], "filename IN $files", files=files)
+        else:
+            counts["unknown"] += count
+    db.execute("DROP TABLE parsed")
+    return Counts(**counts)
