@@ -7,10 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from outside import nezha, petshop
 from outside.cloudops import runner as cloudops
 
 # Each takes a case's folder, a folder to work in and Temporal's address, and gives the answer.
-SETS = {"cloudops": cloudops.diagnose}
+SETS = {"cloudops": cloudops.diagnose, "nezha": nezha.diagnose, "petshop": petshop.diagnose}
 
 
 def answer(case: Path, set_name: str, temporal: str, keep: Path | None) -> dict[str, Any]:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from firsthand.config.settings import Settings
 
 NAME, SERVICE = "telemetry", "service"
+EVERY = "*"  # as a service's name: those at which requests enter
 DEGRADED = "service_degraded"  # its requests are slower than before, fail, or go otherwise
 
 telemetry = Integration(
