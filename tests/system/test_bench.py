@@ -2,13 +2,19 @@
 
 import pytest
 
-from speed import filtering, validation
+from speed import filtering, spans, validation
 from speed.measure import Disagreement, Setting, agree
 
 
 @pytest.mark.parametrize(
     "rows",
-    [filtering.whole, filtering.window, validation.beside_pure_python, validation.on_threads],
+    [
+        filtering.whole,
+        filtering.window,
+        validation.beside_pure_python,
+        validation.on_threads,
+        spans.run,
+    ],
 )
 def test_firsthand_and_its_peer_give_the_same_answer(rows, tmp_path):
     assert [row for row in rows(Setting(tmp_path, scale=0.02)) if row.target]

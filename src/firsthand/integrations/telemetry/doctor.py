@@ -55,6 +55,6 @@ async def _metrics(settings: Settings) -> DoctorResult:
         counters = await prometheus.scrape_intervals(Queries(settings.prometheus), time.time())
     except (web.Failed, InputError) as error:
         return DoctorResult(row, "failed", f"{error}; check prometheus.url and PROMETHEUS_TOKEN")
-    if found := [one.metric for one in HISTOGRAMS if one.count in counters]:
+    if found := [one.metric for one in HISTOGRAMS if one.counter in counters]:
         return DoctorResult(row, "ok", f"Prometheus has {', '.join(found)}")
     return DoctorResult(row, "limited", f"{prometheus.NO_SERIES}; have Prometheus scrape some")

@@ -1,6 +1,6 @@
 """OpenTelemetry's semantic conventions, new and old, as DuckDB macros.
 
-Each takes `attributes`, a struct of OTLP's `pairs` and of their `keys`, which are quicker to search.
+`attributes` is a struct of OTLP's `pairs` and of their `keys`, which are quicker to search.
 """
 
 from firsthand.integrations.telemetry.tables import CLIENT, PRODUCER

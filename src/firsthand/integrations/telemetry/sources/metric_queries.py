@@ -22,7 +22,7 @@ class Histogram(NamedTuple):
     called_metric: str = ""  # if those are in another histogram
 
     @property
-    def count(self) -> str:
+    def counter(self) -> str:
         return f"{self.metric}_count"
 
 
@@ -75,7 +75,7 @@ PROCESS_CPU = ("process_cpu_time_seconds_total", "process_cpu_seconds_total")
 def scrape_intervals(seconds: int) -> str:
     """For each of the counters above that has had a sample in so long, the seconds between two."""
     queries = []
-    for counter in (*(one.count for one in HISTOGRAMS), CONTAINER_CPU, *PROCESS_CPU):
+    for counter in (*(one.counter for one in HISTOGRAMS), CONTAINER_CPU, *PROCESS_CPU):
         recent = f"{counter}[{seconds}s]"
         # The first is exact, but needs a series that has just risen.
         exact = f"quantile(0.5, idelta({recent}) / irate({recent}) > 0)"
@@ -101,8 +101,8 @@ def of_requests(one: Histogram, window: str) -> dict[Metric, str]:
     def total(metric: str, *matchers: str, labels: Iterable[str] = one.labels, by: str = "") -> str:
         return f"sum by (name{by}) ({_named(_rate(metric, window, *matchers), labels)})"
 
-    requests = total(one.count, one.served)
-    failed = total(one.count, one.served, one.failed) if "=" in one.failed else total(one.failed)
+    requests = total(one.counter, one.served)
+    failed = total(one.counter, one.served, one.failed) if "=" in one.failed else total(one.failed)
     buckets = total(f"{one.metric}_bucket", one.served, by=", le")
     queries: dict[Metric, str] = {
         "requests": requests,
@@ -121,7 +121,7 @@ def of_requests(one: Histogram, window: str) -> dict[Metric, str]:
 
 def calls(one: Histogram, seconds: int) -> str:
     """A series for each pair with a request between them in so long."""
-    rate = _rate(one.count, f"{seconds}s", one.called)
+    rate = _rate(one.counter, f"{seconds}s", one.called)
     return f"sum by ({', '.join(one.ends or ())}) ({rate}) > 0"
 
 

@@ -39,11 +39,11 @@ async def scrape_intervals(queries: Queries, end: float, seconds: float = 0) -> 
 async def read(queries: Queries, period: Period, service: str) -> Metrics:
     length = period.end - period.start
     intervals = await scrape_intervals(queries, period.end, length)
-    present = [one for one in HISTOGRAMS if one.count in intervals]
+    present = [one for one in HISTOGRAMS if one.counter in intervals]
     if not present:
         raise web.Failed(NO_SERIES)
     # Points that are closer than the scrapes would only repeat each other.
-    step = max(1, math.ceil(length / _POINTS), round(min(intervals[h.count] for h in present)))
+    step = max(1, math.ceil(length / _POINTS), round(min(intervals[h.counter] for h in present)))
     points = max(1, int(length // step))
     grid = Metrics(start=round(period.end - points * step, 3), step=step)
 
@@ -55,7 +55,9 @@ async def read(queries: Queries, period: Period, service: str) -> Metrics:
         return await _series(queries, counter, wanted, grid, points)
 
     calls = await _calls(queries, present, period)
-    found = [await ask(h.count, metric_queries.of_requests(h, window(h.count))) for h in present]
+    found = [
+        await ask(h.counter, metric_queries.of_requests(h, window(h.counter))) for h in present
+    ]
     names = {name for series in found for name in series}
     kept = [
         name for name in dict.fromkeys([*reached(calls, service), *sorted(names)]) if name in names
@@ -100,7 +102,7 @@ async def _calls(
     for one in present:
         if one.ends:
             query, when = metric_queries.calls(one, seconds), {"time": period.end}
-            for labels, _ in await queries.ask(f"calls by {one.count}", query, when):
+            for labels, _ in await queries.ask(f"calls by {one.counter}", query, when):
                 caller, callee = (labels.get(end, "") for end in one.ends)
                 if caller != callee and not {caller, callee} & _NOBODY:
                     calls[caller].add(callee)

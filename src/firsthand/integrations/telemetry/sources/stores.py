@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from firsthand.core.errors import InputError
@@ -112,7 +113,6 @@ def _services(tables: Tables, table: TelemetrySettings, service: str) -> list[st
     """Those in the service's traces, and those that it calls."""
     traced = tables.db.execute("SELECT DISTINCT service FROM origins ORDER BY ALL").fetchall()
     calls: dict[str, set[str]] = defaultdict(set, {service: {name for (name,) in traced}})
-    for known in (table.calls, *(metrics.calls for metrics in tables.metrics)):
-        for caller, callees in known.items():
-            calls[caller].update(callees)
+    for caller, callees in chain(table.calls.items(), *(m.calls.items() for m in tables.metrics)):
+        calls[caller].update(callees)
     return prometheus.reached(calls, service)
