@@ -33,9 +33,11 @@ _POD_COLUMNS = {
 _EDGE_FILES = {"source_50.csv": "caller_latency", "destination_50.csv": "latency"}
 _CAUSES = {"cpu_saturated": "cpu_contention", "slow_network": "network_delay"}
 
-_READ = "read_csv($files, header = true, all_varchar = true, delim = ',', quote = '\"', escape = '\"', strict_mode = false)"
+_READ = """read_csv($files, header = true, all_varchar = true, delim = ',', quote = '"',
+    escape = '"', strict_mode = false)"""
+_SERVICE = f"regexp_replace(PodName, '{_OF_A_POD}', '')"
 _RESOURCE = f"""{{'attributes': [
-    {{'key': 'service.name', 'value': {{'stringValue': regexp_replace(PodName, '{_OF_A_POD}', '')}}}},
+    {{'key': 'service.name', 'value': {{'stringValue': {_SERVICE}}}}},
     {{'key': 'k8s.pod.name', 'value': {{'stringValue': PodName}}}}]}}"""
 _QUERIES = {
     "trace": f"""
@@ -56,10 +58,12 @@ _QUERIES = {
 }
 
 
-def convert(case: Path, work: Path) -> Alert:
+def convert(case: Path, work: Path, calm: bool = False) -> Alert:
+    """With `calm`, it takes the minute before the fault in its place."""
     given = json.loads((case / "case.json").read_text())
     day, began = case.parent / "days" / given["day"], datetime.fromisoformat(given["starts_at"])
-    start, end = began - _BEFORE, began + _AFTER
+    began, end = (began - timedelta(seconds=_STEP), began) if calm else (began, began + _AFTER)
+    start = began - _BEFORE
     for kind in _QUERIES:
         files = [f for f in day.glob(f"{kind}/*.csv") if start <= _minute(f, began) <= end + _AFTER]
         _export(kind, files, end.timestamp(), work / "files")
@@ -68,8 +72,8 @@ def convert(case: Path, work: Path) -> Alert:
     return Alert(name="Review", labels={"service": EVERY, "kind": DEGRADED}, starts_at=began)
 
 
-async def diagnose(case: Path, work: Path, temporal: str) -> Json:
-    report = await services.diagnose(convert(case, work), work, temporal)
+async def diagnose(case: Path, work: Path, temporal: str, calm: bool = False) -> Json:
+    report = await services.diagnose(convert(case, work, calm), work, temporal)
     return services.answer(report, report.cause and _CAUSES.get(report.cause.kind))
 
 

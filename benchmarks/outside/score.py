@@ -8,16 +8,26 @@ from typing import Any
 
 Cases = dict[str, dict[str, Any]]
 
-_COLUMNS = ("Cases", "Both right", "Object right", "In first three", "Wrong", "No answer")
+_COLUMNS = (
+    "Cases",
+    "Both right",
+    "Object right",
+    "Ranked first",
+    "In first three",
+    "Wrong",
+    "No answer",
+)
 
 
 def _marks(label: dict[str, Any], answer: dict[str, Any]) -> tuple[bool, ...]:
     """One for each column."""
     same_object = answer.get("object") == label["object"]
     right = same_object and answer.get("cause") == label.get("cause")
-    ranked = same_object or label["object"] in (answer.get("ranked") or [])[:3]
+    first, three = (
+        same_object or label["object"] in (answer.get("ranked") or [])[:n] for n in (1, 3)
+    )
     abstained = answer.get("object") is None
-    return True, right, same_object, ranked, not right and not abstained, abstained
+    return True, right, same_object, first, three, not right and not abstained, abstained
 
 
 def table(labels: Cases, answers: Cases) -> str:

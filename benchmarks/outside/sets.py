@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,13 @@ from outside import nezha, petshop
 from outside.cloudops import runner as cloudops
 
 # Each takes a case's folder, a folder to work in and Temporal's address, and gives the answer.
-SETS = {"cloudops": cloudops.diagnose, "nezha": nezha.diagnose, "petshop": petshop.diagnose}
+SETS = {
+    "cloudops": cloudops.diagnose,
+    "nezha": nezha.diagnose,
+    "petshop": petshop.diagnose,
+    "nezha-calm": partial(nezha.diagnose, calm=True),
+    "petshop-calm": partial(petshop.diagnose, calm=True),
+}
 
 
 def answer(case: Path, set_name: str, temporal: str, keep: Path | None) -> dict[str, Any]:

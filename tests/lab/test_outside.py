@@ -126,10 +126,10 @@ def test_scores_tell_a_wrong_answer_from_none():
         "shop-3": {"object": None, "cause": None, "ranked": ["app/web", "app/cart"]},
     }
     assert score.table(labels, answers).splitlines()[2:] == [
-        "| all | 4 | 1 (25.0%) | 2 | 3 | 1 | 2 |",
-        "| bank | 1 | 0 (0.0%) | 0 | 0 | 0 | 1 |",
-        "| shop | 3 | 1 (33.3%) | 2 | 3 | 1 | 1 |",
-        "| oom | 4 | 1 (25.0%) | 2 | 3 | 1 | 2 |",
+        "| all | 4 | 1 (25.0%) | 2 | 2 | 3 | 1 | 2 |",
+        "| bank | 1 | 0 (0.0%) | 0 | 0 | 0 | 0 | 1 |",
+        "| shop | 3 | 1 (33.3%) | 2 | 2 | 3 | 1 | 1 |",
+        "| oom | 4 | 1 (25.0%) | 2 | 2 | 3 | 1 | 2 |",
     ]
     assert "oom app/cart: shop-2 gave probe app/cart" in score.misses(labels, answers)
 

@@ -30,7 +30,7 @@ def _seconds(settings: "Settings") -> float:
 
 
 def _adds_to_another(request: Request) -> bool:
-    """A service that has a URL is examined by that first. A walk that came from here has a caller."""
+    """For a service whose URL is examined. A walk that came from here has a caller."""
     is_service = request.target and request.target.type == SERVICE and request.target.id
     return bool(is_service and configured(request.settings) and not request.caller)
 
@@ -84,7 +84,7 @@ def _reduce(tables: Tables, reference: Tables, request: Request, end: float) -> 
 
 
 def _deploys(settings: "Settings", found: Comparison) -> dict[str, list[Deploy]]:
-    """From the worker's own copy of the deploy records. A host's collector says if it is damaged."""
+    """From the worker's copy of the records. A host's collector says if they are damaged."""
     by_service: dict[str, list[Deploy]] = {}
     with suppress(OSError):
         data = Path(settings.deploys).read_bytes() if settings.deploys else b""

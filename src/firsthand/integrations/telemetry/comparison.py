@@ -110,6 +110,7 @@ class Service(Value):
     patterns: list[Pattern] = []
     metrics: dict[Metric, Shift] = {}
     since: dict[Metric, float] = {}  # when each of those departed
+    swings: dict[Metric, float] = {}  # the most that each rose in the reference
     is_new: bool = False  # its metrics show requests now, and hardly any before
     calls: list[str] = []  # from all sources
     deploys: list[Deploy] = []

@@ -8,7 +8,7 @@ from firsthand.diagnosis.request import RouteRequest
 from firsthand.diagnosis.targets import Target
 from firsthand.integrations.telemetry import DEGRADED, SERVICE, configured, telemetry
 
-# A mesh's or a service graph's own label comes first, since `service` and `job` may be an exporter's.
+# A mesh's or a graph's own label comes first, since `service` and `job` may be an exporter's.
 _LABELS = (
     *("destination_canonical_service", "destination_workload", "destination_service_name"),
     *("server", "service_name", "exported_service", "service", "app", "deployment"),
@@ -19,7 +19,8 @@ _OF_REQUESTS = re.compile(
     r"|sl[oi]|\w*_(?:https?|g?rpc)_(?:server|requests?))[_:]"
 )
 _SAYS_SO = re.compile(
-    r"\b(?:5 ?xx|errors?|latency|slow\w*|time ?outs?|slo|burn|availability|apdex|p ?9\d)\b|错误|延迟"
+    r"\b(?:5 ?xx|errors?|latency|slow\w*|time ?outs?|slo|burn|availability|apdex|p ?9\d)\b"
+    r"|错误|延迟"
 )
 _OF_SOMETHING_ELSE = re.compile(r"\b(?:disk|network|interface|i ?o|etcd|kube\w*|dns|replica\w*)\b")
 

@@ -6,7 +6,7 @@ from firsthand.core.measurement import Measurement, relations
 from firsthand.diagnosis.case import Case, Fact, Step
 from firsthand.diagnosis.report import Subject
 from firsthand.diagnosis.targets import HOST, Caller, Neighbour, Target
-from firsthand.integrations.telemetry import NAME, SERVICE
+from firsthand.integrations.telemetry import DEGRADED, NAME, SERVICE
 from firsthand.integrations.telemetry.checks import carriers, sentences
 from firsthand.integrations.telemetry.checks.blame import Blame, Breakdown
 from firsthand.integrations.telemetry.checks.leads import Lead
@@ -75,7 +75,8 @@ def propose(
 
 
 def _error(blame: Blame) -> str | None:
-    return blame.call.error if blame.call else blame.operation and blame.operation.error
+    holder = blame.call or blame.operation
+    return holder.error if holder else None
 
 
 def _step(case: Case, agreeing: list[tuple[Breakdown, Blame]], path: tuple[str, ...]) -> Step:
@@ -100,7 +101,7 @@ def _neighbour(
         places[HOST] = places[HOST].model_copy(update=down)
     elif kind != "cpu_saturated":
         places.pop(HOST, None)
-    if case.target and case.target.id == name and case.kind != "service_degraded":
+    if case.target and case.target.id == name and case.kind != DEGRADED:
         places.pop(SERVICE, None)  # it has been examined already
     for place in list(places.values())[:1]:
         verb = "is" if service.system or place.target.type == SERVICE else "runs on"

@@ -19,7 +19,7 @@ _WORDS: dict[Symptom, str] = {
     "latency": r"latenc|duration|slow|p ?9\d|quantile|apdex|response.time|延迟",
     "errors": r"error|fail|5 ?xx|5\.\.|availab|success|错误",
 }
-_MOST_SUSPECTS = 5
+_MOST_SUSPECTS, _WORTH_A_LOOK = 5, 2
 _CLEAR = 2  # times the share of the next
 _OF_A_SYMPTOM, _OF_NONE = 9, 4  # the strength of a lead that has all of the change at the target
 
@@ -43,10 +43,12 @@ def check(case: Case) -> None:
     if not each:
         case.gap(NAME, f"it doesn't show requests to {name} both before the onset and since")
     present = [parts for parts in each if parts.is_present]
+    ranked = leads.ranked(found, target)
+    # A request can go wrong, and be neither slow nor marked as failed.
+    absent = None if any(lead.strength >= _WORTH_A_LOOK for lead in ranked) else False
     for parts in present or each:
         fact = cite(case, parts.source, *sentences.symptom(name, parts, found.onset), name)
-        case.symptom(parts.is_present, fact)
-    ranked = leads.ranked(found, target)
+        case.symptom(parts.is_present or absent, fact)
     named = _causes(case, found, name, each, ranked)
     _rank(case, [lead for lead in _with_blames(ranked, each) if lead.service not in named], name)
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from firsthand.core.measurement import Measurement, measurements, percentages
+from firsthand.core.times import from_seconds, short
 from firsthand.integrations.telemetry import EVERY
 from firsthand.integrations.telemetry.checks import series, traces
-from firsthand.integrations.telemetry.checks.blame import SURE, calls, ms, operations, rate
+from firsthand.integrations.telemetry.checks.blame import LIKELY, SURE, calls, ms, operations, rate
 from firsthand.integrations.telemetry.comparison import STILL, Comparison, Key, Service, Shift, Step
 
 _SATURATED, _BUSIER = 0.75, 0.25  # of a limit
@@ -19,6 +20,7 @@ _STEPS = {
     "log": ("", 'log lines like "{:.200}"'),
     "ending": (" that call {}", "call nothing after it"),
 }
+_WEAKEST = 0.1
 _LONG_MS = 200
 _SATURATION = 12  # the strength of a limit that is reached
 
@@ -41,7 +43,11 @@ def ranked(found: Comparison, target: str) -> list[Lead]:
     reached = found.services.keys() if target == EVERY else series.paths(found, target).keys()
     leads = [*_of_times(found), *_of_steps(found)]
     for name, service in found.services.items():
-        leads += [*of_limits(name, service), *of_patterns(name, service)]
+        leads += [
+            *_of_limits(name, service),
+            *_of_patterns(name, service),
+            *_of_latency(name, service),
+        ]
     leads = [lead for lead in leads if lead.service in reached]
     below = _below(found)
     # What is called much less than before gets another mix of requests.
@@ -66,7 +72,7 @@ def ranked(found: Comparison, target: str) -> list[Lead]:
     return sorted(map(weighed, leads), key=lambda lead: -lead.strength)
 
 
-def of_limits(name: str, service: Service) -> Iterator[Lead]:
+def _of_limits(name: str, service: Service) -> Iterator[Lead]:
     for metric in ("cpu", "memory"):
         shift = service.metrics.get(metric, STILL)
         if shift.now >= _SATURATED and shift.added >= _BUSIER and shift.surprise > 1:
@@ -77,7 +83,24 @@ def of_limits(name: str, service: Service) -> Iterator[Lead]:
             yield Lead(name, f"{metric}_saturated", "metrics", text, strength, values)
 
 
-def of_patterns(name: str, service: Service) -> Iterator[Lead]:
+def _of_latency(name: str, service: Service) -> Iterator[Lead]:
+    """The weakest, since a callee may explain it."""
+    shift = series.figure(service, "latency")
+    if shift.surprise >= LIKELY and shift.times >= 2 and shift.added >= traces.LEAST_MS:
+        when = f" at {short(from_seconds(time))}" if (time := service.since.get("latency")) else ""
+        text = f"The latency of {name} went {_from_to(shift)}{when}."
+        values = measurements(name, {"latency": shift.now}, "ms")
+        yield Lead(
+            name,
+            "slow_service",
+            "metrics",
+            text,
+            _WEAKEST * shift.surprise / (1 + shift.surprise),
+            values,
+        )
+
+
+def _of_patterns(name: str, service: Service) -> Iterator[Lead]:
     for one in service.patterns:
         change = f"has logged {one.now} times, and never before" if one.now else "no longer logs"
         values = measurements(name, {"such lines": one.now})
@@ -90,9 +113,11 @@ def _of_steps(found: Comparison) -> Iterator[Lead]:
     for key, operation in operations(found).items():
         for step in operation.steps:
             among, have = _STEPS[step.kind]
-            text = f"Of {step.requests} requests to {key.name} in {key.service}{among.format(step.what)}, "
-            text += f"{rate(step.share.now)} {have.format(step.what)}"
-            text = f"{text}; before, {rate(step.share.before)} did."
+            before, now = map(rate, step.share[:2])
+            text = f"Of {step.requests} requests to {key.name} in {key.service}"
+            text += (
+                f"{among.format(step.what)}, {now} {have.format(step.what)}; before, {before} did."
+            )
             values = percentages(key.service, {"such requests": step.share.now})
             source = "logs" if step.kind == "log" else "traces"
             lead = Lead(key.service, "changed_behaviour", source, text, _of_step(step), values, key)

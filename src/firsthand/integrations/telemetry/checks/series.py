@@ -16,6 +16,7 @@ from firsthand.integrations.telemetry.checks.blame import (
 from firsthand.integrations.telemetry.checks.traces import LEAST_ERRORS, LEAST_MS, SLOWER
 from firsthand.integrations.telemetry.comparison import STILL, Comparison, Service, Shift
 
+_BEYOND_CALM = 1.25  # times the most that it rose in a time with no fault
 _UNLINKED = 0.2  # what counts of a change that some caller on its way doesn't show
 
 
@@ -30,14 +31,15 @@ def paths(
     found: Comparison, start: str, among: set[str] | None = None
 ) -> dict[str, tuple[str, ...]]:
     """The shortest way to each service that can be reached."""
-    ways, queue = {start: (start,)}, deque[str]([start])
+    ways: dict[str, tuple[str, ...]] = {start: (start,)}
+    queue = deque([start])
     while queue:
         caller = queue.popleft()
         for callee in found.services.get(caller, Service()).calls:
             if callee not in ways and (among is None or callee in among):
                 ways[callee] = (*ways[caller], callee)
                 queue.append(callee)
-    return dict(ways)
+    return ways
 
 
 def breakdown(found: Comparison, target: str, symptom: Symptom) -> Breakdown | None:
@@ -52,7 +54,8 @@ def breakdown(found: Comparison, target: str, symptom: Symptom) -> Breakdown | N
     blames = list(_blames(found, target, symptom))
     if symptom == "errors":
         blames = [_timed_out(found, blame) or blame for blame in blames]
-    is_present = is_present and shift.surprise >= SURE
+    swing = found.services[target].swings.get(symptom, 0)
+    is_present = is_present and shift.surprise >= SURE and shift.added >= _BEYOND_CALM * swing
     return Breakdown(symptom, "metrics", shift, is_present, largest_first(blames))
 
 

@@ -132,11 +132,14 @@ class _Walk:
         return worst and replace(worst, is_time=True)
 
 
-def is_own_network(found: Comparison, caller: str) -> bool:
-    """Whether most of what it calls, and at least two, have become slow to reach from it alone."""
-    theirs = {c.to.service for op, c in calls(found) if op.key.service == caller and c.gap.noise}
-    slow = {c.to.service for op, c in calls(found) if op.key.service == caller and _is_slow(c.gap)}
-    return len(slow) >= max(2, len(theirs) * 2 / 3)
+def is_own_network(found: Comparison, service: str) -> bool:
+    """Whether it is the common end of the slow ways: to most of its callees, and one more."""
+    timed = [(op.key.service, c.to.service, c.gap) for op, c in calls(found) if c.gap.noise]
+    callees = {callee for caller, callee, _ in timed if caller == service}
+    slow = {(caller, callee) for caller, callee, gap in timed if _is_slow(gap)}
+    outward = sum(caller == service for caller, _ in slow)
+    inward = sum(callee == service for _, callee in slow)
+    return outward >= max(1, len(callees) * 2 / 3) and outward + inward > 1
 
 
 def _is_slow(shift: Shift) -> bool:

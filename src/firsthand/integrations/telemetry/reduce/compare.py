@@ -125,10 +125,10 @@ def _of_metrics(
     metrics: Metrics, reference: Sequence[Metrics], since: Period, fields: Fields
 ) -> None:
     for name in metrics.services:
-        compared = list(series.compare(metrics, name, *since, reference))
         own = fields[name]
-        own["metrics"] = own.get("metrics", {}) | {metric: shift for metric, shift, _ in compared}
-        own["since"] = own.get("since", {}) | {metric: time for metric, _, time in compared}
+        for metric, *figures in series.compare(metrics, name, *since, reference):
+            for field, figure in zip(("metrics", "since", "swings"), figures, strict=True):
+                own.setdefault(field, {})[metric] = figure
         counts = series.points(metrics, metrics.services[name].get("requests", []), *since)
         peak = max((count for index, count in counts.items() if index >= 0), default=0)
         calm = min((count for index, count in counts.items() if index < 0), default=0)

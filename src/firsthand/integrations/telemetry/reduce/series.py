@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from statistics import fmean, median, median_low, quantiles
+from typing import NamedTuple
 
 from firsthand.integrations.telemetry.comparison import Shift
 from firsthand.integrations.telemetry.metrics import Metric, Metrics, Values
@@ -26,10 +28,16 @@ def points(metrics: Metrics, values: Values, zero: float, end: float) -> dict[in
     }
 
 
+class Compared(NamedTuple):
+    metric: Metric
+    shift: Shift
+    since: float  # when it had gone half of the way
+    swing: float  # the most that it rose in the reference, over two points
+
+
 def compare(
     metrics: Metrics, service: str, onset: float, end: float, reference: Sequence[Metrics]
-) -> Iterator[tuple[Metric, Shift, float]]:
-    """Each with the time at which it had gone half of the way."""
+) -> Iterator[Compared]:
     for name, values in metrics.services[service].items():
         known = points(metrics, values, onset, end)
         past = [value for index, value in known.items() if -_BASELINE_POINTS <= index < 0]
@@ -47,7 +55,9 @@ def compare(
         since = min(
             index for index, value in now.items() if value >= (before + level) / 2 or value >= level
         )
-        yield name, shifts.rounded(before, level, noise), onset + since * metrics.step
+        swing = max(map(fmean, pairwise(calm))) - median(calm) if len(calm) > 1 else 0
+        shift = shifts.rounded(before, level, noise)
+        yield Compared(name, shift, onset + since * metrics.step, swing)
 
 
 def _noise(past: list[float], calm: list[float], before: float, name: Metric) -> float:

@@ -1,4 +1,4 @@
-"""Compares slices of time. A baseline is a median of slices, so an earlier fault doesn't move it."""
+"""Compares slices of time. A baseline is their median, so an earlier fault doesn't move it."""
 
 import math
 from collections.abc import Iterable, Sequence

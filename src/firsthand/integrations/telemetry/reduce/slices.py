@@ -1,7 +1,7 @@
 """Sums the visits by slice of time, which leaves few enough rows for Python."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from firsthand.integrations.telemetry.comparison import Key
 from firsthand.integrations.telemetry.tables import Tables
@@ -11,10 +11,11 @@ _MOST_STEPS = 20_000
 
 # Where in the source a line was logged, or else its first words. Values come later, or hold digits.
 _PLACE = r"[\w./-]+(?:#|\.(?:go|py|java|kt|js|ts|rs|rb|cs|cc|cpp|php):)[0-9]+"
-_PATTERN = rf"""coalesce(nullif(regexp_extract(left(text, 120), '{_PLACE}'), ''), array_to_string(
-    regexp_extract_all(regexp_replace(
-        left(coalesce(try_cast(text AS JSON) ->> 'message', try_cast(text AS JSON) ->> 'msg', text), 300),
-        '\b[0-9a-fA-F-]*[0-9][\w-]*', '', 'g'), '\pL{{2,}}')[:10], ' '))"""
+_MESSAGE = "coalesce(try_cast(text AS JSON) ->> 'message', try_cast(text AS JSON) ->> 'msg', text)"
+_WORDS = rf"""regexp_extract_all(
+    regexp_replace(left({_MESSAGE}, 300), '\b[0-9a-fA-F-]*[0-9][\w-]*', '', 'g'), '\pL{{2,}}')"""
+_PATTERN = f"""coalesce(
+    nullif(regexp_extract(left(text, 120), '{_PLACE}'), ''), array_to_string({_WORDS}[:10], ' '))"""
 _SEVERE = r"""coalesce(severe, regexp_matches(left(text, 200),
     '\b(ERROR|FATAL|SEVERE|CRITICAL|[Pp]anic|Traceback|\w*Exception)\b|(?i:level\W{1,3}error)'))"""
 
@@ -142,11 +143,11 @@ def read(tables: Tables, grid: Grid) -> Sums:
     db = tables.db
     db.execute(f"CREATE MACRO slice(ns) AS floor((ns / 1e9 - {grid.zero:f}) / {grid.step:f})::INT")
     db.execute(_PREPARE.replace("$capped", str(tables.logs_capped)))
-    sums = Sums(*(defaultdict(dict) for _ in Sums._fields))
+    sums = Sums(*(defaultdict[Any, Any](dict) for _ in Sums._fields))
     for service, name, index, *row in db.execute(_OPERATIONS).fetchall():
         sums.operations[Key(service, name)][index] = Visits(*row)
-    for *ends, index, row in ((*row[:5], row[5:]) for row in db.execute(_CALLS).fetchall()):
-        sums.calls[Key(*ends[:2]), Key(*ends[2:])][index] = Calls(*row)
+    for caller, own_name, callee, name, index, *row in db.execute(_CALLS).fetchall():
+        sums.calls[Key(caller, own_name), Key(callee, name)][index] = Calls(*row)
     for service, name, step, is_log, index, *row in db.execute(_STEPS).fetchall():
         sums.steps[Key(service, name), step, is_log][index] = Seen(*row)
     for service, instance, version, index, *row in db.execute(_VARIANTS).fetchall():
@@ -160,19 +161,17 @@ def read(tables: Tables, grid: Grid) -> Sums:
 
 def moved(sums: Sums, by: int) -> Sums:
     """With `by` added to each index."""
-    return Sums(
-        *(
-            {key: {index + by: row for index, row in rows.items()} for key, rows in table.items()}  # type: ignore[misc]
-            for table in sums
-        )
-    )
+
+    def move(table: Any) -> Any:
+        return {key: {i + by: row for i, row in rows.items()} for key, rows in table.items()}
+
+    return Sums(*map(move, sums))
 
 
 def joined(sums: Sums, more: Sums) -> Sums:
     """Their slices must have different indexes."""
-    return Sums(
-        *(
-            {key: one.get(key, {}) | other.get(key, {}) for key in one | other}  # type: ignore[attr-defined,operator]
-            for one, other in zip(sums, more, strict=True)
-        )
-    )
+
+    def join(one: Any, other: Any) -> Any:
+        return {key: one.get(key, {}) | other.get(key, {}) for key in one | other}
+
+    return Sums(*map(join, sums, more))

@@ -23,7 +23,8 @@ FROM named s LEFT JOIN named p ON p.id = s.parent
 _OWNERS = """
 CREATE TABLE owners AS
 WITH RECURSIVE found(id, visit, depth) AS (
-    SELECT id, above, 1 FROM linked WHERE NOT enters AND above IN (SELECT id FROM linked WHERE enters)
+    SELECT id, above, 1 FROM linked
+    WHERE NOT enters AND above IN (SELECT id FROM linked WHERE enters)
     UNION ALL
     SELECT s.id, f.visit, f.depth + 1 FROM found f JOIN linked s ON s.above = f.id AND NOT s.enters
     WHERE f.depth < $deepest
