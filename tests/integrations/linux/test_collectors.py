@@ -61,6 +61,7 @@ def test_timers_crontabs_and_package_logs(tmp_path):
 
 def test_a_units_last_errors_come_from_the_journal_in_order(tmp_path):
     newest_first = [("3", 5, "second"), ("6", 7, "fine"), ("3", 9, "first"), ("3", 9999, "old")]
+    newest_first.insert(0, ("6", 4, "fatal: no room"))  # from its standard error
     journal = "\n".join(
         json.dumps(
             {"PRIORITY": level, "__REALTIME_TIMESTAMP": f"{T - ago:.0f}000000", "MESSAGE": text}
@@ -70,7 +71,7 @@ def test_a_units_last_errors_come_from_the_journal_in_order(tmp_path):
     host = Folder(tmp_path, {"/run/systemd/journal/x": ""}, {"journalctl": journal})
     digest = collect("logs", host, unit="api.service").frames[0].facts["digests"][0]
     assert digest["source"] == "the journal of api.service"
-    assert [error["text"] for error in digest["errors"]] == ["first", "second"]
+    assert [error["text"] for error in digest["errors"]] == ["first", "second", "fatal: no room"]
 
 
 def test_the_io_of_a_new_child_counts_for_its_idle_parent():

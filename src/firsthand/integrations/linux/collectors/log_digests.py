@@ -1,5 +1,6 @@
 """Logs, reduced where they are read to their new patterns and last errors."""
 
+import re
 import stat
 import time
 from contextlib import suppress
@@ -20,6 +21,8 @@ from firsthand.parsers.logs.rotation import is_rotation, pattern_for
 
 _SYSTEM_LOGS = ("/var/log/syslog", "/var/log/messages")
 _MAX_LOGS = 16
+# systemd gives this to all that a program prints, errors too, so there only the words tell.
+_DEFAULT_PRIORITY = re.compile(rb'"PRIORITY": ?"6", ?|, ?"PRIORITY": ?"6"')
 
 
 @linux.collector(
@@ -120,7 +123,7 @@ def _journal(host: Host, request: Request, unit: str | None, blind: list[str]) -
     if not output.data.strip() and not output.cut:
         blind.append(f"the journal shows this user nothing{f' for {unit}' if unit else ''}")
         return None
-    data = b"\n".join(reversed(output.data.splitlines()))
+    data = b"\n".join(reversed(_DEFAULT_PRIORITY.sub(b"", output.data).splitlines()))
     digest = digest_log(
         f"the journal of {unit}" if unit else "the journal",
         data,
