@@ -69,7 +69,9 @@ def host(kube):
 def test_the_worker_reads_what_only_root_could_and_with_the_drop_in_acts(kube, host):
     status = status_of_worker(kube)
     assert (status["Uid"], status["NoNewPrivs"], status["Seccomp"]) == ("10001", "1", "2")
-    shell(kube, "host", "systemd-run --unit=stock sh -c 'echo fatal: no room >&2; exit 3'")
+    # The journal can't tell the unit of a line whose process has already gone.
+    fails = "sh -c 'echo fatal: no room >&2; sleep 1; exit 3'"
+    shell(kube, "host", f"systemd-run --unit=stock {fails}; sleep 3")
     alert = ["--alert", "ServiceDown", "--host", "web-1", "--label", "unit=stock.service"]
     report = firsthand(kube, "operator", "diagnose", *alert)
     assert report["cause"] and "fatal: no room" in str(report["evidence"]), report
