@@ -30,8 +30,11 @@ def configure(text):
 
 def examine(config, name, target=None, **labels):
     """The findings for an alert of that name, and all that its history would hold, as text."""
-    settings = Settings(**tomllib.loads(config))
-    alert, target = Alert(name=name, labels=labels), target and Target.read(target)
+    alert = Alert(name=name, labels=labels)
+    return examine_alert(Settings(**tomllib.loads(config)), alert, target and Target.read(target))
+
+
+def examine_alert(settings, alert, target=None):
     wanted = PlanInput(key="test", alert=alert, at=datetime.now(UTC), target=target)
     plan = make_plan(wanted, settings)
     request = Request(plan.alert, plan.window, Focus(), settings, plan.target, plan.kind)

@@ -22,7 +22,12 @@ _SAYS_SO = re.compile(
     r"\b(?:5 ?xx|errors?|latency|slow\w*|time ?outs?|slo|burn|availability|apdex|p ?9\d)\b"
     r"|错误|延迟"
 )
-_OF_SOMETHING_ELSE = re.compile(r"\b(?:disk|network|interface|i ?o|etcd|kube\w*|dns|replica\w*)\b")
+# Any other word may name another system, as in RedisErrors or DiskLatencyHigh.
+_PLAIN = re.compile(
+    r"high|low|elevated|increased?|too|many|very|is|of|on|above|below|rate|ratio|budget|fast|alert"
+    r"|warning|critical|breach\w*|spike|service|app|api|https?|g?rpc|requests?|responses?|time"
+    r"|percentile|p|xx|m|s|h|\d+|[^a-z]+"
+)
 
 
 @telemetry.route
@@ -33,10 +38,9 @@ def route(request: RouteRequest) -> Routing | None:
     if given:
         return Routing(target=given, kind=DEGRADED)
     is_measured = bool(_OF_REQUESTS.search(" ".join(request.metrics)))
-    is_said = (
-        not request.metrics and _SAYS_SO.search(words) and not _OF_SOMETHING_ELSE.search(words)
-    )
     name = request.alert.label(*_LABELS)
+    rest = set(_SAYS_SO.sub("", words).split()) - set(words_of(name or "").split())
+    is_said = not request.metrics and _SAYS_SO.search(words) and all(map(_PLAIN.fullmatch, rest))
     if not name or not (is_measured or is_said or request.kind == DEGRADED):
         return None
     # OpenTelemetry writes a `job` as NAMESPACE/SERVICE.

@@ -50,7 +50,9 @@ def check(case: Case) -> None:
         fact = cite(case, parts.source, *sentences.symptom(name, parts, found.onset), name)
         case.symptom(parts.is_present or absent, fact)
     named = _causes(case, found, name, each, ranked)
-    _rank(case, [lead for lead in _with_blames(ranked, each) if lead.service not in named], name)
+    # A cause's callers are its victims.
+    suspects = _with_blames(ranked, each)
+    _rank(case, [s for s in suspects if named.isdisjoint(series.paths(found, s.service))], name)
 
 
 @telemetry.supporting_check()

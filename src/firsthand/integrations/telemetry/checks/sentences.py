@@ -55,9 +55,9 @@ def figure(parts: Breakdown, blame: Blame) -> Said:
     is_time = parts.symptom == "latency" or blame.is_time
     here = f"{operation.key.name} in {operation.key.service}" if operation else name
     if call and blame.where == "calls" and is_time:
-        text = f"Each {here} calls {call.to.service} {call.count.now:.3g} times, "
+        text = f"Each {here} calls {call.to.name} on {call.to.service} {call.count.now:.2g} times, "
         values = measurements(name, {"calls for each request": call.count.now})
-        return f"{text}and did {call.count.before:.3g} times.", values
+        return f"{text}and did {call.count.before:.2g} times.", values
     if call and is_time:
         waits = "for no answer from" if call.to.name == UNANSWERED else "beyond the own time of"
         what = f"The time that {here} waits {waits} {call.to.service}"

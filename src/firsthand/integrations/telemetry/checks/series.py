@@ -83,12 +83,22 @@ def _blames(found: Comparison, target: str, symptom: Symptom) -> Iterator[Blame]
             continue
         old = [one for one in service.calls if one in services and not services[one].is_new]
         below = sum(inner[one] + gaps[one] for one in old if name not in paths(found, one))
-        path, counts = linked.get(name, ways[name]), 1 if name in linked else _UNLINKED
+        path, counts = linked.get(name, ways[name]), 1.0 if name in linked else _UNLINKED
         above = tuple(inner.get(one, 0) for one in path[:-1])
+        # A service that no call is known to reach may be the callee that this one waits for.
+        counts *= _UNLINKED if _strays(found, name, symptom) else 1
         if (own := inner[name] - below) > 0:
             yield Blame(path, (*above, own * counts), "inside", figure(service, symptom))
         if gaps[name] and name != target:
             yield Blame(path, (*above, gaps[name] * counts), "between", _gap(service))
+
+
+def _strays(found: Comparison, name: str, symptom: Symptom) -> bool:
+    """Whether a service that is in no known call has risen by half as much as this one."""
+    linked = {end for key, one in found.services.items() if one.calls for end in (key, *one.calls)}
+    least = figure(found.services[name], symptom).added / 2
+    others = (found.services[key] for key in found.services.keys() - linked - {name})
+    return any(_added(figure(one, symptom)) > max(0, least) for one in others)
 
 
 def _timed_out(found: Comparison, blame: Blame) -> Blame | None:
