@@ -2,6 +2,8 @@
 
 import json
 import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -193,9 +195,8 @@ def test_an_unknown_service_is_told_the_names_that_there_are():
 
 
 async def test_the_chain_goes_on_into_kubernetes(address):
-    export(at("payment", is_down=False, fails=True))
+    export(at("payment", fails=True))
     pod = dumps.ready_pod("payment")
-    pod["metadata"]["ownerReferences"] = [{"kind": "Deployment", "name": "payment"}]
     ended = {"terminated": {"reason": "OOMKilled", "exitCode": 137}}
     pod["status"]["containerStatuses"] = [{"name": "payment", "state": ended}]
     pod["status"]["conditions"] = []
@@ -219,3 +220,19 @@ def test_a_configured_database_is_the_next_target():
     cause = findings(postgres=servers).cause
     assert (cause.target.id, str(cause.because.target)) == ("payment", "postgres b")
     assert cause.because.caller.waits
+
+
+@pytest.mark.parametrize("status", [200, 500])
+async def test_a_service_whose_url_shows_no_cause_is_followed_through_its_traces(address, status):
+    class Front(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.end_headers()
+
+    export(at("payment", fails=True))
+    with ThreadingHTTPServer(("127.0.0.1", 0), Front) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        services = {"front": {"url": f"http://127.0.0.1:{server.server_port}/"}}
+        report = await shop.report(address, "HighErrorRate", services=services)
+        server.shutdown()
+    assert (report.kind, path(report)) == ("http_failing", ["front", "checkout", "payment"])

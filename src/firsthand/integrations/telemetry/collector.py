@@ -11,7 +11,7 @@ from firsthand.core.text import normalise
 from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Unavailable
-from firsthand.integrations.telemetry import DEGRADED, NAME, SERVICE, configured, places, telemetry
+from firsthand.integrations.telemetry import DEGRADED, NAME, configured, places, telemetry
 from firsthand.integrations.telemetry.comparison import Comparison, Deploy, Service
 from firsthand.integrations.telemetry.reduce.compare import compare
 from firsthand.integrations.telemetry.sources import files, stores
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from firsthand.config.settings import Settings
 
 _FILE_SECONDS = 100
+_URL_FAILING = "http_failing"
 
 
 def _seconds(settings: "Settings") -> float:
@@ -31,8 +32,9 @@ def _seconds(settings: "Settings") -> float:
 
 def _adds_to_another(request: Request) -> bool:
     """For a service whose URL is examined. A walk that came from here has a caller."""
-    is_service = request.target and request.target.type == SERVICE and request.target.id
-    return bool(is_service and configured(request.settings) and not request.caller)
+    return (
+        request.kind == _URL_FAILING and bool(configured(request.settings)) and not request.caller
+    )
 
 
 @telemetry.query(

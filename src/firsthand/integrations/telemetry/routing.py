@@ -35,8 +35,8 @@ def route(request: RouteRequest) -> Routing | None:
     given, words = request.target, words_of(request.alert.name)
     if not configured(request.settings) or (given and given.type != SERVICE):
         return None
-    if given:
-        return Routing(target=given, kind=DEGRADED)
+    if given:  # not sure, so that a service with a URL is asked first
+        return Routing(target=given, kind=DEGRADED, sure=False)
     is_measured = bool(_OF_REQUESTS.search(" ".join(request.metrics)))
     name = request.alert.label(*_LABELS)
     rest = set(_SAYS_SO.sub("", words).split()) - set(words_of(name or "").split())

@@ -26,8 +26,7 @@ def of(found: Comparison, parts: Breakdown, blame: Blame) -> list[Carrier]:
     name, service = blame.service, found.services.get(blame.service, Service())
     is_time = parts.symptom == "latency" or blame.is_time
     carriers = [
-        _variant(name, service, "version", is_time),
-        _variant(name, service, "instance", is_time),
+        _variant(name, service, "version", is_time) or _variant(name, service, "instance", is_time),
         _traffic(found, blame) if is_time else None,
         _deploy(found, name, service),
         _route(parts, name, service),

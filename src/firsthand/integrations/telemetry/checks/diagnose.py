@@ -58,13 +58,15 @@ def check(case: Case) -> None:
 @telemetry.supporting_check()
 def check_after_another(case: Case) -> None:
     """For a service whose URL was examined, and which that left without a cause."""
-    is_explained = any(s.explains is Verdict.PASS and not s.fallback for s in case.suspects)
-    if (
-        case.kind != DEGRADED
-        and NAME in case.captures
-        and not (is_explained or case.symptoms == [])
-    ):
-        check(case)
+    earlier = list(case.suspects)
+    if case.kind == DEGRADED or any(s.explains is Verdict.PASS and not s.fallback for s in earlier):
+        return
+    check(case)
+    own = [one for one in case.suspects[len(earlier) :] if one.explains is Verdict.PASS]
+    if any(one.target != case.target for one in own):  # which is more than those could guess
+        del case.suspects[: len(earlier)]
+    for one in own:  # or else the application's own checks may say more
+        one.fallback = bool(earlier) and one.target == case.target
 
 
 def _measured(case: Case) -> list[Symptom]:
