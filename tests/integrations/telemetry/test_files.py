@@ -29,6 +29,7 @@ def load(tables, tmp_path):
         ("a.jsonl", f"{LINE}\n\n".encode()),
         ("a.json.gz", gzip.compress(LINE.encode())),
         ("notepad [1].JSON", json.dumps(TWO, indent=2).replace("\n", "\r\n").encode("utf-8-sig")),
+        ("floats.json", LINE.replace('"kind": 2', '"kind": 2.0').encode()),
         ("list.json", f"[{LINE}]".encode()),
         ("old.json", LINE.replace("scopeSpans", "instrumentationLibrarySpans").encode()),
         ("tempo.json", LINE.replace("resourceSpans", "batches").encode()),
@@ -58,6 +59,13 @@ def test_protobuf_spellings_join_with_those_of_otlp(tables, load):
     assert rows(tables, "service, kind, start, failed")[0] == ("cart", CLIENT, NS + 1, True)
 
 
+def test_a_folder_of_mixed_formats_gives_each_span_once(tables, load, tmp_path):
+    old = json.dumps(traces(batch("old", span(3)))).replace("scope", "instrumentationLibrary")
+    (tmp_path / "[old].json").write_text(f"{old}\n{json.dumps(traces(batch('new', span(4))))}")
+    load(TWO, {"batches": [batch("tempo", span(5))]})
+    assert rows(tables, "service") == [("cart",), ("front",), ("new",), ("old",), ("tempo",)]
+
+
 def test_origins(tables, load):
     pod = {"k8s.pod.name": "cart-1", "k8s.namespace.name": "shop", "k8s.node.name": "node-1"}
     load(
@@ -79,6 +87,7 @@ def test_failures_routes_and_peers_in_old_and_new_conventions(tables, load):
     cases = [
         ({"status": {"code": 2, "message": "boom"}}, ("work", True, "boom", None, None)),
         ({"status": {"code": 2}, "events": raised}, ("work", True, "no stock", None, None)),
+        ({"status": {"code": 2.0}}, ("work", True, None, None, None)),
         ({"events": raised}, ("work", False, None, None, None)),
         ({"tags": {"http.status_code": 503}}, ("work", True, None, None, None)),
         ({"tags": {"http.response.status_code": 404}}, ("work", False, None, None, None)),

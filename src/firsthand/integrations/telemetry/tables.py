@@ -1,5 +1,6 @@
 """What every source fills and the reductions read: tables in a DuckDB of this process's memory."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(1, 6)  # OTLP's kinds of span; 0 is unknown
+_MOST_THREADS = 4  # each holds over 100 MB while it parses a file
 
 # Times are Unix nanoseconds. Ids are hashes, since a million of them as text would fill memory.
 _SCHEMA = """
@@ -67,7 +69,8 @@ def open_tables() -> Iterator[Tables]:
         raise Unavailable(
             "DuckDB is not installed; run `pip install 'firsthand[telemetry]'`"
         ) from None
+    threads = min(_MOST_THREADS, os.cpu_count() or 1)
     options = {"autoinstall_known_extensions": False, "preserve_insertion_order": False}
-    with duckdb.connect(config=dict(options)) as db:
+    with duckdb.connect(config={**options, "threads": threads}) as db:
         db.execute(_SCHEMA)
         yield Tables(db)

@@ -48,7 +48,7 @@ CREATE OR REPLACE MACRO id_of(trace, span) AS CASE
     WHEN trace <> '' AND span NOT IN ('', '0000000000000000', 'AAAAAAAAAAA=')
     THEN span_id(in_hex(trace, 32), in_hex(span, 16)) END;
 CREATE OR REPLACE MACRO kind_of(kind) AS (CASE
-    WHEN strlen(kind) = 1 THEN ascii(kind) - ascii('0')
+    WHEN kind < 'A' THEN ascii(kind) - ascii('0')
     ELSE list_position(['INTERNAL', 'SERVER', 'CLIENT', 'PRODUCER', 'CONSUMER'],
                        replace(upper(kind), 'SPAN_KIND_', '')) END);
 CREATE OR REPLACE MACRO from_otlp(pairs) AS {{
@@ -64,8 +64,8 @@ CREATE OR REPLACE MACRO otlp_span(span) AS {{
     parent: id_of(span.traceId, span.parentSpanId),
     name: span.name, kind: kind_of(span.kind),
     start: span.startTimeUnixNano, finish: span.endTimeUnixNano,
-    failed: CASE WHEN span.status.code IN ('2', 'STATUS_CODE_ERROR', 'ERROR') THEN true
-                 WHEN span.status.code IN ('1', 'STATUS_CODE_OK', 'OK') THEN false END,
+    failed: CASE WHEN span.status.code IN ('2', '2.0', 'STATUS_CODE_ERROR', 'ERROR') THEN true
+                 WHEN span.status.code IN ('1', '1.0', 'STATUS_CODE_OK', 'OK') THEN false END,
     error: coalesce(nullif(span.status.message, ''), CASE WHEN len(span.events) > 0 THEN
         list_any_value([exception_of(from_otlp(event.attributes)) FOR event IN span.events]) END),
     attributes: from_otlp(span.attributes)
