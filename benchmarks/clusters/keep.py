@@ -10,8 +10,8 @@ from support.cli import ROOT
 KEPT = ROOT / "tests/lab/recorded_clusters"
 
 
-def keep(source: Path) -> None:
-    run, target = Run.load(source), KEPT / source.name
+def keep(source: Path, into: Path = KEPT) -> None:
+    run, target = Run.load(source), into / source.name
     shutil.rmtree(target, ignore_errors=True)
     shutil.copytree(source / "recording", target / "recording")
     run.model_copy(update={"report": {}, "seconds": 0}).save(target)

@@ -1,6 +1,7 @@
 """`python -m services.instance STATE` runs every instance that the state lists, a process each.
 
-They read the state again at each request, which is how a fault reaches them.
+Each prints its name and its two ports. They read the state again at each request, which is how a
+fault reaches them.
 """
 
 import contextvars
@@ -49,7 +50,7 @@ class Instance(ThreadingHTTPServer):
         self.file, self.name, state = file, name, json.loads(file.read_text())
         own = state["instances"][name]
         self.service = own["service"]
-        super().__init__(("127.0.0.1", own["port"]), Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         names = {"name": self.service, "instance.id": name, "version": own["version"]}
         resource = Resource.create({f"service.{key}": value for key, value in names.items()})
         traces = TracerProvider(resource=resource)
@@ -60,7 +61,8 @@ class Instance(ThreadingHTTPServer):
         self.durations = meter.create_histogram(
             "http.server.request.duration", "s", explicit_bucket_boundaries_advisory=_BUCKETS
         )
-        prometheus_client.start_http_server(own["metrics_port"], "127.0.0.1")
+        scraped, _ = prometheus_client.start_http_server(0, "127.0.0.1")
+        os.write(1, f"{name} {self.server_port} {scraped.server_port}\n".encode())
         self.workers = threading.Semaphore(own["workers"]) if own["workers"] else None
         self.databases, self.idle = state["databases"], queue.SimpleQueue[psycopg.Connection]()
         self.cache = redis.Redis.from_url(

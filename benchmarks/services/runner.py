@@ -64,7 +64,10 @@ def _stage(seconds: tuple[int, int], lab: Lab, run: Run, folder: Path, temporal:
     run = run.model_copy(update={"truth": truth, "traffic": traffic, "invalid": invalid})
     pending = seconds[1] * _FIRES_AFTER
     page, config = _page(run.fault, began + pending), scene.config(seconds[0] + pending)
-    return runner.diagnosed(lab, run, folder, temporal, page, config)
+    run = runner.diagnosed(lab, run, folder, temporal, page, config)
+    if run.report and "telemetry" not in run.report["coverage"]:  # or a control would pass blind
+        return run.model_copy(update={"error": f"No telemetry: {run.report['missing']}"})
+    return run
 
 
 def live(name: str, out: Path, temporal: str | None, seconds: tuple[int, int] = (20, 15)) -> Run:

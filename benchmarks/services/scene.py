@@ -47,22 +47,20 @@ class Scene:
             "redis": {"url": self.redis.url, "address": self.redis.address},
         }
         instances, addresses = self._state["instances"], self._state["addresses"]
-        ports = set[int]()
-        while len(ports) < 2 * (len(ROUTES) + sum(COPIES.values()) + len(releases)):
-            ports.add(servers.free_port())
         for service in ROUTES:
             versions = [_OLD] * COPIES.get(service, 1) + [_NEW] * (service in releases)
             for number, version in enumerate(versions, 1):
                 own = {"service": service, "version": version, "workers": service == one_worker}
-                own |= {"port": ports.pop(), "metrics_port": ports.pop()}
                 instances[f"{service}-{number}"] = own
-                if version == _OLD:
-                    addresses[service].append(f"127.0.0.1:{own['port']}")
+        self._start_instances()
+        for own in instances.values():
+            if own["version"] == _OLD:
+                addresses[own["service"]].append(f"127.0.0.1:{own['port']}")
         if proxied:
             self.proxy = self.lab.enter_context(DelayProxy(instances[f"{proxied}-1"]["port"]))
             addresses[proxied] = [self.proxy.address]
         self._save()
-        self._start_instances()
+        self._start_prometheus()
         self.url = f"http://{addresses[FRONT][0]}"
         for route in list(ROUTES[FRONT]) * 3:  # so that the baseline has no cold start
             servers.get(self.url + route)
@@ -73,7 +71,13 @@ class Scene:
         (log := self.lab.folder / "shop/error.log").parent.mkdir()
         program = [f"PYTHONPATH={ROOT}/tests:{ROOT}/benchmarks", sys.executable, "-m"]
         command = ["env", *program, "services.instance", self._file]
-        self.lab.run("sh", "-c", 'exec "$@" 2>"$0"', log, *command)
+        self._save()
+        said = self.lab.run("sh", "-c", 'exec "$@" 2>"$0"', log, *command).stdout
+        for _ in self._state["instances"]:
+            name, port, metrics_port = said.readline().split()
+            self._state["instances"][name] |= {"port": int(port), "metrics_port": metrics_port}
+
+    def _start_prometheus(self) -> None:
         scraped = [
             {
                 "targets": [f"127.0.0.1:{own['metrics_port']}"],
