@@ -87,6 +87,7 @@ def _export(kind: str, files: list[Path], end: float, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         given = {"files": list(map(str, files)), "end": int(end) * 10**9}
         with duckdb.connect() as db:
+            db.execute("SET enable_progress_bar = false")
             db.execute(f"CREATE TABLE export AS {_QUERIES[kind]}", given)
             db.execute("COPY export TO $file (FORMAT json)", {"file": str(folder / f"{kind}.json")})
 

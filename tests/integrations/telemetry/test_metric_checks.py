@@ -89,3 +89,12 @@ def test_the_config_supplies_calls_that_the_metrics_lack():
 def test_with_no_calls_known_a_service_is_not_blamed_for_want_of_callees():
     write(calls={}, front=slower(200), catalog=slower(200))
     assert findings().cause is None
+
+
+def test_a_series_that_never_changes_is_no_symptom():
+    """The mean of equal values can be a little above them."""
+    services = {"front": {"latency": [0.1] * 26, "errors": [0.7] * 26}}
+    Path("export").mkdir()
+    metrics = {"start": START + 60, "step": 15, "services": services}
+    Path("export/metrics.json").write_text(json.dumps(metrics))
+    assert findings().hypotheses == ()

@@ -72,5 +72,6 @@ def open_tables() -> Iterator[Tables]:
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
     options = {"autoinstall_known_extensions": False, "preserve_insertion_order": False}
     with duckdb.connect(config={**options, "threads": threads}) as db:
+        db.execute("SET enable_progress_bar = false")  # which would go to standard output
         db.execute(_SCHEMA)
         yield Tables(db)

@@ -52,9 +52,7 @@ def compare(
         level = fmean(sorted(now.values())[len(now) // 2 :])
         share, least = _FLOORS.get(name, _FLOOR)
         noise = max(_noise(past, calm, before, name), before * share, least)
-        since = min(
-            index for index, value in now.items() if value >= (before + level) / 2 or value >= level
-        )
+        since = min((i for i, value in now.items() if value >= (before + level) / 2), default=0)
         swing = max(map(fmean, pairwise(calm))) - median(calm) if len(calm) > 1 else 0
         shift = shifts.rounded(before, level, noise)
         yield Compared(name, shift, onset + since * metrics.step, swing)
