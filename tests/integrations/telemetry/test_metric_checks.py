@@ -98,3 +98,11 @@ def test_a_series_that_never_changes_is_no_symptom():
     metrics = {"start": START + 60, "step": 15, "services": services}
     Path("export/metrics.json").write_text(json.dumps(metrics))
     assert findings().hypotheses == ()
+
+
+def test_percentiles_alone_give_a_ranking_and_no_cause():
+    write(front=slower(200), catalog=slower(200))
+    file = Path("export/metrics.json")
+    file.write_text(file.read_text().replace('"latency"', '"tail_latency"'))
+    found = findings()
+    assert (found.cause, found.alternatives[0].target.id) == (None, "catalog")

@@ -46,8 +46,8 @@ def route(request: RouteRequest) -> Routing | None:
     # OpenTelemetry writes a `job` as NAMESPACE/SERVICE.
     target = Target(type=SERVICE, id=name.rpartition("/")[2][:200] or name[:200])
     caveat = Caveat(
-        reason=f"No clear rise in the latency or errors of {target.id} was seen, which doesn't clear "
-        "the alert: it may have begun before the period, or telemetry may be missing.",
+        reason=f"No clear rise in the latency or errors of {target.id} was seen. That doesn't "
+        "clear the alert: it may have begun before the period, or telemetry may be missing.",
         needs="Look at the alert's own graph. To reach further back, raise lookback_minutes.",
         allows="cause",
     )

@@ -50,6 +50,7 @@ class Breakdown:
     shift: Shift
     is_present: bool
     blames: list[Blame]
+    adds_up: bool = True  # percentiles don't, so they can only rank
 
     def share(self, service: str) -> float:
         whole = max(self.shift.added, sum(blame.amount for blame in self.blames))

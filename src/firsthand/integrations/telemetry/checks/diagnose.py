@@ -94,7 +94,7 @@ def _causes(
 
 
 def _most(parts: Breakdown) -> Blame | None:
-    if not parts.is_present or not parts.blames:
+    if not (parts.is_present and parts.blames and parts.adds_up):
         return None
     first, *others = parts.ranked()
     share, next_share = (

@@ -56,7 +56,8 @@ def breakdown(found: Comparison, target: str, symptom: Symptom) -> Breakdown | N
         blames = [_timed_out(found, blame) or blame for blame in blames]
     swing = found.services[target].swings.get(symptom, 0)
     is_present = is_present and shift.surprise >= SURE and shift.added >= _BEYOND_CALM * swing
-    return Breakdown(symptom, "metrics", shift, is_present, largest_first(blames))
+    adds_up = symptom == "errors" or shift is not found.services[target].metrics.get("tail_latency")
+    return Breakdown(symptom, "metrics", shift, is_present, largest_first(blames), adds_up)
 
 
 def figure(service: Service, symptom: Symptom) -> Shift:
