@@ -106,3 +106,13 @@ def test_percentiles_alone_give_a_ranking_and_no_cause():
     file.write_text(file.read_text().replace('"latency"', '"tail_latency"'))
     found = findings()
     assert (found.cause, found.alternatives[0].target.id) == (None, "catalog")
+
+
+def test_a_call_that_is_new_and_fails_is_its_callers_doing():
+    failing = {"errors": 0.3}
+    write(front=failing, catalog=failing, stock=failing)
+    file = Path("export/metrics.json")
+    metrics = json.loads(file.read_text())
+    metrics["services"]["stock"]["requests"][:20] = [0] * 20
+    file.write_text(json.dumps(metrics))
+    assert findings("HighErrorRate").cause.target.id == "catalog"

@@ -15,7 +15,7 @@ from firsthand.integrations.telemetry.tables import Period, Tables
 _SLICES, _SHORTEST, _LONGEST = 60, 2, 60  # seconds
 _REFERENCE = -(10**8)  # the index of the reference's last slice
 _LEAST_RISE: dict[Metric, float] = {"latency": 1, "errors": 0.01}
-_SMALL_SHARE = 0.1
+_SMALL_SHARE = 0.02
 
 Fields = defaultdict[str, dict[str, Any]]  # of each service
 
@@ -129,9 +129,11 @@ def _of_metrics(
         for metric, *figures in series.compare(metrics, name, *since, reference):
             for field, figure in zip(("metrics", "since", "swings"), figures, strict=True):
                 own.setdefault(field, {})[metric] = figure
-        counts = series.points(metrics, metrics.services[name].get("requests", []), *since)
-        peak = max((count for index, count in counts.items() if index >= 0), default=0)
-        calm = min((count for index, count in counts.items() if index < 0), default=0)
-        own["is_new"] = calm < peak * _SMALL_SHARE
+        requests = own.get("metrics", {}).get("requests")
+        counted = series.points(metrics, metrics.services[name].get("requests", []), *since)
+        has_begun = min(counted, default=-1) >= 0  # a counter appears with its first request
+        own["is_new"] = has_begun or bool(
+            requests and requests.before < requests.now * _SMALL_SHARE
+        )
     for caller, callees in metrics.calls.items():
         fields[caller]["calls"] += callees
