@@ -69,6 +69,7 @@ def _sum(path: Path) -> _Answer:
     import duckdb
 
     with duckdb.connect() as database:
+        database.execute("SET enable_progress_bar = false")
         rows = database.execute(_SUM, [str(path)]).fetchall()
     return f"{sum(row[1] for row in rows):,}", {row[0] for row in rows}
 

@@ -17,6 +17,7 @@ _MOST_THREADS = 4  # each holds over 100 MB while it parses a file
 
 # Times are Unix nanoseconds. Ids are hashes, since a million of them as text would fill memory.
 _SCHEMA = """
+SET enable_progress_bar = false;  -- it would go to standard output
 CREATE TABLE origins (  -- the processes that spans and logs come from
     id UBIGINT, service VARCHAR, instance VARCHAR, version VARCHAR, host VARCHAR,
     namespace VARCHAR, workload VARCHAR  -- in Kubernetes, as "Deployment/cart" or "Pod/cart-0"
