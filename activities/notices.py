@@ -16,7 +16,7 @@ from firsthand.core.value import Keyed, Value
 from firsthand.oncall.notices import Notice
 from firsthand.temporal.store import runs
 
-THREAD, NOTICE = "firsthand.thread", "firsthand.notice"
+THREAD, NOTICE, REFS = "firsthand.thread", "firsthand.notice", "firsthand.refs"
 
 
 class Audience(Value):
@@ -40,10 +40,18 @@ class Delivered(Value):
     ref: str | None = None  # the receiver's id for the thread
 
 
+class Refs(Value):
+    by_channel: dict[str, str | None]  # of those that have had the thread's first notice
+
+
+def _thread_id(thread: str) -> str:
+    return f"firsthand-thread-{thread}"
+
+
 async def announce(settings: Settings, wanted: AnnounceInput) -> None:
     if not settings.notify.channels:
         return None
-    client, name = activity.client(), f"firsthand-thread-{wanted.thread}"
+    client, name = activity.client(), _thread_id(wanted.thread)
     with runs.unless_gone(), suppress(WorkflowAlreadyStartedError):  # its last notice has gone out
         if not wanted.opens:
             handle = client.get_workflow_handle(name)
@@ -79,7 +87,8 @@ class NotifyActivities:
         try:
             if not (channel := self._channels.get(wanted.channel)):
                 raise DeliveryError("this worker's config has no such channel under [notify]")
-            return Delivered(ref=await channel.send(notice, wanted.ref))
+            ref = await _ref_of(notice.run, wanted.channel) if notice.effects else wanted.ref
+            return Delivered(ref=await channel.send(notice, ref))
         except Exception as raised:
             error = as_delivery_error(raised)
             raise ApplicationError(
@@ -87,6 +96,21 @@ class NotifyActivities:
                 non_retryable=not error.retry,
                 next_retry_delay=timedelta(seconds=error.delay) if error.delay else None,
             ) from None
+
+
+async def _ref_of(run: str, channel: str) -> str | None:
+    """The thread that the run's report began. None if that has ended without one, or is gone."""
+    client, name = activity.client(), _thread_id(run)
+    thread = await runs.find(client, name)
+    if thread:
+        handle = client.get_workflow_handle(name)
+        refs: Refs = await handle.query(REFS, result_type=Refs, rpc_timeout=runs.PATIENCE)
+        if channel in refs.by_channel:
+            return refs.by_channel[channel]
+    teller = thread or await runs.find(client, run)
+    if teller and teller.running:
+        raise DeliveryError("the incident's report has not been delivered yet", retry=True)
+    return None
 
 
 def as_delivery_error(error: Exception) -> DeliveryError:

@@ -1,4 +1,4 @@
-"""A storm: each alert is delivered three times, while the gateway and a worker are killed."""
+"""Alert storms. In the part `kills`, each alert comes three times while processes are killed."""
 
 import argparse
 import asyncio
@@ -17,6 +17,7 @@ from typing import Any
 import httpx2
 from temporalio.client import Client
 
+import storm_outages
 from firsthand import FirsthandPlugin, Settings
 from firsthand.oncall.occurrences import INCIDENT
 from firsthand.temporal.embedded.server import embedded_server
@@ -28,6 +29,12 @@ from support.servers import Sshd, free_port
 NAMES = ("HighCPU", "HighMemory", "DiskFull", "TooManyOpenFiles", "NetworkErrors", "HighLoad")
 HOSTS, GROUP, SENDERS = 10, 10, 3
 GROWTH = 1.15  # of a process's memory, from the storm's middle to its end, that counts as flat
+# The first outage's alerts, the most in one POST, and whether `serve` is killed after its reply.
+OUTAGES = {
+    "merge": (300, 305, False),
+    "trickle": (300, 10, False),
+    "flood": (2995, 3000, True),
+}
 
 
 class Storm:
@@ -159,20 +166,33 @@ async def measure(
         return await Storm(lab, address, alerts, reachable, seed).run(seconds)
 
 
+async def _part(name: str, address: str, given: argparse.Namespace) -> list[str]:
+    if name == "kills":
+        found = await measure(address, given.alerts, given.reachable, given.seed, 3000)
+        missed = faults(found)
+    else:
+        found = await storm_outages.measure(address, *OUTAGES[name], seed=given.seed)
+        missed = storm_outages.faults(found) + storm_outages.late(found)
+    print(name, json.dumps(found, indent=1), *missed, sep="\n", flush=True)
+    return missed
+
+
 async def main() -> int:
+    parts = [*OUTAGES, "kills"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--alerts", type=int, default=1000)
+    parser.add_argument("--part", action="append", choices=parts, help="by default, all")
+    parser.add_argument("--alerts", type=int, default=1000, help="of the part `kills`")
     parser.add_argument("--reachable", type=float, default=1, help="the share about allowed hosts")
     parser.add_argument("--seed", type=int, default=1)
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        for name in [n for n in os.environ if n.startswith(("TEMPORAL_", "FIRSTHAND_"))]:
-            del os.environ[name]
-        os.environ.update(FIRSTHAND_HOME=folder, TEMPORAL_CONFIG_FILE=f"{folder}/none.toml")
-        async with embedded_server(Path(folder)) as server:
-            found = await measure(server.address, given.alerts, given.reachable, given.seed, 3000)
-    print(json.dumps(found, indent=1), *faults(found), sep="\n")
-    return int(bool(faults(found)))
+    given, missed = parser.parse_args(), []
+    for name in [n for n in os.environ if n.startswith(("TEMPORAL_", "FIRSTHAND_"))]:
+        del os.environ[name]
+    for part in given.part or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ.update(FIRSTHAND_HOME=folder, TEMPORAL_CONFIG_FILE=f"{folder}/none.toml")
+            async with embedded_server(Path(folder)) as server:
+                missed += await _part(part, server.address, given)
+    return int(bool(missed))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,15 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from firsthand.activities.notices import NOTICE, THREAD, Audience, DeliverInput, NotifyActivities
+from firsthand.activities.notices import (
+    NOTICE,
+    REFS,
+    THREAD,
+    Audience,
+    DeliverInput,
+    NotifyActivities,
+    Refs,
+)
 from firsthand.core.text import markdown
 from firsthand.core.value import Value
 from firsthand.oncall.notices import Notice
@@ -28,6 +36,7 @@ class ThreadWorkflow:
     def __init__(self) -> None:
         self._notices: list[Notice] = []
         self._reasons: list[str] = []
+        self._refs: dict[str, str | None] = {}
 
     @workflow.run
     async def run(self, audience: Audience) -> Undelivered:
@@ -40,12 +49,17 @@ class ThreadWorkflow:
         if not known and (notice.last or len(self._notices) < _MAX_NOTICES):
             self._notices.append(notice)
 
+    @workflow.query(name=REFS)
+    def refs(self) -> Refs:
+        return Refs(by_channel=self._refs)
+
     async def _deliver_all(self, channel: str) -> None:
         ref, done = None, 0
         with suppress(TimeoutError):
-            while not (done and self._notices[done - 1].last):
+            while not (done and _ends_its_workflow(self._notices[done - 1])):
                 await self._until_more_than(done)
                 ref, done = await self._deliver(channel, self._notices[done], ref), done + 1
+                self._refs[channel] = ref
 
     async def _until_more_than(self, count: int) -> None:
         if len(self._notices) <= count:
@@ -70,3 +84,8 @@ class ThreadWorkflow:
             workflow.logger.error(self._reasons[-1], extra={"run": notice.run})
             return ref
         return delivered.ref
+
+
+def _ends_its_workflow(notice: Notice) -> bool:
+    """Effects may come after their run's last notice, so each count has a workflow of its own."""
+    return notice.last or notice.event == "effects"

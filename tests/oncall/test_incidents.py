@@ -179,7 +179,8 @@ async def test_a_channel_that_refuses_holds_up_nothing(gateway, listener):
 async def test_one_hosts_alerts_share_collection_and_the_model_is_capped(gateway, disk, model):
     gate = await gateway.open(limits={"model_calls_per_minute": 2})
     fired = datetime.now(UTC).isoformat()
-    started = await gate.send(*(disk.alert() | {"startsAt": fired} for _ in range(6)))
+    distinct = (disk.alert(device=f"sd{letter}") for letter in "abcdef")
+    started = await gate.send(*(one | {"startsAt": fired} for one in distinct))
     reports = await asyncio.gather(*map(gate.result, started))
     assert {report.cause.subject.path for report in reports} == {str(disk.log)}
     assert len({e.timestamp for r in reports for e in r.evidence if e.source == "filesystems"}) == 1

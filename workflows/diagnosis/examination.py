@@ -157,4 +157,5 @@ class Examination:
             return None
         ends = [c.ended or 0 for c in self._captures if c.collector not in plan.queries]
         fired = min(self.alert.starts_at or plan.at, plan.at)
+        fired = max(fired, self._request.since or fired)
         return max(workflow.now().timestamp() - plan.share_seconds, fired.timestamp(), *ends)

@@ -20,6 +20,7 @@ from firsthand.core.value import Value
 from firsthand.diagnosis.report import Diagnosis, Proposal
 from firsthand.diagnosis.targets import HOST
 from firsthand.oncall.notices import title_of
+from firsthand.oncall.occurrences import FIRST_DIAGNOSIS
 from firsthand.workflows import ui
 from firsthand.workflows.actions.details import details, headline
 from firsthand.workflows.actions.state import REPORT
@@ -38,7 +39,7 @@ from firsthand.workflows.waiting import (
 )
 
 NAME = "firsthand.fix"
-STAGES = ("/before", "/after", "/again")  # what the ids of its diagnoses end with
+STAGES = (FIRST_DIAGNOSIS, "/after", "/again")  # what the ids of its diagnoses end with
 _SETTLE_SECONDS = 3
 _FIRST_CHECK_SECONDS = 5
 
@@ -77,12 +78,15 @@ class FixWorkflow:
 
     async def _first_diagnosis(self) -> Diagnosis:
         workflow.set_current_details(headline(Stop.UNKNOWN, self._fix.reason, at_work=True))
-        before = await self._diagnose(STAGES[0], self._request.diagnosis)
+        before = await self._find_cause()
         self._fix = Fix.model_validate(dict(before) | {"run": workflow.info().workflow_id})
         if self._cancelled:
             reason = "It was cancelled before anything was done."
             self._fix = self._fix.model_copy(update={"status": Stop.CANCELLED, "reason": reason})
         return before
+
+    async def _find_cause(self) -> Diagnosis:
+        return await self._diagnose(STAGES[0], self._request.diagnosis)
 
     async def _apply_fix(self, before: Diagnosis) -> None:
         if not before.proposal:

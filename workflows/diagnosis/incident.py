@@ -1,7 +1,11 @@
-"""One occurrence of an alert: diagnose → tell people → unless in shadow mode, the fix"""
+"""One occurrence of an alert: diagnose → tell people → unless in shadow mode, the fix
+
+If another incident has the same cause, this one ends as its effect, and leaves the rest to it.
+"""
 
 import asyncio
 from contextlib import suppress
+from datetime import datetime
 
 from temporalio import workflow
 
@@ -9,11 +13,13 @@ from firsthand.actions.fixes import Fix
 from firsthand.actions.report import RunMemo
 from firsthand.activities.notices import AnnounceInput, NotifyActivities
 from firsthand.core.stops import Stop, StopReport
+from firsthand.diagnosis.report import Diagnosis
 from firsthand.oncall.notices import Event, Notice, title_of
-from firsthand.oncall.occurrences import INCIDENT, RESOLVED
+from firsthand.oncall.occurrences import FIRST_DIAGNOSIS, INCIDENT, RESOLVED
 from firsthand.workflows import ui
 from firsthand.workflows.calls import call
 from firsthand.workflows.diagnosis.fix import FixRequest, FixWorkflow
+from firsthand.workflows.diagnosis.membership import Membership
 from firsthand.workflows.steps import StepFailed
 from firsthand.workflows.waiting import through_cancel, until_true
 
@@ -23,6 +29,7 @@ _WITHDRAWN = "The alert has resolved, so the fix was withdrawn. Nothing was done
 class IncidentRequest(FixRequest):
     fix: bool = False
     notify: bool = False
+    received: datetime | None = None  # by the gateway. Without it, it is never merged
 
 
 @workflow.defn(name=INCIDENT)
@@ -34,6 +41,11 @@ class IncidentWorkflow(FixWorkflow):
         self._resolved = self._withdrawn = False
         self._notices: list[Notice] = []
         self._sending: asyncio.Task[None] | None = None
+        self._membership = request.received and Membership(
+            request.diagnosis.alert, request.received, lambda: self._resolved
+        )
+        self._diagnosed_for: str | None = None
+        self._watching_outage: asyncio.Task[None] | None = None
 
     @workflow.run
     async def run(self, request: IncidentRequest) -> Fix:  # type: ignore[override]
@@ -42,17 +54,60 @@ class IncidentWorkflow(FixWorkflow):
 
     async def _handle(self) -> None:
         before = await self._first_diagnosis()
-        acts = self._fixes and before.proposal and not (self._resolved or self._cancelled)
+        if not await self._becomes_an_effect(before):
+            await self._lead(before)
+        ui.post(self._run_memo(ended=True), host=self._fix.alert.host, kind=self._fix.kind)
+        await until_true(lambda: not self._sending or self._sending.done())
+        if self._membership:  # last, so that no resolve comes between this and the end
+            await self._membership.pass_on_resolve()
+        said = self._fix.model_dump(mode="json", include={"status", "reason", "effect"})
+        workflow.logger.info("Run stopped", extra=said)
+
+    async def _find_cause(self) -> Diagnosis:
+        if not self._membership:
+            return await super()._find_cause()
+        share = await self._membership.share(lambda: self._cancelled)
+        if share and share.diagnosis:
+            self._diagnosed_for = share.diagnosis.run.removesuffix(FIRST_DIAGNOSIS)
+            return share.diagnosis
+        if self._cancelled:
+            return self._unanswered("It was cancelled.")
+        request = self._request.diagnosis.model_copy(update={"since": share and share.since})
+        return await self._diagnose(FIRST_DIAGNOSIS, request)
+
+    async def _becomes_an_effect(self, before: Diagnosis) -> bool:
+        self._fix = self._fix.model_copy(update={"diagnosed_for": self._diagnosed_for})
+        if not self._membership or self._cancelled:
+            return False
+        notice = Notice.of("", "report", title_of(before.alert), self._fix)
+        await self._membership.join(
+            before, self._fixes, notice if self._notifies else None, own=not self._diagnosed_for
+        )
+        if lead := self._membership.effect_of:
+            self._fix = self._fix.model_copy(update={"effect_of": lead, "proposal": None})
+        return bool(lead)
+
+    async def _lead(self, before: Diagnosis) -> None:
+        membership, may_act = self._membership, self._fixes and before.proposal
+        is_over = await membership.all_resolved_by_now() if membership and may_act else False
+        acts = may_act and not (is_over or self._all_resolved() or self._cancelled)
         self._notify("report", self._fix, last=not acts)
         if acts:
+            if membership:
+                self._watching_outage = asyncio.create_task(self._withdraw_at_the_end(membership))
             await self._apply_fix(before)
             if self._withdrawn and self._fix.status is Stop.CANCELLED:
                 self._fix = self._fix.model_copy(update={"reason": _WITHDRAWN, "needs": None})
             self._notify("stop", self._fix, last=True)
-        ui.post(self._run_memo(ended=True), host=self._fix.alert.host, kind=self._fix.kind)
-        await until_true(lambda: not self._sending or self._sending.done())
-        said = self._fix.model_dump(mode="json", include={"status", "reason", "effect"})
-        workflow.logger.info("Run stopped", extra=said)
+        if membership and may_act:
+            await membership.end_fix(had_effect=self._fix.effect != "none")
+
+    async def _withdraw_at_the_end(self, membership: Membership) -> None:
+        await membership.until_all_resolved()
+        self._withdraw()
+
+    def _all_resolved(self) -> bool:
+        return self._membership.all_resolved if self._membership else self._resolved
 
     @workflow.signal(name=RESOLVED)
     def resolved(self, *_: object) -> None:
@@ -63,7 +118,7 @@ class IncidentWorkflow(FixWorkflow):
         """What a person has approved goes ahead."""
         action = self._fix.action
         unapproved = action and action.open and not action.approval and action.effect == "none"
-        if self._resolved and action and unapproved and not self._withdrawn:
+        if self._all_resolved() and action and unapproved and not self._withdrawn:
             self._withdrawn, self._cancellable = True, action.run
             self._cancel()
 
@@ -79,7 +134,9 @@ class IncidentWorkflow(FixWorkflow):
     def _run_memo(self, ended: bool = False) -> RunMemo:
         title, action = title_of(self._fix.alert), self._fix.action
         what = f"{title}: {action.what}" if action else title
-        return super()._run_memo(ended).model_copy(update={"what": what})
+        outage = self._membership.outage if self._membership else None
+        known = {"what": what, "outage": outage, "effect_of": self._fix.effect_of}
+        return super()._run_memo(ended).model_copy(update=known)
 
     def _notify(
         self, event: Event, report: StopReport, title: str = "", last: bool = False

@@ -1,5 +1,6 @@
 """What a caller asks of a diagnosis."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import model_validator
@@ -33,6 +34,7 @@ class DiagnoseRequest(Value):
     host_task_queue: str | None = None
     recording: str | None = None
     on_call: bool = False  # from the gateway: only the fleet's hosts, and within [limits]
+    since: datetime | None = None  # no collector's output from before this is shared with it
     again: bool = False  # after an action, when only a look at the present counts
     fixed: Fixed | None = None  # what that action was applied to
 

@@ -5,12 +5,32 @@ from datetime import datetime
 from firsthand.actions.approvals import Attempt
 from firsthand.actions.report import ActionReport
 from firsthand.core.stops import Stop, decide
+from firsthand.core.value import Value
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.fixed import Fixed
 from firsthand.diagnosis.report import Diagnosis
 
 _MIRRORED = {"status", "reason", "effect", "needs", "retry_safe", "wakes_at"}
 _CLEARED = "The alert's condition has cleared."
+
+
+class ListedEffect(Value):
+    run: str
+    title: str
+
+
+class Effects(Value):
+    """The other alerts of an incident. Only `count` covers them all."""
+
+    format: int = 1
+    count: int = 0
+    titles: dict[str, int] = {}  # how many have each title, the commonest first
+    listed: tuple[ListedEffect, ...] = ()  # the first to come
+
+    def lines(self) -> list[str]:
+        lines = [title + f" ({n} alerts)" * (n > 1) for title, n in self.titles.items()]
+        rest = self.count - sum(self.titles.values())
+        return lines + [f"and {rest} more"] * bool(rest)
 
 
 class Fix(Diagnosis):
@@ -20,6 +40,9 @@ class Fix(Diagnosis):
     action: ActionReport | None = None
     after: Diagnosis | None = None
     attempts: tuple[Attempt, ...] = ()  # signals that came while no action could take them
+    effect_of: str | None = None  # the incident that has its thread and its fix
+    diagnosed_for: str | None = None  # the incident whose diagnosis it shares
+    effects: Effects | None = None  # added when the report is read, since they may come later
 
     def with_action(self, action: ActionReport) -> "Fix":
         """An action that succeeded is not yet a fix."""

@@ -134,6 +134,8 @@ class RunMemo(Value):
     claim: int = 0  # the number of its open request for the lock
     sent: Sent | None = None
     part: str | None = None  # of a fix: its action's run
+    outage: str | None = None  # of an incident: the workflow that counts its alert
+    effect_of: str | None = None  # and the incident that leads it, if another does
     earlier: str | None = None  # the run whose sends it has yet to learn of
     history: KeyHistory | None = None
     decisions: tuple[Attempt, ...] = ()  # the latest that were judged

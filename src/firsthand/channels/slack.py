@@ -63,6 +63,7 @@ def _message(notice: Notice) -> dict[str, Any]:
     confidence = f" (confidence {notice.confidence})" if notice.confidence else ""
     steps = {"Next": notice.needs, "Proposed": notice.proposal}
     lines = [f"{name}: {text}" for name, text in steps.items() if text]
+    lines += notice.effects.lines() if notice.effects else []
     sections = (notice.heading, notice.reason + confidence, _chain(notice), "\n".join(lines))
     blocks: list[dict[str, Any]] = [
         {"type": "section", "text": _plain(text)} for text in sections if text

@@ -71,6 +71,17 @@ def _add_diagnosis(table: ReportTable, found: Diagnosis) -> None:
         table.add("Chain", links, len(links))
     for add in (_add_findings, _add_outcome) if is_of_a_server else (_add_outcome, _add_findings):
         add(table, found)
+    if isinstance(found, Fix):
+        _add_incident(table, found)
+
+
+def _add_incident(table: ReportTable, found: Fix) -> None:
+    if found.effect_of:
+        table.add("Effect of", [f"{found.effect_of}, which has the thread and any fix"])
+    if found.diagnosed_for:
+        table.add("Shared", [f"The diagnosis was made for {found.diagnosed_for}."], style="dim")
+    if found.effects:
+        table.add("Effects", found.effects.lines(), 4)
 
 
 def _is_of_a_server(found: Diagnosis) -> bool:

@@ -34,10 +34,11 @@ def list_runs(limit: int, as_json: bool, config: Path | None) -> None:
 def _cells(row: listing.Row) -> listing.Row:
     at_work = row["open"] and not row["paused"]
     stalled = at_work and row.get("no_worker")
+    reason = f"An effect of {row['effect_of']}." if "effect_of" in row else row["reason"]
     return {
         "run": row["run"],
         "status": "no worker" if stalled else "running" if at_work else row["status"],
-        "reason": f"{row['reason']} {row['needs']}" if stalled else row["reason"],
+        "reason": f"{reason} {row['needs']}" if stalled else reason,
     }
 
 
@@ -82,5 +83,5 @@ async def _show(
                 report = await watch.follow(action_workers, name, wait, interrupted)
         if isinstance(report, AgentReport):
             report = await history.with_whole_trace(connected.client, report)
-        source = reports.diagnosis_of(described)
+        source = reports.diagnosis_of(described, report)
         return report, await history.captures(connected.client, source) if raw else []

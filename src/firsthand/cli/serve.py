@@ -19,7 +19,7 @@ from firsthand.cli.action_workers import ActionWorkers
 from firsthand.config.environment import home
 from firsthand.config.settings import Settings
 from firsthand.core.errors import InputError
-from firsthand.gateway import app, intake
+from firsthand.gateway import app, batching, intake
 from firsthand.gateway.access import Access
 from firsthand.gateway.state import GatewayState, TemporalConnection
 from firsthand.hosts.machine import hostname
@@ -86,8 +86,10 @@ async def _serve(
     )
     server = _Server(options)
     answering = asyncio.create_task(server.serve([listener]))
+    watching = asyncio.create_task(batching.watch(gateway))
 
     async def drain() -> None:
+        watching.cancel()
         server.should_exit = True
         await answering
         await intake.finish(gateway)

@@ -117,7 +117,7 @@ def cancel(call: SignalCall, by: str) -> int:
             with suppress(RPCError):  # it has just ended
                 await action_workers.client.get_workflow_handle(name).cancel(reason=f"By {by}.")
 
-    return _run(call, send)
+    return _run(call, send, to_the_lead=False)
 
 
 def _signal(
@@ -204,8 +204,8 @@ async def _deliver(
     return False
 
 
-def _run(call: SignalCall, send: Send, id: str | None = None) -> int:
-    report, attempt = session.run(_send_and_follow(call, send))
+def _run(call: SignalCall, send: Send, id: str | None = None, to_the_lead: bool = True) -> int:
+    report, attempt = session.run(_send_and_follow(call, send, to_the_lead))
     parts = [report, getattr(report, "action", None)]
     attempts = [known for part in parts for known in getattr(part, "attempts", ())]
     if id and not attempt:
@@ -218,13 +218,16 @@ def _run(call: SignalCall, send: Send, id: str | None = None) -> int:
     return output([report], False, call.as_json, **more)
 
 
-async def _send_and_follow(call: SignalCall, send: Send) -> tuple[StopReport, Attempt | None]:
+async def _send_and_follow(
+    call: SignalCall, send: Send, to_the_lead: bool
+) -> tuple[StopReport, Attempt | None]:
     settings = Settings.load(call.config)
     async with (
         session.connect(settings) as connected,
         ActionWorkers(connected, settings, call.config) as action_workers,
     ):
         run = await reports.find(action_workers.client, call.run)
+        run = await reports.lead_of(action_workers.client, run) if to_the_lead else run
         interrupted = session.interruption()
         attempt = await send(action_workers, run)
         if run.workflow_type == workflow.NAME:

@@ -28,9 +28,11 @@ Doctor = Callable[["Settings"], Awaitable[Iterable["DoctorResult"]]]
 ExpressionFinder = Callable[[Alert, "Settings"], Awaitable[str | None]]
 ServerLister = Callable[["Settings"], Iterable[Server]]
 CurveMaker = Callable[[Mapping[str, Capture]], Iterable[Curve]]
+Reader = Callable[[Request], object]
 
 C = TypeVar("C", bound=Collector)
 Q = TypeVar("Q", bound=Query)
+R = TypeVar("R", bound=Reader)
 A = TypeVar("A", bound=ActionFactory)
 
 
@@ -111,6 +113,7 @@ class Integration:
         self.expression_finders: list[ExpressionFinder] = []
         self.server_listers: list[ServerLister] = []
         self.curve_makers: list[CurveMaker] = []
+        self.reader: Reader | None = None
 
     def route(self, function: Router) -> Router:
         """Registers a function that claims an alert with a `Routing`, or gives None."""
@@ -179,6 +182,15 @@ class Integration:
     def expression(self, function: ExpressionFinder) -> ExpressionFinder:
         """Registers an async function that looks up the expression of an alert that has none."""
         self.expression_finders.append(function)
+        return function
+
+    def reads(self, function: R) -> R:
+        """Registers a function that gives, as JSON, what this integration reads of an alert.
+
+        Alerts that are equal in that, and in their target and kind, share one diagnosis. Without
+        it, they must have the same name and labels.
+        """
+        self.reader = function
         return function
 
     def servers(self, function: ServerLister) -> ServerLister:

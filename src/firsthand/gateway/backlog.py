@@ -1,20 +1,22 @@
-"""The alerts that this process has received and Temporal doesn't have yet.
+"""The alerts that this process has received, and has yet to enter in their incidents.
 
-They are in memory, since a full disk is one of the reasons why Temporal may be away.
+Those with a promise are in a stored batch too. The others are only in memory, since a full disk is
+one of the reasons why Temporal may be away.
 """
 
 import asyncio
+from bisect import insort
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from firsthand.oncall.occurrences import group_of, series_of
+from firsthand.oncall.occurrences import Outcome, group_of, series_of, subject_digests
+from firsthand.oncall.series import Series
 from firsthand.parsers.alerts import Received
 
 MAX_ALERTS, MAX_BYTES = 20_000, 32 * 2**20
-
-Outcome = Literal["started", "repeated", "resolved", "unresolved"]
 
 
 class Taken(NamedTuple):
@@ -22,12 +24,25 @@ class Taken(NamedTuple):
     outcome: Outcome
 
 
+class Promise(NamedTuple):
+    """What the reply says of an alert that is entered later."""
+
+    run: str
+    outcome: Outcome
+    series: Series | None = None  # as it will then be, unless the promise was read from a batch
+    fired_again: bool = False
+    has_work: bool = True  # False for a mere repeat
+
+
 @dataclass(eq=False)
 class Arrival:
     received: Received
     series: str
     group: str
+    subject: tuple[str, ...]  # as digests
     at: datetime
+    delivered: datetime  # the same for all of one request
+    promise: Promise | None = None
     result: Taken | Exception | None = None
 
 
@@ -40,8 +55,14 @@ class Backlog:
         self._bytes = 0
         self.held: dict[Arrival, int] = {}  # those whose request has failed, with their sizes
         self.retrying: asyncio.Task[None] | None = None
+        self.batches: dict[str, asyncio.Task[None]] = {}  # what drains each, by its run id
+        self.storing = asyncio.Lock()
+        self.recovered = False  # the batches that an earlier process left have been read
 
-    def add(self, received: Received) -> Arrival:
+    def __len__(self) -> int:
+        return sum(map(len, self._queues.values()))
+
+    def add(self, received: Received, delivered: datetime) -> Arrival:
         """A sender's retry of one that is held takes no more room."""
         series, group = series_of(received), group_of(received)
         queue = self._queues.setdefault(group, [])
@@ -52,8 +73,20 @@ class Backlog:
                 if _same(earlier.received, received):
                     return earlier
                 break
-        queue.append(Arrival(received, series, group, datetime.now(UTC)))
+        subject = subject_digests(received)
+        queue.append(Arrival(received, series, group, subject, datetime.now(UTC), delivered))
         return queue[-1]
+
+    def restore(self, arrivals: Sequence[Arrival]) -> None:
+        for arrival in arrivals:
+            insort(self._queues.setdefault(arrival.group, []), arrival, key=lambda one: one.at)
+
+    def promise(self, arrival: Arrival, promise: Promise) -> None:
+        arrival.promise = promise
+        self._bytes -= self.held.pop(arrival, 0)
+
+    def queue(self, group: str) -> list[Arrival]:
+        return list(self._queues.get(group, ()))
 
     def lock(self, group: str) -> asyncio.Lock:
         return self._locks.setdefault(group, asyncio.Lock())

@@ -34,7 +34,8 @@ async def action_of(
     """A fix's or an agent's own copy may be behind, so the action is asked. Also if it answered."""
     if isinstance(report, ActionReport):
         return report, answered
-    part = await reports.action_run(gateway.client, run) if reports.is_open(report) else None
+    may_change = reports.is_open(report) or getattr(report, "effect_of", None)
+    part = await reports.action_run(gateway.client, run) if may_change else None
     if part:
         fresh, action_answered = await reports.glance(gateway.client, part, QUERY_SECONDS)
         if isinstance(fresh, ActionReport):

@@ -44,6 +44,9 @@ class Metrics:
             registry=registry,
         )
         self.held = Gauge("firsthand_alerts_held", "Alerts that await Temporal", registry=registry)
+        self.waiting = Gauge(
+            "firsthand_alerts_waiting", "Alerts that await their incident", registry=registry
+        )
         self._counted = Recent[None](_COUNTS_SECONDS)
         self._up = Gauge("firsthand_temporal_up", "Whether Temporal answers", registry=registry)
         self._open = Gauge("firsthand_incidents_open", "Incidents not ended", registry=registry)

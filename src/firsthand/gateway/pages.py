@@ -10,6 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from firsthand.actions.fixes import Fix
 from firsthand.core.stops import Stop
 from firsthand.core.text import one_line
 from firsthand.diagnosis.report import Diagnosis
@@ -96,7 +97,9 @@ def routes(gateway: GatewayState) -> APIRouter:
             return JSONResponse(report.model_dump(mode="json"))
         action, action_answered = await decisions.action_of(gateway, run, report, answered)
         found = report if isinstance(report, Diagnosis) and report.window else None
-        captures = await history.captures(client, reports.diagnosis_of(run)) if found else []
+        captures = (
+            await history.captures(client, reports.diagnosis_of(run, report)) if found else []
+        )
         ui = gateway.settings.serve.temporal_ui or gateway.connection.ui
         place = "/".join(
             quote(part, "") for part in (client.namespace, "workflows", name, run.run_id)
@@ -118,6 +121,7 @@ def routes(gateway: GatewayState) -> APIRouter:
             asking=asking,
             shown=action and decisions.shown(action),
             found=found,
+            incident=report if isinstance(report, Fix) else None,
             sources={e.id: e.capture or e.source for e in found.evidence} if found else {},
             timeline=found and chart.timeline(found, action, captures),
             mark=await marks.of(client, name) if found else None,
@@ -129,7 +133,7 @@ def routes(gateway: GatewayState) -> APIRouter:
         visitor, client = await visitor_of(request), gateway.client
         run = await reports.find(client, name)
         report, _ = await reports.glance(client, run, decisions.QUERY_SECONDS)
-        captures = await history.captures(client, reports.diagnosis_of(run))
+        captures = await history.captures(client, reports.diagnosis_of(run, report))
         capture = next((capture for capture in captures if capture.collector == source), None)
         evidence = [e for e in getattr(report, "evidence", ()) if (e.capture or e.source) == source]
         if not capture and not evidence:

@@ -1,6 +1,7 @@
 """Ends the incidents that a resolve is for, where they are not all in its own series."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 
 from temporalio.client import Client
@@ -14,8 +15,8 @@ from firsthand.oncall.occurrences import (
     former_series_of,
     prefix_of,
     run_of,
-    subject_digests,
 )
+from firsthand.oncall.outages import RESOLVE, Member
 from firsthand.oncall.series import all_resolved, on_resolved
 from firsthand.temporal.records import series
 from firsthand.temporal.store import markers, runs, visibility
@@ -28,8 +29,17 @@ def firing_marker(name: str) -> str:
 
 
 async def signal(gateway: GatewayState, run: str) -> None:
+    """An open incident passes it on to its outage. For one that has ended, that is done here."""
+    client = gateway.client
     with runs.unless_gone():
-        await gateway.client.get_workflow_handle(run).signal(RESOLVED, rpc_timeout=runs.PATIENCE)
+        return await client.get_workflow_handle(run).signal(RESOLVED, rpc_timeout=runs.PATIENCE)
+    with runs.unless_gone(), suppress(ValueError):  # encrypted with a key that is gone
+        if (ended := await runs.find(client, run)) and ended.run_memo.outage:
+            outage, member = ended.run_memo.outage, Member(run=run, firing=False)
+            await client.get_workflow_handle(outage).signal(
+                RESOLVE, member, rpc_timeout=runs.PATIENCE
+            )
+    return None
 
 
 async def end_series(gateway: GatewayState, arrival: Arrival, name: str) -> set[str]:
@@ -85,7 +95,7 @@ async def _end_former(gateway: GatewayState, arrival: Arrival) -> set[str]:
 async def _end_group(gateway: GatewayState, arrival: Arrival) -> tuple[set[str], bool]:
     """The runs of other series that it ended, and whether the group listed its own."""
     group, ended = await series.read_group(gateway.client, arrival.group), set[str]()
-    names = group.ended_by(arrival.series, subject_digests(arrival.received))
+    names = group.ended_by(arrival.series, arrival.subject)
     for start in range(0, len(names), _AT_ONCE):
         batch = names[start : start + _AT_ONCE]
         ending = [end_series(gateway, arrival, name) for name in batch if name != arrival.series]

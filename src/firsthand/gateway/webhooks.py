@@ -58,6 +58,7 @@ def routes(gateway: GatewayState) -> APIRouter:
     async def metrics() -> Response:
         client = gateway.connected.client if gateway.connected else None
         gateway.metrics.held.set(len(gateway.backlog.held))
+        gateway.metrics.waiting.set(len(gateway.backlog))
         return Response(await gateway.metrics.text(client), media_type=CONTENT_TYPE_LATEST)
 
     return router

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, Self
 
+from firsthand.actions.fixes import Effects
 from firsthand.actions.report import ActionReport
 from firsthand.core.alert import Alert
 from firsthand.core.stops import Effect, Stop, StopReport
@@ -9,7 +10,9 @@ from firsthand.core.text import one_line
 from firsthand.core.value import Value
 from firsthand.diagnosis.report import Diagnosis, Link
 
-Event = Literal["report", "approval", "reminder", "unknown", "escalation", "stop", "reversed"]
+Event = Literal[
+    "report", "approval", "reminder", "unknown", "escalation", "stop", "reversed", "effects"
+]
 
 _HEADINGS = {
     "approval": "Needs approval",
@@ -17,6 +20,7 @@ _HEADINGS = {
     "unknown": "Paused",
     "escalation": "Its effect is still unknown",
     "reversed": "It had succeeded, and has now failed",
+    "effects": "More alerts",
 }
 
 
@@ -38,9 +42,10 @@ class Notice(Value):
         evidence: Up to four of the lines that the cause cites.
         proposal: The fix that a diagnosis proposes.
         request: The id that an approval must name.
-        last: Whether it is the run's last notice.
+        last: Whether it is the run's last notice, but for those of its "effects".
         url: The run's page, if `serve.url` is set.
         chain: A diagnosis's links, from the alert's target to the cause's.
+        effects: The other alerts that belong to the incident so far.
     """
 
     format: int = 1
@@ -59,11 +64,23 @@ class Notice(Value):
     last: bool = False
     url: str | None = None
     chain: tuple[Link, ...] = ()
+    effects: Effects | None = None
 
     @property
     def heading(self) -> str:
         """One line, such as "Needs approval: Restart nginx on web-1"."""
         return f"{_HEADINGS.get(self.event, self.status)}: {one_line(self.title, 1000)}"
+
+    def about(self, effects: Effects) -> Self:
+        """From an incident's report, the notice that counts its effects."""
+        alerts = "1 more alert has" if effects.count == 1 else f"{effects.count:,} more alerts have"
+        return type(self)(
+            **self.model_dump(include={"run", "title", "status"}),
+            id=f"{self.run}/effects-{effects.count}",
+            event="effects",
+            reason=f"{alerts} the same {'cause' if self.confidence else 'target and symptom'}.",
+            effects=effects,
+        )
 
     @classmethod
     def of(cls, id: str, event: Event, title: str, report: StopReport, **more: Any) -> Self:

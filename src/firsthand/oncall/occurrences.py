@@ -1,12 +1,16 @@
 """An occurrence of an alert has one run, whose id derives from it. The recipe may never change."""
 
 from datetime import datetime
+from typing import Literal
 
 from firsthand.actions.request import digest, slug
 from firsthand.parsers.alerts import Received
 
 INCIDENT, PREFIX = "firsthand.incident", "alert-"
 RESOLVED = "resolved"  # the signal
+FIRST_DIAGNOSIS = "/before"  # what that child's id ends with
+
+Outcome = Literal["started", "repeated", "resolved", "unresolved"]
 
 
 def series_of(received: Received) -> str:

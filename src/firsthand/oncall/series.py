@@ -19,6 +19,7 @@ _MOST_OPEN = 20
 class Occurrence(Value):
     run: str
     start: datetime  # as the sender gave it
+    follows: datetime | None = None  # when the resolve arrived, if it has fired again since
 
 
 class Resolve(Value):
@@ -64,7 +65,7 @@ def on_firing(name: str, known: Series | None, start: datetime, at: datetime) ->
     if at <= resolve.at + _OVERTAKEN * resolve.came_first:
         return SeriesPlan(last.run)
     # Its own id is taken. Every gateway reads the same time of the resolve, and so makes one run.
-    again = Occurrence(run=run_of(name, resolve.at), start=start)
+    again = Occurrence(run=run_of(name, resolve.at), start=start, follows=resolve.at)
     return SeriesPlan(again.run, start=True, fired_again=True, series=Series(occurrences=(again,)))
 
 
@@ -73,6 +74,8 @@ def on_resolved(
 ) -> SeriesPlan:
     start = _to_milliseconds(start)
     own = Occurrence(run=run_of(name, start), start=start)
+    if known and any(o.follows and at <= o.follows for o in known.occurrences):
+        return SeriesPlan(own.run)  # a stored resolve, entered once more after a crash
     if known and not known.resolve:
         ended = [o for o in known.occurrences if o.start <= start or (end and o.start < end)]
         if ended:

@@ -19,6 +19,7 @@ from firsthand.activities.agents.thinking import ThinkActivities
 from firsthand.activities.agents.turns import AgentRegistry, TurnActivities
 from firsthand.activities.diagnosis.analysis import DiagnosisActivities
 from firsthand.activities.diagnosis.collect import CollectActivities
+from firsthand.activities.diagnosis.merging import MergeActivities
 from firsthand.activities.diagnosis.model import ModelActivities
 from firsthand.activities.diagnosis.pruning import prune
 from firsthand.activities.notices import NotifyActivities
@@ -49,6 +50,7 @@ from firsthand.workflows.actions.workflow import ActionWorkflow
 from firsthand.workflows.agents.workflow import AgentWorkflow
 from firsthand.workflows.diagnosis.fix import FixWorkflow
 from firsthand.workflows.diagnosis.incident import IncidentWorkflow
+from firsthand.workflows.diagnosis.outage import OutageWorkflow
 from firsthand.workflows.diagnosis.prune import PruneWorkflow
 from firsthand.workflows.diagnosis.walk import NeighbourWorkflow
 from firsthand.workflows.diagnosis.workflow import DiagnoseWorkflow
@@ -102,6 +104,9 @@ class FirsthandPlugin(SimplePlugin):
             activities += [ModelActivities(access, settings.limits).ask, prune]
             activities += [collecting.query, collecting.query_in_format_1]
             workflows += [DiagnoseWorkflow, NeighbourWorkflow, IncidentWorkflow, PruneWorkflow]
+            merging = MergeActivities(settings, has_own_code=bool(collectors or hypotheses))
+            activities += [merging.share, merging.join, merging.record_effects]
+            workflows.append(OutageWorkflow)
         action_registry = action_registry_for(settings, roles, actions, providers)
         if action_registry.actions:
             acting = ActionActivities(settings, action_registry, audit or AuditFile(settings))

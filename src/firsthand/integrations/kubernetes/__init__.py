@@ -38,6 +38,7 @@ kubernetes = Integration(
     settings=KubernetesSettings,
     package=__name__,
 )
+kubernetes.reads(lambda request: request.alert.label(request.settings.prometheus.cluster_label))
 
 
 def configured(settings: "Settings") -> KubernetesSettings | None:

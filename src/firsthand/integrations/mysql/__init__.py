@@ -26,3 +26,4 @@ mysql = Integration(
     settings=dict[Name, MysqlSettings],
     package=__name__,
 )
+mysql.reads(lambda _: None)  # of an alert, once it is routed

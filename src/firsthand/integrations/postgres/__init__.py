@@ -34,3 +34,4 @@ postgres = Integration(
     settings=dict[Name, PostgresSettings],
     package=__name__,
 )
+postgres.reads(lambda _: None)  # of an alert, once it is routed

@@ -35,3 +35,4 @@ redis = Integration(
     settings=dict[Name, RedisSettings],
     package=__name__,
 )
+redis.reads(lambda _: None)  # of an alert, once it is routed

@@ -109,5 +109,6 @@ async def _row(client: Client, run: WorkflowExecution, queues: _Queues) -> Row |
         "paused": running and run_memo.paused,
         "started": short(run.start_time),
         **({"what": run_memo.what} if run_memo.what else {}),
+        **({"effect_of": run_memo.effect_of} if run_memo.effect_of else {}),
         **({"reversed": True} if run_memo.reversed else {}),
     }

@@ -25,9 +25,9 @@ from firsthand.agents.report import AgentReport
 from firsthand.core.errors import InputError
 from firsthand.core.stops import Stop, StopReport
 from firsthand.diagnosis.report import Diagnosis
-from firsthand.oncall.occurrences import INCIDENT
-from firsthand.temporal.records import workers
-from firsthand.temporal.store import runs
+from firsthand.oncall.occurrences import INCIDENT, PREFIX
+from firsthand.temporal.records import batches, workers
+from firsthand.temporal.store import effects, runs
 from firsthand.workflows.actions.workflow import STATUS
 from firsthand.workflows.diagnosis import fix, workflow
 
@@ -59,6 +59,9 @@ class Open(StopReport):
 async def find(client: Client, name: str) -> WorkflowExecutionDescription:
     try:
         found = await runs.describe(client, name)
+        if not found and name.startswith(PREFIX):
+            await batches.start_promised(client, name)
+            found = await runs.describe(client, name)
     except RPCError as error:
         if error.status is not RPCStatusCode.INVALID_ARGUMENT:
             raise
@@ -122,6 +125,15 @@ async def read(
     client: Client, run: WorkflowExecutionDescription, seconds: float = 5
 ) -> tuple[StopReport, bool]:
     """Also whether it is from a query, and not from the memo of a run with no worker."""
+    report, answered = await _read(client, run, seconds)
+    if run.workflow_type == INCIDENT and isinstance(report, Fix) and not report.effect_of:
+        report = report.model_copy(update={"effects": await effects.read(client, run.id)})
+    return report, answered
+
+
+async def _read(
+    client: Client, run: WorkflowExecutionDescription, seconds: float
+) -> tuple[StopReport, bool]:
     if not is_running(run):
         return await result(client, run), True
     kind = KINDS[run.workflow_type]
@@ -161,13 +173,21 @@ async def _from_memo(client: Client, run: WorkflowExecutionDescription) -> StopR
     return entry.open_report(resolved, run.run_id, run_memo).model_copy(update=values | known)
 
 
+async def lead_of(
+    client: Client, run: WorkflowExecutionDescription
+) -> WorkflowExecutionDescription:
+    """The incident that it is an effect of, or else the run itself."""
+    lead = (await runs.run_memo_of(run)).effect_of if run.workflow_type == INCIDENT else None
+    return (await runs.describe(client, lead) if lead else None) or run
+
+
 async def action_run(
     client: Client, run: WorkflowExecutionDescription
 ) -> WorkflowExecutionDescription | None:
-    """The run itself, or the latest action of a fix or an agent."""
+    """The run itself, or the latest action of a fix, an agent, or an effect's incident."""
     if run.workflow_type == ACTION:
         return run
-    part = (await runs.run_memo_of(run)).part
+    part = (await runs.run_memo_of(await lead_of(client, run))).part
     return await runs.describe(client, part) if part else None
 
 
@@ -181,6 +201,7 @@ async def reopen(client: Client, run: WorkflowExecutionDescription) -> None:
     await entry.enter(client, resolved, run.task_queue, datetime.now(UTC))
 
 
-def diagnosis_of(run: WorkflowExecution) -> str:
+def diagnosis_of(run: WorkflowExecution, report: StopReport) -> str:
     """The run whose history holds the raw evidence."""
-    return run.id + fix.STAGES[0] if KINDS[run.workflow_type] is Fix else run.id
+    shared = report.diagnosed_for if isinstance(report, Fix) else None
+    return (shared or run.id) + fix.STAGES[0] if KINDS[run.workflow_type] is Fix else run.id

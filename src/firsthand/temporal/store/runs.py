@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from temporalio.client import (
     Client,
@@ -24,6 +24,8 @@ from firsthand.actions.report import MEMO, RunMemo
 from firsthand.actions.request import ResolvedRequest
 from firsthand.core.text import markdown
 from firsthand.temporal.store import attributes
+
+T = TypeVar("T")
 
 PATIENCE = timedelta(seconds=10)  # for one call to Temporal
 
@@ -111,10 +113,16 @@ async def holder(client: Client, lock: str) -> LockRequest | None:
 
 
 async def request_of(client: Client, name: str, run_id: str | None = None) -> ResolvedRequest:
-    events = client.get_workflow_handle(name, run_id=run_id).fetch_history_events(page_size=1)
+    return await input_of(client, name, run_id, ResolvedRequest)
+
+
+async def input_of(client: Client, name: str, run_id: str | None, kind: type[T]) -> T:
+    events = client.get_workflow_handle(name, run_id=run_id).fetch_history_events(
+        page_size=1, rpc_timeout=PATIENCE
+    )
     started = (await anext(events)).workflow_execution_started_event_attributes
     context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=name)
-    decoded: list[ResolvedRequest] = await client.data_converter.with_context(context).decode(
-        started.input.payloads, [ResolvedRequest]
+    decoded: list[T] = await client.data_converter.with_context(context).decode(
+        started.input.payloads, [kind]
     )
     return decoded[0]

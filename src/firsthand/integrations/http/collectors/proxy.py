@@ -73,14 +73,20 @@ def collect(host: Host, request: Request) -> CollectorResult:
     return CollectorResult(frames, f"found {what} at port {port}", "; ".join(blind))
 
 
+def _is_about_client_errors(request: Request) -> bool:
+    return bool(_CLIENT_ERRORS.search(f"{request.alert.name} {request.alert.expression}"))
+
+
+@http.reads
+def _reads(request: Request) -> list[bool]:
+    return [is_about_latency(request.alert), _is_about_client_errors(request)]
+
+
 def _traffic(
     host: Host, request: Request, service: ServiceSettings, logs: ProxyLogs
 ) -> Traffic | None:
-    alert, source, sizes = request.alert, ", ".join(logs.access), logs.sizes()
-    client_errors, began = (
-        bool(_CLIENT_ERRORS.search(f"{alert.name} {alert.expression}")),
-        host.now(),
-    )
+    source, sizes = ", ".join(logs.access), logs.sizes()
+    client_errors, began = _is_about_client_errors(request), host.now()
 
     def summed(served: list[Served]) -> Traffic | None:
         slow = service.slow_seconds

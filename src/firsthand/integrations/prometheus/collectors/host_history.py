@@ -26,11 +26,17 @@ def _is_wanted(request: Request) -> bool:
     return bool(request.settings.prometheus.url and target and target.type == HOST and target.id)
 
 
+@prometheus.reads
+def _labels(request: Request) -> list[str | None]:
+    """The alert's own series is left out: it can only stop an all-clear, which is not shared."""
+    settings = request.settings.prometheus
+    return [*map(request.alert.label, ("instance", settings.host_label, settings.cluster_label))]
+
+
 def _what_it_uses(request: Request) -> Hashable:
-    alert, settings = request.alert, request.settings.prometheus
+    alert = request.alert
     minute = alert.starts_at and alert.starts_at.replace(second=0, microsecond=0)
-    labels = ("instance", settings.host_label, settings.cluster_label)
-    return request.kind, request.window, minute, *map(alert.label, labels), _mount(alert)
+    return request.kind, request.window, minute, *_labels(request), _mount(alert)
 
 
 @prometheus.query(
