@@ -39,3 +39,14 @@ async def test_a_chain_is_on_the_page_and_in_the_notice_and_is_pruned_whole(
 
     assert await neighbours() == 2
     await until(pruned, 90)
+
+
+async def test_alerts_whose_chains_meet_in_one_cause_have_one_incident(gateway):
+    NODES.update(NAMES, api={"waits_on": ["db"]}, mail={"fault": "a lock"})
+    gateway.enter_context(also_installed(graph))
+    await gateway.open()
+    sent = [alert("SiteSlow", labels={"graph_node": name}) for name in ("web", "api", "db", "mail")]
+    reports = [await gateway.result(run) for run in await gateway.send(*sent)]
+    *met, apart = (report.effect_of or report.run for report in reports)
+    assert len(set(met)) == 1 and apart not in met
+    assert [len(report.chain) for report in reports] == [3, 2, 1, 1]

@@ -98,6 +98,16 @@ async def test_a_shared_fix_is_withdrawn_only_when_all_its_alerts_have_resolved(
     assert ending(await gate.result(lead)) == ("CANCELLED", "none") and disk.is_full
 
 
+async def test_a_lead_that_resolves_while_it_is_diagnosed_still_fixes_for_the_rest(gateway, disk):
+    gate = await gateway.open(OPS, serve=FIX, ops=disk.ops)
+    first, second = disk.alert(), disk.alert()
+    [lead] = await gate.send(first)
+    await until(lambda: runs.describe(gate.client, f"{lead}/before"))
+    effect, _ = await gate.send(second, resolved(first))
+    assert (await gate.result(effect)).effect_of == lead
+    assert (await gate.asking(lead)).status == "NEEDS_APPROVAL"
+
+
 async def test_an_effects_page_approves_the_one_fix_and_a_relapse_gets_its_own(gateway, disk):
     gate = await gateway.open(OPS, serve=FIX, ops=disk.ops)
     [lead] = await gate.send(disk.alert())

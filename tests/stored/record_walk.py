@@ -20,23 +20,27 @@ from support.graph import NODES, graph
 HERE = Path(__file__).parent
 
 
-async def main(prefix):
+async def walk(gateway):
     NODES.update(
         web={"waits_on": ["app", "denied"]},
         app={"waits_on": ["db"]},
         db={"fault": "a lock", "pages": [1, 2]},
     )
+    await gateway.diagnose(alert("SiteSlow", labels={"graph_node": "web"}))
+
+
+async def record(name, scene):
     with tempfile.TemporaryDirectory() as home, also_installed(graph):
         async with (
             embedded_server(Path(home)) as server,
             Gateway(server.address, identity="worker") as gateway,
         ):
             await gateway.open()
-            await gateway.diagnose(alert("SiteSlow", labels={"graph_node": "web"}))
+            await scene(gateway)
             found = await histories(gateway, skipped=())
-    with (HERE / "alerts" / f"{prefix}-walk.json.gz").open("xb") as file:
+    with (HERE / "alerts" / f"{name}.json.gz").open("xb") as file:
         file.write(gzip.compress(json.dumps(found).encode(), mtime=0))
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1]))
+    asyncio.run(record(f"{sys.argv[1]}-walk", walk))

@@ -89,8 +89,11 @@ class IncidentWorkflow(FixWorkflow):
 
     async def _lead(self, before: Diagnosis) -> None:
         membership, may_act = self._membership, self._fixes and before.proposal
-        is_over = await membership.all_resolved_by_now() if membership and may_act else False
-        acts = may_act and not (is_over or self._all_resolved() or self._cancelled)
+        if membership and may_act:
+            # By its outage, a gateway knows that the rest of a storm can now follow.
+            ui.post(self._run_memo().model_copy(update={"status": Stop.UNKNOWN}))
+            await membership.wait_for_others()
+        acts = may_act and not (self._all_resolved() or self._cancelled)
         self._notify("report", self._fix, last=not acts)
         if acts:
             if membership:

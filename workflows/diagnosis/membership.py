@@ -80,12 +80,11 @@ class Membership:
                 return
             await wait(lambda: False, back_off.next())
 
-    async def all_resolved_by_now(self) -> bool:
+    async def wait_for_others(self) -> None:
         """Before a fix. If its own alert has resolved, it waits to see whether any other fires."""
         if self._led and self._is_resolved():
             await self.pass_on_resolve()
             await wait(self._led.done, after(2 * GRACE_SECONDS))
-        return self.all_resolved
 
     @property
     def all_resolved(self) -> bool:
@@ -159,7 +158,7 @@ async def _call(method: Callable[..., Awaitable[Out]], given: Keyed, summary: st
             given,
             summary=summary,
             start_to_close_timeout=timedelta(seconds=30),
-            retry_policy=RetryPolicy(maximum_attempts=6),
+            retry_policy=RetryPolicy(maximum_attempts=4),
         )
         return result
     return None

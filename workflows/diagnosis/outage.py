@@ -39,7 +39,7 @@ class Outage(Value):
     firing: dict[str, bool]  # by each member's key
     joined_at: datetime
     effects: Effects = Effects()
-    told: int = 0  # effects
+    told: int = 0  # how many of the effects
     notices: int = 0
 
 
@@ -107,7 +107,8 @@ class OutageWorkflow:
     def _ending(self) -> str | None:
         if not self._firing and workflow.now() >= self._grace:
             return outages.ALL_RESOLVED
-        if self._ended or len(self._members) > _MOST_MEMBERS:
+        is_cancelled = workflow.cancellation_reason() is not None
+        if self._ended or is_cancelled or len(self._members) > _MOST_MEMBERS:
             return "a new incident follows"
         return "no new alert" if workflow.now() >= self._quiet_at() else None
 
@@ -128,8 +129,6 @@ class OutageWorkflow:
             ),
             until,
         )
-        if workflow.cancellation_reason() is not None:
-            self._ended = True
 
     def _is_long(self) -> bool:
         return workflow.info().get_current_history_length() > _MOST_EVENTS
