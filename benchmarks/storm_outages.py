@@ -73,6 +73,7 @@ class Outages:
             times.setdefault(step, round(time.monotonic() - began, 1))
 
         async def send() -> None:
+            nonlocal daemon
             url = f"http://127.0.0.1:{self._port}"
             async with httpx2.AsyncClient(base_url=url, timeout=300, trust_env=False) as http:
                 for start in range(0, len(alerts), at_once):
@@ -81,7 +82,7 @@ class Outages:
             reached("answered")
             if kill:
                 daemon.kill()
-                await self._serve("2.log")
+                daemon = await self._serve("2.log")
 
         async def watch() -> None:
             while sum(await counts()) + len(leads) < len(alerts):
@@ -99,6 +100,7 @@ class Outages:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await asyncio.gather(send(), watch())
+        daemon.kill()  # or with no time left, it would slow down what follows
         found = [await runs.find(client, run) for run in promised]
         return {
             "alerts": len(alerts),

@@ -9,8 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from firsthand.gateway import batching, intake
-from firsthand.gateway.backlog import Backlog
+from firsthand.gateway import backlog, batching, draining
 from firsthand.oncall.occurrences import RESOLVED
 from firsthand.oncall.series import on_firing, on_resolved
 from firsthand.temporal.records import batches
@@ -23,8 +22,9 @@ from support.office import until
 async def gate(gateway, namespace, monkeypatch):
     """Three alerts are a large delivery. Its incidents stay open, since no worker takes them."""
     monkeypatch.setenv("FIRSTHAND_ENCRYPTION_KEYS", base64.b64encode(os.urandom(32)).decode())
-    monkeypatch.setattr(intake, "_DIRECT", 2)
-    monkeypatch.setattr(batching, "_HEAD_START", 0)
+    monkeypatch.setattr(backlog, "STORM_ALERTS", 3)
+    monkeypatch.setattr(batching, "_FEWEST", 3)
+    monkeypatch.setattr(draining, "_HEAD_START", 0)
     gate = await gateway.open(namespace=namespace)
     gate.state.connected = replace(gate.state.connected, task_queue=uuid.uuid4().hex)
     return gate
@@ -33,13 +33,13 @@ async def gate(gateway, namespace, monkeypatch):
 @pytest.fixture
 def stalled(monkeypatch):
     """Until it is set, no stored alert is entered."""
-    going, deliver = asyncio.Event(), batching.deliver_all
+    going, deliver = asyncio.Event(), draining.deliver_all
 
     async def later(*given):
         await going.wait()
         await deliver(*given)
 
-    monkeypatch.setattr(batching, "deliver_all", later)
+    monkeypatch.setattr(draining, "deliver_all", later)
     return going
 
 
@@ -62,9 +62,9 @@ async def is_resolved(gate, run):
 
 
 def restart(gate):
-    for draining in gate.state.backlog.batches.values():
-        draining.cancel()
-    gate.state.backlog = Backlog()
+    for task in gate.state.backlog.batches.values():
+        task.cancel()
+    gate.state.backlog = backlog.Backlog()
 
 
 async def test_the_reply_foresees_each_rule_of_deduplication(gate, stalled):
@@ -134,7 +134,7 @@ async def test_with_no_free_slot_the_alerts_are_entered_before_the_reply(
     gate, stalled, monkeypatch
 ):
     monkeypatch.setattr(batches, "_BYTES", 1)
-    monkeypatch.setattr(batches, "_SLOTS", 2)
+    monkeypatch.setattr(batches, "SLOTS", 2)
     for run in await gate.send(*(alert() for _ in range(3))):
         assert await runs.describe(gate.client, run)
     assert not await batches.taken_slots(gate.client)

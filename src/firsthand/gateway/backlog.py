@@ -6,6 +6,7 @@ one of the reasons why Temporal may be away.
 
 import asyncio
 from bisect import insort
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from firsthand.oncall.series import Series
 from firsthand.parsers.alerts import Received
 
 MAX_ALERTS, MAX_BYTES = 20_000, 32 * 2**20
+STORM_ALERTS = 33
 
 
 class Taken(NamedTuple):
@@ -56,7 +58,9 @@ class Backlog:
         self.held: dict[Arrival, int] = {}  # those whose request has failed, with their sizes
         self.retrying: asyncio.Task[None] | None = None
         self.batches: dict[str, asyncio.Task[None]] = {}  # what drains each, by its run id
-        self.storing = asyncio.Lock()
+        self.latest = deque[datetime](maxlen=STORM_ALERTS)  # when the last alerts came
+        self.symptoms: dict[str, str] = {}  # while there are batches: the first run of each
+        self.storing, self.draining = asyncio.Lock(), asyncio.Lock()
         self.recovered = False  # the batches that an earlier process left have been read
 
     def __len__(self) -> int:
@@ -64,6 +68,7 @@ class Backlog:
 
     def add(self, received: Received, delivered: datetime) -> Arrival:
         """A sender's retry of one that is held takes no more room."""
+        self.latest.append(delivered)
         series, group = series_of(received), group_of(received)
         queue = self._queues.setdefault(group, [])
         for earlier in reversed(queue):

@@ -1,7 +1,6 @@
-"""Stores a large delivery in a few writes, and enters its alerts after the reply."""
+"""Stores a storm's delivery in a few writes, so that its alerts are entered after the reply."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -9,22 +8,26 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from temporalio.service import RPCError
 
-from firsthand.config.settings import Settings
 from firsthand.gateway import incidents, promises
-from firsthand.gateway.backlog import Arrival, Promise, Taken
-from firsthand.gateway.delivering import AWAY, RETRY_SECONDS, deliver_all, is_refusal
+from firsthand.gateway.backlog import Arrival, Backlog, Promise, Taken
+from firsthand.gateway.delivering import AWAY, RETRY_SECONDS, is_refusal
+from firsthand.gateway.draining import drain
 from firsthand.gateway.state import GatewayState
-from firsthand.oncall import identity
 from firsthand.parsers.alerts import Received
 from firsthand.temporal.records import batches
 from firsthand.temporal.records.batches import Batch, Slot, StoredAlert
-from firsthand.temporal.store import runs
 
-_HEAD_START, _LOOK_SECONDS = 10, 0.25  # seconds, for the first alerts to be diagnosed
-_WAITED_FOR = 16  # of those
+_STORM = timedelta(seconds=10)  # in which the backlog's `latest` alerts came
+_FEWEST = 4  # alerts that are worth a batch
 _ORPHANED = timedelta(seconds=60)  # the age from which another gateway's batch is taken up
 
 log = structlog.get_logger()
+
+
+def is_wanted(backlog: Backlog, count: int) -> bool:
+    latest = backlog.latest
+    is_storm = len(latest) == latest.maxlen and latest[-1] - latest[0] < _STORM
+    return is_storm and count >= _FEWEST and len(backlog.batches) < batches.SLOTS
 
 
 async def store(gateway: GatewayState, arrivals: Sequence[Arrival]) -> None:
@@ -103,50 +106,8 @@ async def _adopt(gateway: GatewayState, age: timedelta) -> None:
 
 def _begin(gateway: GatewayState, slots: Sequence[Slot], arrivals: Sequence[Arrival]) -> None:
     if slots:
-        task = asyncio.create_task(_drain(gateway, slots, arrivals))
+        task = asyncio.create_task(drain(gateway, slots, arrivals))
         gateway.backlog.batches |= {slot.run_id: task for slot in slots}
-
-
-async def _drain(gateway: GatewayState, slots: Sequence[Slot], arrivals: Sequence[Arrival]) -> None:
-    firsts, awaited = await asyncio.to_thread(_firsts, arrivals, gateway.settings)
-    while True:
-        with suppress(*AWAY):
-            await deliver_all(gateway, firsts)
-            await _until_ended(gateway, awaited)
-            await deliver_all(gateway, [arrival for arrival in arrivals if not arrival.result])
-            for slot in slots:
-                await batches.remove(gateway.client, slot)
-                gateway.backlog.batches.pop(slot.run_id, None)
-            return
-        await asyncio.sleep(RETRY_SECONDS)
-
-
-def _firsts(arrivals: Sequence[Arrival], settings: Settings) -> tuple[list[Arrival], list[str]]:
-    """The first alert of each symptom, with targets taking turns, and the runs to wait for."""
-    firsts, sharers, turns = dict[str, tuple[int, Arrival]](), Counter[str](), Counter[object]()
-    for arrival in arrivals:
-        if not arrival.promise or arrival.promise.outcome != "started":
-            continue
-        with suppress(Exception):  # an integration's fault, which its incident will report
-            plan = identity.plan_for(arrival.received.alert, settings, arrival.at)
-            sharers[key := identity.symptom_key(plan, settings)] += 1
-            if key not in firsts:
-                turns[plan.target, plan.kind] += 1
-                firsts[key] = turns[plan.target, plan.kind], arrival
-    shared = [firsts[key][1].promise for key, n in sharers.most_common(_WAITED_FOR) if n > 1]
-    in_turn = sorted(firsts.values(), key=lambda first: first[0])
-    return [arrival for _, arrival in in_turn], [one.run for one in shared if one]
-
-
-async def _until_ended(gateway: GatewayState, awaited: Sequence[str]) -> None:
-    """The rest would slow these diagnoses down, and could only wait for them."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_HEAD_START):
-            for run in awaited:
-                while (found := await runs.find(gateway.client, run)) and found.running:
-                    if found.run_memo.outage:  # it has gone on to its fix
-                        break
-                    await asyncio.sleep(_LOOK_SECONDS)
 
 
 def _stored(arrival: Arrival, promise: Promise) -> StoredAlert:

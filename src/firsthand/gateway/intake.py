@@ -17,8 +17,6 @@ from firsthand.gateway.delivering import AWAY, RETRY_SECONDS, deliver_all, log_l
 from firsthand.gateway.state import GatewayState, NotReady
 from firsthand.parsers.alerts import Delivery
 
-_DIRECT = 32  # alerts; more than that are stored as batches, and entered after the reply
-
 log = structlog.get_logger()
 
 
@@ -88,7 +86,7 @@ async def _retry(gateway: GatewayState) -> None:
 async def _enter(gateway: GatewayState, arrivals: Sequence[Arrival]) -> None:
     if arrivals:
         await batching.recover(gateway)
-    if len(arrivals) > _DIRECT:
+    if batching.is_wanted(gateway.backlog, len(arrivals)):
         await batching.store(gateway, arrivals)
     await deliver_all(gateway, [arrival for arrival in arrivals if not arrival.promise])
 

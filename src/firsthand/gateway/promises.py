@@ -13,7 +13,7 @@ from firsthand.oncall.series import Series, SeriesPlan, on_firing, on_resolved
 from firsthand.temporal.records import series
 from firsthand.temporal.store import markers
 
-_AT_ONCE = 32
+_AT_ONCE = 96
 
 
 @dataclass

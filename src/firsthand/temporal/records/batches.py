@@ -23,7 +23,7 @@ from firsthand.temporal.store import markers, runs
 V = TypeVar("V", bound=Value)
 
 _KIND = "firsthand.batch"
-_SLOTS = 64
+SLOTS = 64
 _BYTES = 500_000  # Temporal warns from 512 KiB, and refuses 2 MiB
 _LIFE = timedelta(days=30)
 
@@ -78,7 +78,7 @@ def split(options: IncidentOptions, alerts: Iterable[StoredAlert]) -> Iterator[B
 
 async def store(client: Client, batch: Batch) -> Slot | None:
     """None if every slot is taken."""
-    for name in random.sample(_ids(), _SLOTS):
+    for name in random.sample(_ids(), SLOTS):
         with suppress(WorkflowAlreadyStartedError):
             handle = await client.start_workflow(
                 _KIND,
@@ -130,4 +130,4 @@ async def start_promised(client: Client, run: str) -> None:
 
 
 def _ids() -> list[str]:
-    return [f"firsthand-batch-{number}" for number in range(_SLOTS)]
+    return [f"firsthand-batch-{number}" for number in range(SLOTS)]
