@@ -25,6 +25,7 @@ from firsthand.workflows.waiting import BackOff, after, until_true, wait
 Out = TypeVar("Out")
 
 _JOIN_TRIES = 20
+_LONGEST_WAIT = 30  # seconds between two looks at another run's diagnosis
 
 
 class Membership:
@@ -49,7 +50,7 @@ class Membership:
             self._symptom = share.symptom
             if share.diagnosis or share.since:
                 return share
-            await wait(is_cancelled, back_off.next())
+            await wait(is_cancelled, min(back_off.next(), after(_LONGEST_WAIT)))
         return None
 
     async def join(self, found: Diagnosis, fix: bool, notice: Notice | None, own: bool) -> None:

@@ -25,9 +25,11 @@ async def drain(gateway: GatewayState, slots: Sequence[Slot], arrivals: Sequence
     while any(slot.run_id in backlog.batches for slot in slots):
         try:
             await deliver_all(gateway, firsts)
-            await _until_diagnosed(gateway, awaited)
             async with backlog.draining:  # one delivery at a time leaves room for new symptoms
-                await deliver_all(gateway, [arrival for arrival in arrivals if not arrival.result])
+                if rest := [arrival for arrival in arrivals if not arrival.result]:
+                    newest = list(backlog.symptoms.values())[-_WAITED_FOR:]
+                    await _until_diagnosed(gateway, list(dict.fromkeys(awaited + newest)))
+                    await deliver_all(gateway, rest)
             for slot in slots:
                 await batches.remove(gateway.client, slot)
                 backlog.batches.pop(slot.run_id, None)

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta
 
 from temporalio.client import Client
-from temporalio.common import WorkflowIDConflictPolicy
 
 from firsthand.actions.report import MEMO
 from firsthand.core.errors import InputError, checked
@@ -12,8 +11,7 @@ from firsthand.diagnosis.report import Diagnosis
 from firsthand.oncall.occurrences import INCIDENT
 from firsthand.oncall.scorecard import Mark, Scorecard, sum_up
 from firsthand.temporal.records import reports
-from firsthand.temporal.store import runs, visibility
-from firsthand.temporal.store.markers import MARKER
+from firsthand.temporal.store import markers, runs, visibility
 
 _MARK = "firsthand.mark"
 _LIFE = timedelta(days=366)
@@ -26,16 +24,8 @@ async def put(client: Client, name: str, right: bool, by: str, note: str) -> Mar
         raise InputError(f"{name} has no diagnosis to mark, or none yet.")
     values = {"right": right, "by": by, "note": note, "at": datetime.now(UTC)}
     mark = checked(Mark, **Mark.facts_of(report), **values)
-    await client.start_workflow(
-        _MARK,
-        id=f"firsthand-mark-{name}",
-        task_queue=MARKER,
-        id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
-        execution_timeout=_LIFE,
-        memo={MEMO: mark},
-        static_summary=f"A report was marked {'right' if right else 'wrong'}. It needs no worker.",
-        rpc_timeout=runs.PATIENCE,
-    )
+    summary = f"A report was marked {'right' if right else 'wrong'}"
+    await markers.keep(client, _MARK, f"firsthand-mark-{name}", mark, summary, _LIFE)
     return mark
 
 
