@@ -10,6 +10,8 @@ import pytest
 
 from firsthand import Verdict
 from firsthand.diagnosis.targets import Target
+from firsthand.oncall.identity import cause_key
+from firsthand.testing import record
 from support import dumps
 from support import simulated_shop as shop
 from support.cli import assert_sound
@@ -236,3 +238,13 @@ async def test_a_service_whose_url_shows_no_cause_is_followed_through_its_traces
         report = await shop.report(address, "HighErrorRate", services=services)
         server.shutdown()
     assert (report.kind, path(report)) == ("http_failing", ["front", "checkout", "payment"])
+
+
+async def test_alerts_at_two_services_have_one_cause_to_merge_by(address):
+    export(where("route", "GET /b", at("payment", ms=600)))
+    alerts = [
+        shop.alert().model_copy(update={"labels": {"service": n}}) for n in ("front", "checkout")
+    ]
+    reports = [await record(one, one.labels["service"], shop.settings(), address) for one in alerts]
+    assert [len(report.chain) for report in reports] == [3, 2]
+    assert cause_key(reports[0]) == cause_key(reports[1]) is not None

@@ -21,7 +21,7 @@ from firsthand.parsers.changes import deploys
 if TYPE_CHECKING:
     from firsthand.config.settings import Settings
 
-_FILE_SECONDS = 100
+_FILE_SECONDS = 400  # for the largest export that is read
 _URL_FAILING = "http_failing"
 
 

@@ -17,7 +17,7 @@ class Carrier(NamedTuple):
     kind: str | None  # if it is the better name for the cause
     source: str
     text: str
-    details: dict[str, str]
+    details: dict[str, str]  # for the subject, by which the alerts of one cause are merged
     advice: str | None = None
 
 
@@ -86,7 +86,7 @@ def _deploy(found: Comparison, name: str, service: Service) -> Carrier | None:
         when = f"{duration(found.onset - time)} before" if time < found.onset else "at"
         text = f"{name}{version and ' '}{version} was deployed {when} the onset."
         advice = f"See what that deploy of {name} changed, and consider rolling it back."
-        return Carrier(None, source, text, {"deploy": version or name}, advice)
+        return Carrier(None, source, text, {}, advice)
     return None
 
 
@@ -99,5 +99,5 @@ def _route(parts: Breakdown, name: str, service: Service) -> Carrier | None:
         if carried >= _CARRIES > served:
             text = f"{operation.key.name} has {rate(carried)} of that, "
             text += f"and {rate(served)} of the requests of {name}."
-            return Carrier(None, "traces", text, {"route": operation.key.name})
+            return Carrier(None, "traces", text, {})
     return None

@@ -2,6 +2,7 @@
 
 import re
 
+from firsthand.core.alert import Alert
 from firsthand.core.text import words_of
 from firsthand.core.verdict import Verdict
 from firsthand.diagnosis.case import Case
@@ -24,6 +25,9 @@ _CLEAR = 2  # times the share of the next
 _OF_A_SYMPTOM, _OF_NONE = 9, 4  # the strength of a lead that has all of the change at the target
 
 
+telemetry.reads(lambda request: _measured(request.alert))
+
+
 @telemetry.check()
 def check(case: Case) -> None:
     found, target = case.reduced(NAME, Comparison), case.target and case.target.id
@@ -36,7 +40,7 @@ def check(case: Case) -> None:
     name = series.entry(found, target)
     each = [
         parts
-        for symptom in _measured(case)
+        for symptom in _measured(case.alert)
         for source in (traces, series)
         if (parts := source.breakdown(found, target, symptom))
     ]
@@ -69,9 +73,9 @@ def check_after_another(case: Case) -> None:
         one.fallback = bool(earlier) and one.target == case.target
 
 
-def _measured(case: Case) -> list[Symptom]:
+def _measured(alert: Alert) -> list[Symptom]:
     """Errors first, since requests that fail are often slow too."""
-    text = f"{words_of(case.alert.name)} {case.alert.expression or ''}".lower()
+    text = f"{words_of(alert.name)} {alert.expression or ''}".lower()
     said = [symptom for symptom, words in _WORDS.items() if re.search(words, text)]
     return sorted(said or _WORDS)
 
