@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from types import SimpleNamespace
 
 import pytest
 
@@ -159,7 +160,9 @@ async def test_a_time_with_no_series_is_said(tables, url):
     assert "no request metrics" in tables.unread[0]
 
 
-async def test_doctor_names_the_series(url):
+async def test_doctor_names_the_series(url, monkeypatch):
+    # The series end when the tests were collected, which may be long ago by now.
+    monkeypatch.setattr(doctor, "time", SimpleNamespace(time=lambda: END))
     [row] = await doctor.check(Settings(telemetry={}, prometheus={"url": url}))
     assert row.status == "ok"
     assert all(metric in row.detail for metric, *_ in SERVED.values())
