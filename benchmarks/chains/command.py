@@ -1,13 +1,11 @@
 """The command line of a lab whose faults each run on their own servers."""
 
 import argparse
-import asyncio
 import signal
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import nullcontext
 from fnmatch import fnmatch
 from functools import partial
 from multiprocessing import get_context
@@ -18,7 +16,7 @@ from chains import runner, table
 from chains.cases import Run
 from chains.registry import Fault
 from chains.scoring import score
-from firsthand.temporal.embedded.server import embedded_server
+from temporary_server import temporary_server
 
 
 class Suite(NamedTuple):
@@ -47,24 +45,10 @@ def _arguments(suite: Suite) -> argparse.Namespace:
     return given
 
 
-@contextmanager
-def _temporal(needed: bool) -> Iterator[str | None]:
-    if not needed:
-        yield None
-        return
-    with tempfile.TemporaryDirectory() as home, asyncio.Runner() as loop:
-        server = embedded_server(Path(home))
-        address = loop.run(server.__aenter__()).address
-        try:
-            yield address
-        finally:
-            loop.run(server.__aexit__(None, None, None))
-
-
 def _runs(suite: Suite, given: argparse.Namespace) -> Iterator[Run]:
     alone = [name for name in given.faults if suite.faults[name].alone and not given.replay]
     shared = [name for name in given.faults if name not in alone]
-    with _temporal(not given.no_diagnosis) as temporal:
+    with nullcontext() if given.no_diagnosis else temporary_server() as temporal:
         work = runner.replayed if given.replay else suite.live
         run = partial(work, out=given.out, temporal=temporal)
         lanes = ProcessPoolExecutor(given.lanes, get_context("spawn"))

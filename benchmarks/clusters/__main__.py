@@ -1,11 +1,9 @@
 """`make clusters`: breaks a real Kubernetes cluster, has each page diagnosed, and scores that."""
 
 import argparse
-import asyncio
 import shlex
 import signal
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from fnmatch import fnmatch
@@ -17,9 +15,9 @@ from chains.cases import Run
 from clusters import runner, stage, table
 from clusters.faults import FAULTS
 from clusters.scoring import score
-from firsthand.temporal.embedded.server import embedded_server
 from support.cluster import Cluster
 from support.cluster.programs import CONDA
+from temporary_server import temporary_server
 
 
 def _arguments() -> argparse.Namespace:
@@ -46,16 +44,8 @@ def _arguments() -> argparse.Namespace:
     return given
 
 
-def _start_temporal(stack: ExitStack) -> str:
-    server = embedded_server(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-    loop = stack.enter_context(asyncio.Runner())
-    address = loop.run(server.__aenter__()).address
-    stack.callback(lambda: loop.run(server.__aexit__(None, None, None)))
-    return address
-
-
 def _runs(given: argparse.Namespace, stack: ExitStack) -> Iterator[Run]:
-    temporal = None if given.no_diagnosis else _start_temporal(stack)
+    temporal = None if given.no_diagnosis else stack.enter_context(temporary_server())
     if given.replay:
         yield from (runner.replayed(given.out / name, temporal) for name in given.faults)
         return

@@ -1,21 +1,17 @@
 """`make outside`: diagnoses each case of a set, and writes the answers. It opens no labels."""
 
 import argparse
-import asyncio
 import json
 import signal
 import sys
-import tempfile
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from fnmatch import fnmatch
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from firsthand.temporal.embedded.server import embedded_server
 from outside.sets import SETS, answer
+from temporary_server import temporary_server
 
 
 def _arguments() -> argparse.Namespace:
@@ -40,22 +36,11 @@ def _arguments() -> argparse.Namespace:
     return given
 
 
-@contextmanager
-def _temporal() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as home, asyncio.Runner() as loop:
-        server = embedded_server(Path(home))
-        address = loop.run(server.__aenter__()).address
-        try:
-            yield address
-        finally:
-            loop.run(server.__aexit__(None, None, None))
-
-
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     given, answers = _arguments(), {}
     given.answers.parent.mkdir(parents=True, exist_ok=True)
-    with _temporal() as temporal:
+    with temporary_server() as temporal:
         work = partial(answer, set_name=given.set, temporal=temporal, keep=given.keep)
         lanes = ProcessPoolExecutor(given.lanes, get_context("spawn"))
         try:
