@@ -17,7 +17,7 @@ LIKELY, SURE = 2, 3.5  # multiples of a figure's noise
 class Blame:
     """Attributes:
     path: The services from the target to this one.
-    amounts: How much of the symptom passes through each: ms, or a share of the target's requests.
+    amount: How much of the symptom begins there: ms, or a share of the target's requests.
     shift: The figure that changed there.
     operation: The operation that has that figure.
     call: The call that has it, unless it is the operation's own.
@@ -25,7 +25,7 @@ class Blame:
     """
 
     path: tuple[str, ...]
-    amounts: tuple[float, ...]
+    amount: float
     where: Where
     shift: Shift
     operation: Operation | None = None
@@ -35,10 +35,6 @@ class Blame:
     @property
     def service(self) -> str:
         return self.path[-1]
-
-    @property
-    def amount(self) -> float:
-        return self.amounts[-1]
 
 
 @dataclass(frozen=True)
@@ -53,8 +49,7 @@ class Breakdown:
     adds_up: bool = True  # percentiles don't, so they can only rank
 
     def share(self, service: str) -> float:
-        whole = max(self.shift.added, sum(blame.amount for blame in self.blames))
-        return sum(one.amount for one in self.blames if one.service == service) / (whole or 1)
+        return self._share(one for one in self.blames if one.service == service)
 
     def ranked(self) -> list[Blame]:
         """The largest part of each service, by the service's share."""
@@ -62,8 +57,12 @@ class Breakdown:
         return sorted(largest.values(), key=lambda blame: -self.share(blame.service))
 
     def through(self, path: tuple[str, ...]) -> float:
-        """How much of the symptom begins at the end of that path, or beyond it."""
-        return sum(one.amount for one in self.blames if one.path[: len(path)] == path)
+        """The share that begins at the end of that path, or beyond it."""
+        return self._share(one for one in self.blames if one.path[: len(path)] == path)
+
+    def _share(self, some: Iterable[Blame]) -> float:
+        whole = max(self.shift.added, sum(blame.amount for blame in self.blames))
+        return sum(blame.amount for blame in some) / (whole or 1)
 
 
 def largest_first(blames: Iterable[Blame]) -> list[Blame]:

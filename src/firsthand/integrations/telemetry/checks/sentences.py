@@ -25,7 +25,8 @@ def symptom(name: str, parts: Breakdown, onset: float) -> Said:
 def link(parts: Breakdown, path: tuple[str, ...]) -> Said:
     """From the last service but one to the last."""
     caller, callee = path[-2:]
-    part = _part(parts, parts.through(path))
+    added = "time" if parts.symptom == "latency" else "errors"
+    part = f"{rate(parts.through(path))} of the added {added}"
     verb = "is spent waiting for" if parts.symptom == "latency" else "come through"
     values = relations(caller, {"calls": callee})
     return f"{caller} calls {callee}, and {part} {verb} that.", values
@@ -76,13 +77,6 @@ def figure(parts: Breakdown, blame: Blame) -> Said:
 
 def _is_callee(blame: Blame) -> bool:
     return not blame.call or blame.call.to.service == blame.service
-
-
-def _part(parts: Breakdown, amount: float) -> str:
-    whole = max(parts.shift.added, sum(blame.amount for blame in parts.blames))
-    return (
-        f"{rate(amount / whole)} of the added {'time' if parts.symptom == 'latency' else 'errors'}"
-    )
 
 
 def _change(name: str, shift: Shift, is_time: bool, figure: str) -> Said:

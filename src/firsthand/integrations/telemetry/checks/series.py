@@ -85,13 +85,12 @@ def _blames(found: Comparison, target: str, symptom: Symptom) -> Iterator[Blame]
         old = [one for one in service.calls if one in services and not services[one].is_new]
         below = sum(inner[one] + gaps[one] for one in old if name not in paths(found, one))
         path, counts = linked.get(name, ways[name]), 1.0 if name in linked else _UNLINKED
-        above = tuple(inner.get(one, 0) for one in path[:-1])
         # A service that no call is known to reach may be the callee that this one waits for.
         counts *= _UNLINKED if _strays(found, name, symptom) else 1
         if (own := inner[name] - below) > 0:
-            yield Blame(path, (*above, own * counts), "inside", figure(service, symptom))
+            yield Blame(path, own * counts, "inside", figure(service, symptom))
         if gaps[name] and name != target:
-            yield Blame(path, (*above, gaps[name] * counts), "between", _gap(service))
+            yield Blame(path, gaps[name] * counts, "between", _gap(service))
 
 
 def _strays(found: Comparison, name: str, symptom: Symptom) -> bool:
@@ -110,8 +109,7 @@ def _timed_out(found: Comparison, blame: Blame) -> Blame | None:
         return None
     if slow.amount < shift.added / 2 or slow.shift.surprise < SURE:
         return None
-    amounts = (*blame.amounts, *[blame.amount] * (len(slow.path) - 1))
-    return replace(slow, path=(*blame.path, *slow.path[1:]), amounts=amounts, is_time=True)
+    return replace(slow, path=(*blame.path, *slow.path[1:]), amount=blame.amount, is_time=True)
 
 
 def _gap(service: Service) -> Shift:

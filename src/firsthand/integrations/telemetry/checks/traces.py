@@ -50,7 +50,7 @@ def breakdown(found: Comparison, target: str, symptom: Symptom) -> Breakdown | N
     judged = [(whole, total), *((shift, weights[key]) for key, shift in risen.items())]
     parts = {key: shift.added * weights[key] / total for key, shift in risen.items()}
     walk = _Walk(found, symptom, sum(parts.values()) * _NEGLIGIBLE)
-    blames = [one for key, part in parts.items() for one in walk.down((key,), (part,))]
+    blames = [one for key, part in parts.items() for one in walk.down((key,), part)]
     is_present = whole.added > 0 and any(_is_symptom(symptom, *one) for one in judged)
     return Breakdown(symptom, "traces", whole, is_present, largest_first(blames))
 
@@ -71,27 +71,27 @@ class _Walk:
         self._found, self._known = found, operations(found)
         self._symptom, self._least = symptom, least
 
-    def down(self, keys: tuple[Key, ...], amounts: tuple[float, ...]) -> Iterator[Blame]:
-        """Shares the last amount out between the last operation and its calls."""
+    def down(self, keys: tuple[Key, ...], reaching: float) -> Iterator[Blame]:
+        """Shares out what reaches the last operation, between that and its calls."""
         here = self._known.get(keys[-1])
-        if not here or keys[-1] in keys[:-1] or amounts[-1] <= self._least:
+        if not here or keys[-1] in keys[:-1] or reaching <= self._least:
             return
         path = tuple(key.service for key in keys)
         parts = list(self._times(here) if self._symptom == "latency" else self._errors(here))
         whole = max(_figure(here, self._symptom).added, sum(size for size, *_ in parts))
         for size, where, shift, call in parts:
-            amount = amounts[-1] * size / whole
+            amount = reaching * size / whole
             if not call or where == "calls":
-                yield Blame(path, (*amounts[:-1], amount), where, shift, here, call)  # type: ignore[arg-type]
+                yield Blame(path, amount, where, shift, here, call)  # type: ignore[arg-type]
             elif where == "below":
-                yield from self.down((*keys, call.to), (*amounts, amount))
-            elif self._symptom == "errors" and (slow := self._timed_out(keys, amounts, call)):
-                yield replace(slow, amounts=(*slow.amounts[:-1], amount))
+                yield from self.down((*keys, call.to), amount)
+            elif self._symptom == "errors" and (slow := self._timed_out(keys, reaching, call)):
+                yield replace(slow, amount=amount)
             elif self._symptom == "latency" and is_own_network(self._found, here.key.service):
-                yield Blame(path, (*amounts[:-1], amount), "between", shift, here, call)
+                yield Blame(path, amount, "between", shift, here, call)
             else:
                 way = (*path, call.to.service)
-                yield Blame(way, (*amounts, amount), "between", shift, here, call)
+                yield Blame(way, amount, "between", shift, here, call)
 
     def _times(self, here: Operation) -> Iterator[tuple[float, str, Shift, Call | None]]:
         if here.own.surprise >= LIKELY:
@@ -121,13 +121,11 @@ class _Walk:
             if call.lost.added > 0:
                 yield call.lost.added, "between", call.lost, call
 
-    def _timed_out(
-        self, keys: tuple[Key, ...], amounts: tuple[float, ...], call: Call
-    ) -> Blame | None:
+    def _timed_out(self, keys: tuple[Key, ...], reaching: float, call: Call) -> Blame | None:
         """A caller that gives up on a slow callee fails for whatever makes that slow."""
         if call.inside.surprise < SURE or call.inside.times < SLOWER:
             return None
-        slow = _Walk(self._found, "latency", 0).down((*keys, call.to), (*amounts, amounts[-1]))
+        slow = _Walk(self._found, "latency", 0).down((*keys, call.to), reaching)
         worst = next(iter(largest_first(slow)), None)
         return worst and replace(worst, is_time=True)
 
