@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from firsthand.core.alert import OTHER, Alert
 from firsthand.core.errors import InputError
 from firsthand.core.text import words_of
-from firsthand.diagnosis.fleet import route_to
 from firsthand.diagnosis.report import Caveat, Routing
 from firsthand.diagnosis.request import RouteRequest
 from firsthand.diagnosis.targets import Server, Target
 from firsthand.hosts.machine import is_this_machine
+from firsthand.hosts.reach import may_read
 from firsthand.integrations.http import (
     ENDPOINT,
     ENDPOINT_FAILING,
@@ -102,11 +102,7 @@ def servers(settings: "Settings") -> list[Server]:
 def machine_of(service: ServiceSettings, settings: "Settings", alerted: str | None = None) -> str:
     """A public name is often a load balancer's. The alert's host may then be its proxy's."""
     hosts = [place_of(service.url)[0], *filter(None, [alerted])]
-    readable = (
-        host
-        for host in hosts
-        if is_this_machine(host, settings.host_aliases) or route_to(host, settings.fleet)
-    )
+    readable = (host for host in hosts if may_read(host, settings))
     return service.host or next(readable, hosts[0])
 
 

@@ -5,11 +5,10 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
 
-from firsthand.diagnosis import fleet
 from firsthand.diagnosis.capture import CollectorResult, Frame
 from firsthand.diagnosis.request import Request
 from firsthand.hosts.host import Unavailable
-from firsthand.hosts.machine import is_this_machine
+from firsthand.hosts.reach import may_read
 from firsthand.integrations.kubernetes import TYPE, configured, kubernetes
 from firsthand.integrations.kubernetes.api import Api, NoAnswer, Refused, connect
 from firsthand.integrations.kubernetes.dump import Dump
@@ -63,7 +62,7 @@ def _gather(source: Api | Dump, ref: Ref, request: Request, **facts: Any) -> Col
             raise Unavailable(str(error)) from None
     gatherer = Gatherer(reader := Reader(source))
     gatherer.gather(ref)
-    store, config = reader.store, request.settings
+    store = reader.store
     objects = store.everything()
     seen = Snapshot(
         start=ref,
@@ -76,11 +75,7 @@ def _gather(source: Api | Dump, ref: Ref, request: Request, **facts: Any) -> Col
         hosts=[
             node.name
             for node in store.all("Node")
-            if isinstance(source, Api)
-            and (
-                fleet.route_to(node.name, config.fleet)
-                or is_this_machine(node.name, config.host_aliases)
-            )
+            if isinstance(source, Api) and may_read(node.name, request.settings)
         ],
         **facts,
     )

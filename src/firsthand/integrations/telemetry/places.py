@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from firsthand.diagnosis import fleet
 from firsthand.diagnosis.registry import installed
 from firsthand.diagnosis.targets import HOST, Neighbour, Server, Target
 from firsthand.hosts.machine import is_this_machine
+from firsthand.hosts.reach import may_read
 from firsthand.integrations.telemetry import SERVICE
 from firsthand.integrations.telemetry.tables import Tables
 
@@ -27,7 +27,7 @@ def of_services(tables: Tables, settings: "Settings") -> dict[str, dict[str, Nei
         if namespace and workload and _KUBERNETES in dict(settings):
             target = Target(type=_KUBERNETES, id=workload.replace("/", f"/{namespace}/"))
             places[_KUBERNETES] = Neighbour(target=target, kind=_UNHEALTHY)
-        if len(hosts or ()) == 1 and _may_read(hosts[0], settings):
+        if len(hosts or ()) == 1 and may_read(hosts[0], settings):
             places[HOST] = Neighbour(target=Target(type=HOST, id=hosts[0]), kind="cpu")
     for server in installed().servers(settings):
         if server.target.type == SERVICE and server.target.id:
@@ -53,9 +53,3 @@ def _is_at(server: Server, address: str) -> bool:
 
 def _neighbour(server: Server) -> Neighbour:
     return Neighbour(target=server.target, kind=server.kind, host=server.machine)
-
-
-def _may_read(host: str, settings: "Settings") -> bool:
-    return is_this_machine(host, settings.host_aliases) or bool(
-        fleet.route_to(host, settings.fleet)
-    )
